@@ -1,2 +1,4 @@
+mod model;
 mod offline;
+mod probe;
 mod tls;

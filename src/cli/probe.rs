@@ -1,0 +1,79 @@
+//! `rollguard probe`. Pod templates store these command lines, so they never change.
+
+use std::{
+    ffi::OsString,
+    io::{self, Write},
+    path::PathBuf,
+    process::ExitCode,
+};
+
+use clap::Subcommand;
+
+use crate::{
+    model::lock::{Lock, LockKind},
+    probe::{self, Verdict},
+};
+
+#[derive(Debug, Subcommand)]
+pub(crate) enum Probe {
+    /// Copy this binary to DIRECTORY/rollguard, for the other containers of a pod to run
+    Install { directory: PathBuf },
+    /// Pass if COMMAND does, or if another pod holds the lock and this container has been up for 10 s
+    Ready {
+        /// The lock of the leader election: lease/NAME or configmap/NAME
+        #[arg(long)]
+        lock: Lock,
+        /// The original readiness probe
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+    /// Fail only if this pod holds the Lease and has stopped renewing it
+    Alive {
+        /// The lock of the leader election: lease/NAME
+        #[arg(long, value_parser = lease)]
+        lock: Lock,
+    },
+    /// The step between `ready` and its COMMAND
+    #[command(hide = true)]
+    Original {
+        #[arg(last = true, required = true)]
+        command: Vec<OsString>,
+    },
+}
+
+fn lease(text: &str) -> Result<Lock, &'static str> {
+    let lock = text.parse::<Lock>().ok();
+    lock.filter(|lock| lock.kind == LockKind::Lease)
+        .ok_or("expected lease/NAME")
+}
+
+impl Probe {
+    pub(crate) fn run(self) -> ExitCode {
+        let verdict = match self {
+            Self::Ready { lock, command } => probe::ready(&lock, &command),
+            Self::Alive { lock } => probe::alive(&lock),
+            Self::Install { directory } => {
+                match (probe::install(&directory), directory.display()) {
+                    (Ok(()), directory) => Verdict::Pass(format!("installed in {directory}")),
+                    (Err(error), directory) => {
+                        Verdict::Fail(format!("cannot install in {directory}: {error}"))
+                    }
+                }
+            }
+            Self::Original { command } => {
+                return exit(probe::CANNOT_RUN, &probe::become_original(&command));
+            }
+        };
+        match verdict {
+            Verdict::Pass(reason) => exit(0, &reason),
+            Verdict::Fail(reason) => exit(1, &reason),
+        }
+    }
+}
+
+fn exit(code: u8, reason: &str) -> ExitCode {
+    // A holder's identity is anyone's text, and a closed pipe must not change the verdict.
+    let reason = reason.replace(char::is_control, " ");
+    let _ = writeln!(io::stderr(), "rollguard: {reason}");
+    ExitCode::from(code)
+}
