@@ -1,0 +1,25 @@
+# Milvus 2.3 to 2.5 from zilliztech/milvus-helm, with separate coordinators or one mixcoord.
+apiVersion: rollguard.dev/v1alpha1
+kind: UpgradeOrder
+metadata:
+  name: milvus # the same in every Milvus preset, so that applying one replaces another
+spec:
+  # The Pulsar subchart has a `component: proxy` too, but not this label.
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: milvus
+  componentLabel: component
+  stages:
+    - components: [indexnode]
+    - components: [rootcoord, mixcoord]
+    - components: [datacoord]
+    - components: [indexcoord]
+    - components: [querycoord]
+    - components: [querynode]
+    - components: [datanode]
+    - components: [proxy]
+  whenEarly: Hold
+  versions:
+    image: milvus
+    waypoints:
+      - {before: "2.6", reach: "2.5.16"}
