@@ -1,0 +1,48 @@
+//! Real Kubernetes clusters for tests.
+//!
+//! Most tests take a fresh namespace on a shared cluster where rollguard already runs:
+//!
+//! ```ignore
+//! let Some(ns) = shared::control_plane() else { return }; // or `shared::node()`, where pods run
+//! ns.apply(MANIFEST).ok();
+//! let denial = ns.apply(CHANGED).denied();
+//! eventually("the rollout", || ns.get("deployment/web")["status"]["readyReplicas"] == 1);
+//! ```
+//!
+//! A test that kills rollguard, configures it or installs the chart starts a cluster of its own:
+//!
+//! ```ignore
+//! let Some(cluster) = Setup::node().start() else { return };
+//! let mut rollguard = Rollguard::on(&cluster).replicas(2).start();
+//! let ns = cluster.namespace();
+//! ```
+//!
+//! `None` means that this machine cannot run the tier. The harness has then said why, or panicked in CI.
+
+mod cluster;
+mod command;
+mod credentials;
+mod images;
+mod namespace;
+mod registration;
+mod rollguard;
+mod sandbox;
+pub(crate) mod shared;
+mod tools;
+mod wait;
+
+pub(crate) use cluster::{Cluster, Setup};
+pub(crate) use command::{Cmd, Output, Running};
+pub(crate) use images::{BUSYBOX_IMAGE, ROLLGUARD_IMAGE};
+pub(crate) use namespace::Namespace;
+pub(crate) use rollguard::Rollguard;
+pub(crate) use tools::{Helm, repo_path};
+pub(crate) use wait::{eventually, eventually_some};
+
+/// Asserts that `text` holds every one of `parts`.
+#[track_caller]
+pub(crate) fn assert_mentions(text: &str, parts: &[&str]) {
+    for part in parts {
+        assert!(text.contains(part), "{part:?} is missing from:\n{text}");
+    }
+}

@@ -1,0 +1,138 @@
+//! One test's corner of a cluster.
+
+use std::sync::atomic::{AtomicU32, Ordering};
+use std::thread;
+
+use serde_json::{Value, json};
+
+use super::registration::UNGUARDED_LABEL;
+use super::sandbox::tail;
+use super::{Cluster, Cmd, Helm, eventually};
+
+/// A fresh namespace. Dropping it deletes it, after printing its state if the test has failed.
+pub(crate) struct Namespace {
+    pub(crate) cluster: Cluster,
+    pub(crate) name: String,
+}
+
+impl Cluster {
+    pub(crate) fn namespace(&self) -> Namespace {
+        self.labelled_namespace(json!({}))
+    }
+
+    /// A namespace for which the API server does not call rollguard: the world without it.
+    pub(crate) fn unguarded_namespace(&self) -> Namespace {
+        self.labelled_namespace(json!({UNGUARDED_LABEL: "true"}))
+    }
+
+    pub(crate) fn labelled_namespace(&self, labels: Value) -> Namespace {
+        static CREATED: AtomicU32 = AtomicU32::new(0);
+        let name = format!("test-{}", CREATED.fetch_add(1, Ordering::Relaxed));
+        let metadata = json!({"name": name, "labels": labels});
+        let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
+        self.kubectl("create -f -")
+            .stdin(&namespace.to_string())
+            .ok();
+        let ns = Namespace {
+            cluster: self.clone(),
+            name,
+        };
+        if self.has_node() {
+            eventually("the service account", || {
+                ns.exists("serviceaccount/default")
+            });
+        }
+        ns
+    }
+}
+
+impl Namespace {
+    /// kubectl in this namespace, with `args` split at white space.
+    pub(crate) fn kubectl(&self, args: &str) -> Cmd {
+        self.cluster.kubectl(&format!("-n {} {args}", self.name))
+    }
+
+    pub(crate) fn helm(&self, helm: Helm, args: &str) -> Cmd {
+        self.cluster.helm(helm, args).args(["-n", &self.name])
+    }
+
+    /// rollguard's command line, for a command that takes `-n`.
+    pub(crate) fn rollguard(&self, args: &str) -> Cmd {
+        self.cluster.rollguard(args).args(["-n", &self.name])
+    }
+
+    /// `kubectl apply` of YAML or JSON.
+    pub(crate) fn apply(&self, manifest: &str) -> Cmd {
+        self.kubectl("apply -f -").stdin(manifest)
+    }
+
+    /// A strategic merge patch of a built-in `KIND/NAME`.
+    pub(crate) fn patch(&self, object: &str, patch: Value) -> Cmd {
+        self.kubectl(&format!("patch {object} -p"))
+            .arg(patch.to_string())
+    }
+
+    /// The object `KIND/NAME`, or a list for anything else that `kubectl get` takes.
+    #[track_caller]
+    pub(crate) fn get(&self, what: &str) -> Value {
+        self.kubectl(&format!("get {what} -o json")).json()
+    }
+
+    /// The items of a list, such as `pods -l app=web`.
+    #[track_caller]
+    pub(crate) fn list(&self, what: &str) -> Vec<Value> {
+        self.get(what)["items"].as_array().unwrap().clone()
+    }
+
+    #[track_caller]
+    pub(crate) fn exists(&self, object: &str) -> bool {
+        let found = self.kubectl(&format!("get {object} --ignore-not-found -o name"));
+        !found.ok().stdout.is_empty()
+    }
+
+    /// Lets rollguard arrive in an unguarded namespace.
+    pub(crate) fn guard(&self) {
+        let unlabel = format!("label namespace {} {UNGUARDED_LABEL}-", self.name);
+        self.cluster.kubectl(&unlabel).ok();
+        let labels = json!({"app.kubernetes.io/version": "1.0.0"});
+        let pod = json!({"containers": [{"name": "main", "image": "registry.example/canary:1"}]});
+        let canary = json!({
+            "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "canary"},
+            "spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
+        });
+        eventually("the API server to call rollguard", || {
+            let create = self.kubectl("create --dry-run=server -f -");
+            create
+                .stdin(&canary.to_string())
+                .ok()
+                .stderr
+                .contains("[version-labels]")
+        });
+    }
+
+    fn print_state(&self) {
+        for args in [
+            "get deployments,statefulsets,jobs,pods -o wide",
+            "get upgradeorders -o yaml",
+            "get events --field-selector type=Warning",
+        ] {
+            eprintln!(
+                "--- {}: kubectl {args}\n{}",
+                self.name,
+                self.kubectl(args).run().stdout
+            );
+        }
+        let log = tail(&self.cluster.dir().join("rollguard.log"));
+        eprintln!("--- the end of rollguard's log\n{log}");
+    }
+}
+
+impl Drop for Namespace {
+    fn drop(&mut self) {
+        if thread::panicking() {
+            self.print_state();
+        }
+        let delete = format!("delete namespace {} --wait=false", self.name);
+        self.cluster.kubectl(&delete).run();
+    }
+}

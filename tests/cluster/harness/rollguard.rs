@@ -1,0 +1,203 @@
+//! `rollguard serve` as local processes that a cluster calls.
+
+use std::fs;
+
+use super::registration::{Route, register};
+use super::sandbox::{Daemon, free_port};
+use super::{Cluster, ROLLGUARD_IMAGE, eventually, eventually_some};
+
+/// A rollguard to start.
+#[must_use]
+pub(crate) struct Plan {
+    cluster: Cluster,
+    replicas: usize,
+    route: Route,
+    flags: String,
+}
+
+impl Plan {
+    pub(crate) fn replicas(self, replicas: usize) -> Self {
+        Self { replicas, ..self }
+    }
+
+    /// Registers the webhooks by URL, not by Service.
+    pub(crate) fn by_url(self) -> Self {
+        Self {
+            route: Route::Url,
+            ..self
+        }
+    }
+
+    /// More flags for `serve`, split at white space.
+    pub(crate) fn flags(self, flags: &str) -> Self {
+        Self {
+            flags: flags.into(),
+            ..self
+        }
+    }
+
+    /// Installs the CRDs, starts the replicas, and returns once the API server calls both webhooks.
+    pub(crate) fn start(self) -> Rollguard {
+        let cluster = &self.cluster;
+        let crds = cluster.rollguard("crds").ok().stdout;
+        cluster.kubectl("apply -f -").stdin(&crds).ok();
+        eventually("the CRDs", || {
+            cluster
+                .kubectl("get upgradeorders,clusterupgradeorders")
+                .run()
+                .succeeded()
+        });
+
+        let new_replica = |_| Replica {
+            port: free_port(),
+            admin_port: free_port(),
+            process: None,
+        };
+        let replicas = (0..self.replicas).map(new_replica).collect();
+        let mut rollguard = Rollguard {
+            replicas,
+            routed: None,
+            plan: self,
+        };
+        rollguard.revive();
+        rollguard
+    }
+}
+
+/// Running replicas. Dropping it kills them and leaves the webhooks registered.
+pub(crate) struct Rollguard {
+    replicas: Vec<Replica>,
+    /// The replica that the API server calls.
+    routed: Option<usize>,
+    plan: Plan,
+}
+
+struct Replica {
+    port: u16,
+    admin_port: u16,
+    process: Option<Daemon>,
+}
+
+impl Rollguard {
+    /// One replica, registered by Service, unless the plan is changed.
+    pub(crate) fn on(cluster: &Cluster) -> Plan {
+        Plan {
+            cluster: cluster.clone(),
+            replicas: 1,
+            route: Route::Service,
+            flags: String::new(),
+        }
+    }
+
+    /// Kills a replica with SIGKILL. As a Service would, the API server moves on to a living one.
+    pub(crate) fn kill(&mut self, replica: usize) {
+        self.replicas[replica].process = None;
+        self.route();
+    }
+
+    /// Starts every replica that is not running, and waits until it is ready.
+    pub(crate) fn revive(&mut self) {
+        let Plan { cluster, flags, .. } = &self.plan;
+        for replica in self
+            .replicas
+            .iter_mut()
+            .filter(|replica| replica.process.is_none())
+        {
+            let Replica {
+                port, admin_port, ..
+            } = *replica;
+            let serve = cluster.rollguard(&format!(
+                "serve --kubeconfig kubeconfig --tls-cert tls.crt --tls-key tls.key --probe-image {ROLLGUARD_IMAGE}
+                 --listen 127.0.0.1:{port} --admin-listen 127.0.0.1:{admin_port} {flags}"
+            ));
+            let mut process = cluster.sandbox().daemon("rollguard", serve);
+            let readyz = format!("http://127.0.0.1:{admin_port}/readyz");
+            process.await_ready(|| cluster.http_get(&readyz).is_some());
+            replica.process = Some(process);
+        }
+        self.route();
+    }
+
+    /// The replica that runs the controller, once one does.
+    pub(crate) fn leader(&self) -> usize {
+        eventually_some("a leader", || {
+            self.living()
+                .find(|&replica| self.replica_metric(replica, "rollguard_leader", &[]) == 1.0)
+        })
+    }
+
+    /// The sum, over living replicas, of the samples of `name` that mention all `labels`, such as `rule="selector"`.
+    pub(crate) fn metric(&self, name: &str, labels: &[&str]) -> f64 {
+        self.living()
+            .map(|replica| self.replica_metric(replica, name, labels))
+            .sum()
+    }
+
+    /// What all replicas have logged.
+    pub(crate) fn log(&self) -> String {
+        fs::read_to_string(self.plan.cluster.dir().join("rollguard.log")).unwrap()
+    }
+
+    fn living(&self) -> impl Iterator<Item = usize> {
+        (0..self.replicas.len()).filter(|&replica| self.replicas[replica].process.is_some())
+    }
+
+    fn replica_metric(&self, replica: usize, name: &str, labels: &[&str]) -> f64 {
+        let url = format!(
+            "http://127.0.0.1:{}/metrics",
+            self.replicas[replica].admin_port
+        );
+        let text = self.plan.cluster.http_get(&url).expect("/metrics answers");
+        let samples = text.lines().filter_map(|line| line.rsplit_once(' '));
+        samples
+            .filter(|(series, _)| series.split('{').next() == Some(name))
+            .filter(|(series, _)| labels.iter().all(|label| series.contains(label)))
+            .map(|(_, value)| value.parse::<f64>().unwrap())
+            .sum()
+    }
+
+    fn route(&mut self) {
+        let Some(replica) = self.living().next() else {
+            return;
+        };
+        if self
+            .routed
+            .is_some_and(|routed| self.replicas[routed].process.is_some())
+        {
+            return;
+        }
+        self.routed = Some(replica);
+        let cluster = &self.plan.cluster;
+        register(cluster, self.plan.route, self.replicas[replica].port);
+
+        // A registration takes effect some time after it is stored.
+        for (webhook, canary) in [("mutate", SERVICE), ("validate", ORDER)] {
+            let label = format!("webhook=\"{webhook}\"");
+            let reviews = || self.replica_metric(replica, "rollguard_reviews_total", &[&label]);
+            let before = reviews();
+            eventually(&format!("a call to /{webhook}"), || {
+                cluster
+                    .kubectl("create --dry-run=server -f -")
+                    .stdin(canary)
+                    .run();
+                reviews() > before
+            });
+        }
+    }
+}
+
+const SERVICE: &str = "
+apiVersion: v1
+kind: Service
+metadata: {name: canary}
+spec: {clusterIP: None}
+";
+
+const ORDER: &str = "
+apiVersion: rollguard.dev/v1alpha1
+kind: UpgradeOrder
+metadata: {name: canary}
+spec:
+  selector: {matchLabels: {app: canary}}
+  stages: [{components: [first]}, {components: [second]}]
+";

@@ -1,0 +1,8 @@
+//! rollguard on real clusters, driven through kubectl and Helm as a user would.
+//!
+//! One binary, so that its tests share clusters. `harness` explains how to write one.
+
+#[allow(dead_code, unused_imports)]
+mod harness;
+
+mod isolation;
