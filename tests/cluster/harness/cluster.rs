@@ -163,9 +163,19 @@ impl Cluster {
         minor.unwrap().parse().unwrap()
     }
 
-    /// Kills the API server with SIGKILL, and starts it again on the same data.
-    pub(crate) fn restart_api_server(&self) {
+    /// Suspends the API server: it still accepts connections, and never answers.
+    pub(crate) fn freeze_api_server(&self) {
+        self.0.api_server.lock().unwrap().as_ref().unwrap().freeze();
+    }
+
+    /// Kills the API server with SIGKILL.
+    pub(crate) fn stop_api_server(&self) {
         self.0.api_server.lock().unwrap().take();
+    }
+
+    /// Kills the API server if it runs, and starts it again on the same data.
+    pub(crate) fn restart_api_server(&self) {
+        self.stop_api_server();
         self.start_api_server();
     }
 

@@ -58,7 +58,8 @@ impl Cluster {
     }
 }
 
-fn add_busybox(root: &Path) {
+/// Fills an image's folder with a shell and the usual commands.
+pub(crate) fn add_busybox(root: &Path) {
     let (bin, tmp) = (root.join("bin"), root.join("tmp"));
     fs::create_dir(&bin).unwrap();
     fs::create_dir(&tmp).unwrap();

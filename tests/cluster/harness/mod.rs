@@ -33,7 +33,7 @@ mod wait;
 
 pub(crate) use cluster::{Cluster, Setup};
 pub(crate) use command::{Cmd, Output, Running};
-pub(crate) use images::{BUSYBOX_IMAGE, ROLLGUARD_IMAGE};
+pub(crate) use images::{BUSYBOX_IMAGE, ROLLGUARD_IMAGE, add_busybox};
 pub(crate) use namespace::Namespace;
 pub(crate) use rollguard::Rollguard;
 pub(crate) use tools::{Helm, repo_path};

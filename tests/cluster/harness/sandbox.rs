@@ -9,6 +9,8 @@ use std::path::{Path, PathBuf};
 use std::process::{self, Child, Command, Stdio};
 use std::sync::atomic::{AtomicU32, Ordering};
 
+use rustix::process::{Pid, Signal, kill_process};
+
 use super::{Cmd, eventually, repo_path};
 
 pub(super) struct Sandbox {
@@ -125,6 +127,10 @@ pub(super) struct Daemon {
 }
 
 impl Daemon {
+    pub(super) fn freeze(&self) {
+        kill_process(Pid::from_child(&self.child), Signal::STOP).unwrap();
+    }
+
     /// Waits until `ready`, but fails at once, with the log, if the server has ended.
     #[track_caller]
     pub(super) fn await_ready(&mut self, mut ready: impl FnMut() -> bool) {
