@@ -179,7 +179,7 @@ impl Cluster {
         self.start_api_server();
     }
 
-    pub(super) fn has_node(&self) -> bool {
+    pub(crate) fn has_node(&self) -> bool {
         self.0.setup.node
     }
 

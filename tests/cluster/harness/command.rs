@@ -12,6 +12,9 @@ use tempfile::NamedTempFile;
 
 use super::wait::PATIENCE;
 
+/// At this verbosity kubectl logs each response's status line, and still ends with the error as users see it.
+pub(super) const SHOW_STATUS: &str = "-v=6";
+
 /// A command that has not run yet. End with the outcome that the test expects: `ok`, `fails` or `denied`.
 #[must_use]
 pub(crate) struct Cmd {
@@ -100,18 +103,13 @@ impl Cmd {
     /// Runs the command, which must succeed and print JSON.
     #[track_caller]
     pub(crate) fn json(self) -> Value {
-        let output = self.ok();
-        serde_json::from_str(&output.stdout).unwrap_or_else(|error| panic!("{error}: {output}"))
+        self.ok().json()
     }
 
     /// Runs kubectl, which must get a 403 from a webhook, and returns the webhook's message.
     #[track_caller]
     pub(crate) fn denied(self) -> String {
-        const DENIED: &str = "denied the request: ";
-        // At this verbosity kubectl logs each response's status line, and ends with the error as users see it.
-        let output = self.arg("-v=6").fails(&["403 Forbidden", DENIED]);
-        let (_, message) = output.stderr.rsplit_once(DENIED).unwrap();
-        message.trim().into()
+        self.arg(SHOW_STATUS).run().denied()
     }
 }
 
@@ -196,6 +194,20 @@ impl Output {
             assert!(said, "expected {reason:?}: {self}");
         }
         self
+    }
+
+    #[track_caller]
+    pub(crate) fn json(&self) -> Value {
+        serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {self}"))
+    }
+
+    /// As [`Cmd::denied`].
+    #[track_caller]
+    pub(crate) fn denied(self) -> String {
+        const DENIED: &str = "denied the request: ";
+        let output = self.fails(&["403 Forbidden", DENIED]);
+        let (_, message) = output.stderr.rsplit_once(DENIED).unwrap();
+        message.trim().into()
     }
 
     /// The API server's warnings, as kubectl prints them.

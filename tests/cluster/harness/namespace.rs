@@ -5,9 +5,10 @@ use std::thread;
 
 use serde_json::{Value, json};
 
+use super::command::SHOW_STATUS;
 use super::registration::UNGUARDED_LABEL;
 use super::sandbox::tail;
-use super::{Cluster, Cmd, Helm, eventually};
+use super::{Cluster, Cmd, Helm, Output, eventually, eventually_some};
 
 /// A fresh namespace. Dropping it deletes it, after printing its state if the test has failed.
 pub(crate) struct Namespace {
@@ -64,6 +65,15 @@ impl Namespace {
     /// `kubectl apply` of YAML or JSON.
     pub(crate) fn apply(&self, manifest: &str) -> Cmd {
         self.kubectl("apply -f -").stdin(manifest)
+    }
+
+    /// Runs `kubectl replace`, which prints the stored object. A race with a controller's write is retried.
+    pub(crate) fn replace(&self, manifest: &str) -> Output {
+        eventually_some("a replace without a conflict", || {
+            let replace = self.kubectl("replace --validate=false -o json -f -");
+            let output = replace.arg(SHOW_STATUS).stdin(manifest).run();
+            (!output.stderr.contains("the object has been modified")).then_some(output)
+        })
     }
 
     /// A strategic merge patch of a built-in `KIND/NAME`.

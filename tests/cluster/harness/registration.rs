@@ -65,3 +65,8 @@ pub(super) fn register(cluster: &Cluster, route: Route, port: u16) {
     ]});
     cluster.kubectl("apply -f -").stdin(&list.to_string()).ok();
 }
+
+pub(super) fn unregister(cluster: &Cluster) {
+    let kinds = "mutatingwebhookconfiguration,validatingwebhookconfiguration";
+    cluster.kubectl(&format!("delete {kinds} {NAME}")).ok();
+}

@@ -2,7 +2,7 @@
 
 use std::fs;
 
-use super::registration::{Route, register};
+use super::registration::{Route, register, unregister};
 use super::sandbox::{Daemon, free_port};
 use super::{Cluster, ROLLGUARD_IMAGE, eventually, eventually_some};
 
@@ -93,6 +93,12 @@ impl Rollguard {
     pub(crate) fn kill(&mut self, replica: usize) {
         self.replicas[replica].process = None;
         self.route();
+    }
+
+    /// Removes the webhook configurations, as an uninstall does. `revive` puts them back.
+    pub(crate) fn unregister(&mut self) {
+        unregister(&self.plan.cluster);
+        self.routed = None;
     }
 
     /// Starts every replica that is not running, and waits until it is ready.
