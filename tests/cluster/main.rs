@@ -5,4 +5,10 @@
 #[allow(dead_code, unused_imports)]
 mod harness;
 
+mod client;
+mod hold;
+mod immutable;
 mod isolation;
+mod order;
+mod serving;
+mod shop;

@@ -1,0 +1,79 @@
+//! The ways out of a hold other than its turn, and what comes back.
+
+use serde_json::json;
+
+use super::{HELD_PARTITION, holding, partition, start_upgrade, three_components};
+use crate::client::Client;
+use crate::harness::{eventually, shared};
+use crate::shop::{Fault, deployment, stateful_set};
+
+#[test]
+fn the_users_own_pause_and_partition_come_back_exactly() {
+    let Some(ns) = shared::node() else { return };
+    let shop = holding(
+        &ns,
+        Client::Helm4,
+        vec![
+            deployment("index", 1),
+            stateful_set("queue", 2),
+            deployment("gateway", 1),
+        ],
+    );
+    shop.patch(
+        "queue",
+        json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 1}}}}),
+    )
+    .ok();
+    ns.kubectl("rollout pause deployment/shop-gateway").ok();
+    start_upgrade(&shop);
+    assert_eq!(partition(&shop.get("queue")), HELD_PARTITION);
+
+    shop.lift(Fault::Unready, "index", "2.0.0");
+    shop.await_pods("queue", &["1.0.0", "2.0.0"]);
+    assert_eq!(partition(&shop.get("queue")), 1);
+    assert_eq!(shop.held(), ["gateway"]);
+
+    shop.patch(
+        "queue",
+        json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 0}}}}),
+    )
+    .ok();
+    eventually("the last release", || shop.held().is_empty());
+    assert_eq!(shop.get("gateway")["spec"]["paused"], true);
+}
+
+#[test]
+fn release_frees_one_workload_and_leaves_the_others_held() {
+    let Some(ns) = shared::node() else { return };
+    let shop = holding(&ns, Client::Helm4, three_components());
+    start_upgrade(&shop);
+
+    ns.rollguard("release statefulset/shop-queue").ok();
+
+    shop.await_complete("queue", "2.0.0");
+    assert_eq!(shop.held(), ["gateway"]);
+    shop.upgrade("2.0.0").ok();
+    assert_eq!(shop.held(), ["gateway"]);
+}
+
+fn is_released_by(change: &str) {
+    let Some(ns) = shared::node() else { return };
+    let shop = holding(&ns, Client::Helm4, three_components());
+    start_upgrade(&shop);
+
+    ns.kubectl(change).ok();
+
+    shop.await_complete("queue", "2.0.0");
+    shop.await_complete("gateway", "2.0.0");
+    assert_eq!(shop.held(), [""; 0]);
+}
+
+#[test]
+fn deleting_the_order_releases_what_it_held() {
+    is_released_by("delete upgradeorder/shop");
+}
+
+#[test]
+fn changing_the_order_from_hold_releases_what_it_held() {
+    is_released_by(r#"patch upgradeorder/shop --type merge -p {"spec":{"whenEarly":"Deny"}}"#);
+}

@@ -1,0 +1,5 @@
+//! Updates that run into immutable fields.
+
+mod cases;
+mod charts;
+mod clients;
