@@ -1,4 +1,7 @@
+mod engine;
 mod model;
 mod offline;
+mod order;
 mod probe;
+mod rules;
 mod tls;

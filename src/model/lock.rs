@@ -64,9 +64,7 @@ fn is_dns_subdomain(name: &str) -> bool {
     let is_edge = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit();
     name.len() <= 253
         && name.split('.').all(|part| {
-            part.starts_with(is_edge)
-                && part.ends_with(is_edge)
-                && part.chars().all(|c| is_edge(c) || c == '-')
+            part.starts_with(is_edge) && part.ends_with(is_edge) && part.chars().all(|c| is_edge(c) || c == '-')
         })
 }
 
@@ -88,10 +86,7 @@ pub(crate) struct Term {
 impl Term {
     fn new(renewed: Option<Timestamp>, seconds: Option<i32>) -> Option<Self> {
         let seconds = seconds.filter(|seconds| *seconds > 0)?;
-        Some(Self {
-            renewed: renewed?,
-            duration: SignedDuration::from_secs(seconds.into()),
-        })
+        Some(Self { renewed: renewed?, duration: SignedDuration::from_secs(seconds.into()) })
     }
 }
 
@@ -139,13 +134,11 @@ impl Holder {
     /// Whether the identity is a bare UUID, which could belong to any pod.
     pub(crate) fn is_anonymous(&self) -> bool {
         let groups = self.identity.split('-');
-        groups.clone().map(str::len).eq([8, 4, 4, 4, 12])
-            && groups.flat_map(str::chars).all(|c| c.is_ascii_hexdigit())
+        groups.clone().map(str::len).eq([8, 4, 4, 4, 12]) && groups.flat_map(str::chars).all(|c| c.is_ascii_hexdigit())
     }
 
     pub(crate) fn is_expired(&self, now: Timestamp) -> bool {
-        self.term
-            .is_some_and(|term| now.duration_since(term.renewed) > term.duration)
+        self.term.is_some_and(|term| now.duration_since(term.renewed) > term.duration)
     }
 }
 
@@ -223,10 +216,7 @@ mod tests {
     #[test]
     fn a_config_map_is_held_by_its_record_or_else_by_the_pod_that_owns_it() {
         let owner = |kind| json!({"apiVersion": "v1", "kind": kind, "name": kind, "uid": "1"});
-        assert_eq!(
-            config_map(json!({"ownerReferences": [owner("Service")]})),
-            None
-        );
+        assert_eq!(config_map(json!({"ownerReferences": [owner("Service")]})), None);
 
         let mut metadata = json!({"ownerReferences": [owner("Service"), owner("Pod")]});
         assert_eq!(config_map(metadata.clone()), Holder::new("Pod", None));
@@ -238,10 +228,7 @@ mod tests {
         let record = r#"{"holderIdentity":"b_1","leaseDurationSeconds":15,"renewTime":"2026-01-01T00:00:00Z"}"#;
         let term = Term::new(Some(at("00:00:00")), Some(15));
         assert_eq!(with_record(record), Holder::new("b_1", term));
-        assert_eq!(
-            with_record(r#"{"holderIdentity":"","renewTime":null}"#),
-            None
-        );
+        assert_eq!(with_record(r#"{"holderIdentity":"","renewTime":null}"#), None);
         assert_eq!(with_record("not JSON"), None);
     }
 }

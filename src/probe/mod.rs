@@ -52,9 +52,7 @@ pub(crate) fn alive(lock: &Lock) -> Verdict {
 }
 
 fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
-    let runtime = tokio::runtime::Builder::new_current_thread()
-        .enable_all()
-        .build()?;
+    let runtime = tokio::runtime::Builder::new_current_thread().enable_all().build()?;
     let result = runtime.block_on(work);
     // Dropping the runtime would wait for a name lookup that hangs.
     runtime.shutdown_background();
@@ -98,9 +96,7 @@ async fn race_original(lock: &Lock, command: &[OsString]) -> io::Result<Verdict>
             Ok(Verdict::Pass(reason))
         }
         Verdict::Fail(_) if original.passes().await => passed(),
-        Verdict::Fail(reason) => Ok(Verdict::Fail(format!(
-            "the original probe failed, and {reason}"
-        ))),
+        Verdict::Fail(reason) => Ok(Verdict::Fail(format!("the original probe failed, and {reason}"))),
     }
 }
 
@@ -134,11 +130,5 @@ async fn look(lock: &Lock, container: &Container, deadline: Instant) -> Result<S
     // Taken before the request, so that a slow answer cannot make a renewal look late.
     let now = Timestamp::now();
     let pod = Pod::this()?;
-    Ok(Seen {
-        holder: pod.read(lock, deadline).await?,
-        pod: pod.name,
-        host: pod.host,
-        age: container.age,
-        now,
-    })
+    Ok(Seen { holder: pod.read(lock, deadline).await?, pod: pod.name, host: pod.host, age: container.age, now })
 }

@@ -32,10 +32,7 @@ impl Notes {
 
     fn in_directory(directory: &Path, container: u64) -> Self {
         let directory = directory.to_owned();
-        Self {
-            directory,
-            container,
-        }
+        Self { directory, container }
     }
 
     pub(super) fn standby(&self) -> Option<Standby> {
@@ -90,10 +87,7 @@ mod tests {
         assert_eq!(notes(1).standby(), Some(Standby::HandoverSince(age)));
         assert_eq!((notes(2).standby(), notes(2).last_outage()), (None, None));
         notes(1).set_standby(None);
-        assert_eq!(
-            (notes(1).standby(), notes(1).last_outage()),
-            (None, Some(age))
-        );
+        assert_eq!((notes(1).standby(), notes(1).last_outage()), (None, Some(age)));
     }
 
     #[test]

@@ -40,10 +40,7 @@ impl Original {
         if timeout_at(deadline, self.passes()).await.is_ok() {
             return;
         }
-        let group = self
-            .0
-            .id()
-            .and_then(|id| Pid::from_raw(id.try_into().ok()?));
+        let group = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         if group.is_some_and(|group| kill_process_group(group, Signal::KILL).is_ok()) {
             // The container's PID 1 may never reap an orphan.
             self.passes().await;

@@ -64,11 +64,7 @@ impl Pod {
     }
 
     /// Who holds `lock`. A lock that does not exist has no holder.
-    pub(super) async fn read(
-        &self,
-        lock: &Lock,
-        deadline: Instant,
-    ) -> Result<Option<Holder>, Error> {
+    pub(super) async fn read(&self, lock: &Lock, deadline: Instant) -> Result<Option<Holder>, Error> {
         let mut config = Config::incluster()?;
         // The kubelet's next run is the retry, and an overloaded API server needs no more.
         config.default_retry = false;

@@ -37,19 +37,12 @@ pub(super) enum Standby {
 
 pub(super) fn too_young(age: Duration) -> Option<Verdict> {
     let (age, min) = (age.as_secs(), MIN_AGE.as_secs());
-    (age < min).then(|| {
-        Verdict::Fail(format!(
-            "this container has been up for {age} s of the {min} s that a standby needs"
-        ))
-    })
+    (age < min)
+        .then(|| Verdict::Fail(format!("this container has been up for {age} s of the {min} s that a standby needs")))
 }
 
 /// Whether this container is ready as a standby, and what to remember for the next run.
-pub(super) fn standby(
-    lock: &Lock,
-    seen: &Seen,
-    before: Option<Standby>,
-) -> (Verdict, Option<Standby>) {
+pub(super) fn standby(lock: &Lock, seen: &Seen, before: Option<Standby>) -> (Verdict, Option<Standby>) {
     let reason = match &seen.holder {
         None => format!("nobody holds {lock}"),
         // With hostNetwork or spec.hostname, a process goes by a name that is not its pod's.
@@ -93,14 +86,10 @@ pub(super) fn renewing(lock: &Lock, seen: &Seen, last_outage: Option<Duration>) 
 
     let silence = seen.now.duration_since(term.renewed).unsigned_abs();
     if silence > seen.age {
-        return Verdict::Pass(format!(
-            "{lock} was last renewed before this container started"
-        ));
+        return Verdict::Pass(format!("{lock} was last renewed before this container started"));
     }
     if last_outage.is_some_and(|outage| seen.age.saturating_sub(outage) < RECOVERY) {
-        return Verdict::Pass(format!(
-            "{lock} has expired, but the API server has only just come back"
-        ));
+        return Verdict::Pass(format!("{lock} has expired, but the API server has only just come back"));
     }
     Verdict::Fail(format!(
         "this pod holds {lock}, which lasts {} s, and last renewed it {} s ago",
@@ -129,19 +118,10 @@ mod tests {
         let now = Timestamp::from_second(1_800_000_000).unwrap();
         let holder = holder.map(|(identity, renewed_ago)| Holder {
             identity: identity.to_owned(),
-            term: Some(Term {
-                renewed: now - secs(renewed_ago),
-                duration: SignedDuration::from_secs(15),
-            }),
+            term: Some(Term { renewed: now - secs(renewed_ago), duration: SignedDuration::from_secs(15) }),
         });
         let (pod, host, age) = ("op-1".to_owned(), "node-a".to_owned(), secs(age));
-        Seen {
-            holder,
-            pod,
-            host,
-            age,
-            now,
-        }
+        Seen { holder, pod, host, age, now }
     }
 
     #[test]
@@ -155,10 +135,7 @@ mod tests {
     #[test]
     fn only_another_pod_with_a_live_term_makes_a_standby() {
         let verdict = |holder| standby(&lock(), &seen(60, holder), None).0;
-        assert_eq!(
-            verdict(Some(("op-10_a", 2))),
-            Pass("standing by while op-10_a holds lease/op".to_owned())
-        );
+        assert_eq!(verdict(Some(("op-10_a", 2))), Pass("standing by while op-10_a holds lease/op".to_owned()));
         let uuid = "0b0e9b0c-5f0c-4a61-9d0a-3c1f7d1e2a44";
         let anonymous = format!("the holder of lease/op, {uuid}, names no pod");
         for (holder, reason) in [

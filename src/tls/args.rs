@@ -53,21 +53,13 @@ impl Args {
             return Err(Error::Flags("--cert-lifetime must be at least 10s"));
         }
         if self.ca_lifetime < self.cert_lifetime {
-            return Err(Error::Flags(
-                "--ca-lifetime must be at least --cert-lifetime",
-            ));
+            return Err(Error::Flags("--ca-lifetime must be at least --cert-lifetime"));
         }
         // Both overlaps must fit in the last third of the CA's life.
         if self.ca_lifetime < self.ca_overlap * 6 {
-            return Err(Error::Flags(
-                "--ca-lifetime must be at least six times --ca-overlap",
-            ));
+            return Err(Error::Flags("--ca-lifetime must be at least six times --ca-overlap"));
         }
-        Ok(Schedule {
-            leaf: self.cert_lifetime,
-            ca: self.ca_lifetime,
-            overlap: self.ca_overlap,
-        })
+        Ok(Schedule { leaf: self.cert_lifetime, ca: self.ca_lifetime, overlap: self.ca_overlap })
     }
 }
 

@@ -19,12 +19,7 @@ pub(super) struct Files {
 
 impl Files {
     pub fn load(cert: &Path, key: &Path, served: Arc<Served>) -> Result<Self, Error> {
-        let mut files = Self {
-            cert: cert.to_owned(),
-            key: key.to_owned(),
-            served,
-            loaded: None,
-        };
+        let mut files = Self { cert: cert.to_owned(), key: key.to_owned(), served, loaded: None };
         files.reload()?;
         Ok(files)
     }
@@ -46,9 +41,9 @@ impl Files {
         let content = [read(&self.cert)?, read(&self.key)?];
         if self.loaded.as_ref() != Some(&content) {
             let [chain, key] = &content;
-            self.served.replace(chain, key).map_err(|problem| {
-                Error::unusable(format!("{:?} with {:?}", self.cert, self.key), problem)
-            })?;
+            self.served
+                .replace(chain, key)
+                .map_err(|problem| Error::unusable(format!("{:?} with {:?}", self.cert, self.key), problem))?;
             self.loaded = Some(content);
         }
         Ok(())
@@ -56,8 +51,5 @@ impl Files {
 }
 
 pub(super) fn read(path: &Path) -> Result<Vec<u8>, Error> {
-    std::fs::read(path).map_err(|cause| Error::Read {
-        path: path.to_owned(),
-        cause,
-    })
+    std::fs::read(path).map_err(|cause| Error::Read { path: path.to_owned(), cause })
 }

@@ -1,8 +1,8 @@
 //! Making certificates, and reading back what rotation needs of them.
 
 use rcgen::{
-    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair,
-    KeyUsagePurpose, PublicKeyData,
+    BasicConstraints, CertificateParams, DnType, ExtendedKeyUsagePurpose, IsCa, Issuer, KeyPair, KeyUsagePurpose,
+    PublicKeyData,
 };
 use time::{Duration, OffsetDateTime};
 use x509_parser::extensions::GeneralName;
@@ -24,17 +24,14 @@ impl Pair {
     /// Fails unless the key belongs to the certificate.
     pub fn parse(cert: String, key: String) -> Result<Self, rcgen::Error> {
         let unreadable = || rcgen::Error::CouldNotParseCertificate;
-        let (_, pem) =
-            x509_parser::pem::parse_x509_pem(cert.as_bytes()).map_err(|_| unreadable())?;
+        let (_, pem) = x509_parser::pem::parse_x509_pem(cert.as_bytes()).map_err(|_| unreadable())?;
         let x509 = pem.parse_x509().map_err(|_| unreadable())?;
         if KeyPair::from_pem(&key)?.subject_public_key_info() != x509.public_key().raw {
             return Err(rcgen::Error::CouldNotParseKeyPair);
         }
         let alternatives = x509.subject_alternative_name().ok().flatten();
-        let names = alternatives
-            .iter()
-            .flat_map(|extension| &extension.value.general_names)
-            .filter_map(|name| match name {
+        let names =
+            alternatives.iter().flat_map(|extension| &extension.value.general_names).filter_map(|name| match name {
                 GeneralName::DNSName(name) => Some(name.to_string()),
                 _ => None,
             });
@@ -62,12 +59,7 @@ pub(super) fn ca(now: OffsetDateTime, lifetime: Duration) -> Result<Pair, rcgen:
 }
 
 /// A serving certificate for `name`. It never outlives `ca`, so its expiry is the whole chain's.
-pub(super) fn leaf(
-    ca: &Pair,
-    name: &str,
-    now: OffsetDateTime,
-    lifetime: Duration,
-) -> Result<Pair, rcgen::Error> {
+pub(super) fn leaf(ca: &Pair, name: &str, now: OffsetDateTime, lifetime: Duration) -> Result<Pair, rcgen::Error> {
     let expires = ca.expires.min(now + lifetime);
     let mut params = params("rollguard", vec![name.to_owned()], now, expires)?;
     params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
@@ -91,9 +83,7 @@ fn params(
     expires: OffsetDateTime,
 ) -> Result<CertificateParams, rcgen::Error> {
     let mut params = CertificateParams::new(names)?;
-    params
-        .distinguished_name
-        .push(DnType::CommonName, common_name);
+    params.distinguished_name.push(DnType::CommonName, common_name);
     params.not_before = now - BACKDATE;
     params.not_after = expires;
     Ok(params)

@@ -43,12 +43,7 @@ pub(super) struct Managed {
 }
 
 impl Managed {
-    pub async fn load(
-        client: Client,
-        secret: &str,
-        args: &Args,
-        served: Arc<Served>,
-    ) -> Result<Self, Error> {
+    pub async fn load(client: Client, secret: &str, args: &Args, served: Arc<Served>) -> Result<Self, Error> {
         let mut managed = Self {
             secrets: Api::default_namespaced(client.clone()),
             secret: secret.to_owned(),
@@ -70,9 +65,7 @@ impl Managed {
                 Err(error) if error.is_lost_race() && Instant::now() < deadline => {
                     sleep(PAUSE).await;
                 }
-                Err(error @ (Error::Cluster { .. } | Error::Timeout))
-                    if Instant::now() < deadline =>
-                {
+                Err(error @ (Error::Cluster { .. } | Error::Timeout)) if Instant::now() < deadline => {
                     tracing::warn!(%error, "no certificate yet; trying again");
                     sleep(RETRY).await;
                 }
@@ -138,8 +131,7 @@ impl Managed {
             Stored::Keyring(stored) => Some(*stored),
             Stored::Nothing => None,
             Stored::Foreign => {
-                let problem =
-                    "this release of rollguard did not write it; delete it or name another";
+                let problem = "this release of rollguard did not write it; delete it or name another";
                 return Err(Error::unusable(self.origin(), problem));
             }
         };
@@ -152,9 +144,7 @@ impl Managed {
         let mut steps = Vec::new();
         // After a long absence both a new CA and a new leaf can be due.
         while steps.len() < 3
-            && let Some(step) = self
-                .rotation
-                .next_step(&keyring, now, self.trusted_for(&keyring))
+            && let Some(step) = self.rotation.next_step(&keyring, now, self.trusted_for(&keyring))
         {
             keyring = self.rotation.take(step, keyring, now)?;
             steps.push(step);
@@ -169,11 +159,7 @@ impl Managed {
 
     fn trusted_for(&self, keyring: &Keyring) -> time::Duration {
         self.trusted_since
-            .filter(|_| {
-                self.keyring
-                    .as_ref()
-                    .is_some_and(|own| own.same_cas(keyring))
-            })
+            .filter(|_| self.keyring.as_ref().is_some_and(|own| own.same_cas(keyring)))
             .and_then(|since| since.elapsed().try_into().ok())
             .unwrap_or_default()
     }
@@ -198,17 +184,13 @@ impl Managed {
     /// The Service owns the Secret, so that an uninstall leaves no key behind.
     async fn blank_secret(&self) -> Result<Secret, Error> {
         let service = self.services.get(&self.service).await;
-        let service = service
-            .map_err(|cause| Error::cluster(format!("read Service/{}", self.service), cause))?;
+        let service = service.map_err(|cause| Error::cluster(format!("read Service/{}", self.service), cause))?;
         let metadata = ObjectMeta {
             name: Some(self.secret.clone()),
             owner_references: service.owner_ref(&()).map(|owner| vec![owner]),
             ..ObjectMeta::default()
         };
-        Ok(Secret {
-            metadata,
-            ..Secret::default()
-        })
+        Ok(Secret { metadata, ..Secret::default() })
     }
 
     fn adopt(&mut self, keyring: Keyring) -> Result<(), Error> {

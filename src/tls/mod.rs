@@ -32,17 +32,11 @@ pub(crate) enum Error {
     #[error("{0}")]
     Flags(&'static str),
     #[error("cannot read {path:?}: {cause}")]
-    Read {
-        path: PathBuf,
-        cause: std::io::Error,
-    },
+    Read { path: PathBuf, cause: std::io::Error },
     #[error("cannot use {origin}: {problem}")]
     Unusable { origin: String, problem: String },
     #[error("cannot {step}: {cause}")]
-    Cluster {
-        step: String,
-        cause: Box<kube::Error>,
-    },
+    Cluster { step: String, cause: Box<kube::Error> },
     #[error("the API server did not answer in time")]
     Timeout,
     #[error("cannot issue a certificate: {0}")]
@@ -55,10 +49,7 @@ pub(crate) enum Error {
 
 impl Error {
     fn unusable(origin: impl ToString, problem: impl ToString) -> Self {
-        Self::Unusable {
-            origin: origin.to_string(),
-            problem: problem.to_string(),
-        }
+        Self::Unusable { origin: origin.to_string(), problem: problem.to_string() }
     }
 
     fn cluster(step: String, cause: kube::Error) -> Self {
@@ -86,11 +77,7 @@ enum Source {
 
 impl Identity {
     /// Returns once there is a certificate to serve.
-    pub(crate) async fn load(
-        args: &Args,
-        cluster: Option<kube::Client>,
-        registry: &Registry,
-    ) -> Result<Self, Error> {
+    pub(crate) async fn load(args: &Args, cluster: Option<kube::Client>, registry: &Registry) -> Result<Self, Error> {
         let clients = match &args.client_ca {
             Some(path) => client_verifier(path)?,
             None => WebPkiClientVerifier::no_client_auth(),
@@ -99,9 +86,8 @@ impl Identity {
         let source = match (&args.tls_cert, &args.tls_key, &args.tls_secret) {
             (Some(cert), Some(key), _) => Source::Files(Files::load(cert, key, served.clone())?),
             (_, _, Some(secret)) => {
-                let client = cluster.ok_or(Error::Flags(
-                    "--tls-secret needs a cluster: run in one, or give --kubeconfig",
-                ))?;
+                let client =
+                    cluster.ok_or(Error::Flags("--tls-secret needs a cluster: run in one, or give --kubeconfig"))?;
                 let managed = Managed::load(client, secret, args, served.clone()).await?;
                 Source::Managed(Box::new(managed))
             }
@@ -137,10 +123,7 @@ impl Identity {
     }
 }
 
-#[allow(
-    deprecated,
-    reason = "ring has no post-quantum key exchange, but kube links it already"
-)]
+#[allow(deprecated, reason = "ring has no post-quantum key exchange, but kube links it already")]
 fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
@@ -150,9 +133,7 @@ fn client_verifier(path: &Path) -> Result<Arc<dyn ClientCertVerifier>, Error> {
     let mut roots = RootCertStore::empty();
     for cert in CertificateDer::pem_slice_iter(&files::read(path)?) {
         let cert = cert.map_err(|error| unusable(error.to_string()))?;
-        roots
-            .add(cert)
-            .map_err(|error| unusable(error.to_string()))?;
+        roots.add(cert).map_err(|error| unusable(error.to_string()))?;
     }
     WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider())
         .build()

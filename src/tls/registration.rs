@@ -3,9 +3,7 @@
 
 use base64::Engine;
 use base64::prelude::BASE64_STANDARD;
-use k8s_openapi::api::admissionregistration::v1::{
-    MutatingWebhookConfiguration, ValidatingWebhookConfiguration,
-};
+use k8s_openapi::api::admissionregistration::v1::{MutatingWebhookConfiguration, ValidatingWebhookConfiguration};
 use kube::api::{ApiResource, DynamicObject, Patch, PatchParams};
 use kube::{Api, Client};
 use serde_json::{Value, json};
@@ -45,8 +43,7 @@ impl Registration {
         // All are named, in order, since a strategic merge takes its order from the patch.
         let (current, patched): (Vec<bool>, Vec<Value>) = webhooks
             .map(|webhook| {
-                let patched =
-                    json!({"name": webhook["name"], "clientConfig": {"caBundle": bundle}});
+                let patched = json!({"name": webhook["name"], "clientConfig": {"caBundle": bundle}});
                 (webhook["clientConfig"]["caBundle"] == bundle, patched)
             })
             .unzip();

@@ -44,12 +44,7 @@ pub(super) struct Rotation {
 
 impl Rotation {
     /// `trusted_for` is how long the registrations have been seen to carry this keyring's bundle.
-    pub fn next_step(
-        &self,
-        keyring: &Keyring,
-        now: OffsetDateTime,
-        trusted_for: Duration,
-    ) -> Option<Step> {
+    pub fn next_step(&self, keyring: &Keyring, now: OffsetDateTime, trusted_for: Duration) -> Option<Step> {
         let settled = trusted_for >= self.schedule.overlap;
         let expired = |pair: &Pair| pair.expires <= now;
         let next_ca = keyring.next_ca.as_ref().filter(|next| !expired(next));
@@ -80,12 +75,7 @@ impl Rotation {
         })
     }
 
-    pub fn take(
-        &self,
-        step: Step,
-        mut keyring: Keyring,
-        now: OffsetDateTime,
-    ) -> Result<Keyring, rcgen::Error> {
+    pub fn take(&self, step: Step, mut keyring: Keyring, now: OffsetDateTime) -> Result<Keyring, rcgen::Error> {
         match step {
             Step::StartOver => return self.fresh(now),
             Step::PublishNextCa => keyring.next_ca = Some(issue::ca(now, self.schedule.ca)?),
@@ -107,8 +97,7 @@ impl Rotation {
 impl Keyring {
     /// Whether the two differ at most in their leaf.
     pub fn same_cas(&self, other: &Self) -> bool {
-        (&self.previous_ca, &self.ca, &self.next_ca)
-            == (&other.previous_ca, &other.ca, &other.next_ca)
+        (&self.previous_ca, &self.ca, &self.next_ca) == (&other.previous_ca, &other.ca, &other.next_ca)
     }
 
     /// Every CA that the API server must trust now, as PEM.
@@ -128,11 +117,7 @@ mod tests {
     const START: OffsetDateTime = OffsetDateTime::UNIX_EPOCH.saturating_add(Duration::days(20_000));
 
     fn rotation(name: &str) -> Rotation {
-        let schedule = Schedule {
-            leaf: Duration::days(9),
-            ca: Duration::days(60),
-            overlap: Duration::days(2),
-        };
+        let schedule = Schedule { leaf: Duration::days(9), ca: Duration::days(60), overlap: Duration::days(2) };
         let name = name.to_owned();
         Rotation { name, schedule }
     }
@@ -161,12 +146,7 @@ mod tests {
             steps.push((today, step));
         }
         let renewals = [6, 12, 18, 24, 30, 36].map(|today| (today, Step::RenewLeaf));
-        let rest = [
-            (40, Step::PublishNextCa),
-            (42, Step::SwitchCa),
-            (44, Step::DropPreviousCa),
-            (48, Step::RenewLeaf),
-        ];
+        let rest = [(40, Step::PublishNextCa), (42, Step::SwitchCa), (44, Step::DropPreviousCa), (48, Step::RenewLeaf)];
         assert_eq!(steps, [&renewals[..], &rest[..]].concat());
         assert_eq!(keyring.bundle(), keyring.ca.cert);
     }

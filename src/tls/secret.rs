@@ -31,8 +31,7 @@ pub(super) fn read(data: &Data) -> Stored {
 
 fn keyring(data: &Data) -> Option<Keyring> {
     let text = |key: &str| String::from_utf8(data.get(key)?.0.clone()).ok();
-    let pair =
-        |stem: &str| Pair::parse(text(&format!("{stem}.crt"))?, text(&format!("{stem}.key"))?).ok();
+    let pair = |stem: &str| Pair::parse(text(&format!("{stem}.crt"))?, text(&format!("{stem}.key"))?).ok();
     Some(Keyring {
         leaf: pair("tls")?,
         ca: pair("ca")?,

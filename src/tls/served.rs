@@ -55,9 +55,8 @@ impl Served {
 
     /// Serves this PEM chain and key from now on. On any problem the current pair stays.
     pub fn replace(&self, chain: &[u8], key: &[u8]) -> Result<(), Problem> {
-        let chain: Vec<_> = CertificateDer::pem_slice_iter(chain)
-            .collect::<Result<_, _>>()
-            .map_err(|_| Problem::Certificate)?;
+        let chain: Vec<_> =
+            CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().map_err(|_| Problem::Certificate)?;
         let expires = chain
             .first()
             .and_then(|leaf| x509_parser::parse_x509_certificate(leaf).ok())

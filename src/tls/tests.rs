@@ -52,10 +52,7 @@ struct Issuer {
 
 impl Issuer {
     fn new() -> Self {
-        Self {
-            ca: issue::ca(OffsetDateTime::now_utc(), Duration::WEEK).unwrap(),
-            folder: tempfile::tempdir().unwrap(),
-        }
+        Self { ca: issue::ca(OffsetDateTime::now_utc(), Duration::WEEK).unwrap(), folder: tempfile::tempdir().unwrap() }
     }
 
     fn leaf(&self, lifetime: Duration) -> Pair {

@@ -22,22 +22,14 @@ fn a_node_leaves_no_process_file_or_control_group() {
     let dir = cluster.dir().to_owned();
     let marker = dir.to_str().unwrap();
     let ns = cluster.namespace();
-    ns.kubectl(&format!(
-        "run sleeper --image {BUSYBOX_IMAGE} -- {marker}/pod"
-    ))
-    .ok();
-    ns.kubectl("wait --for=condition=Ready pod/sleeper --timeout=180s")
-        .ok();
+    ns.kubectl(&format!("run sleeper --image {BUSYBOX_IMAGE} -- {marker}/pod")).ok();
+    ns.kubectl("wait --for=condition=Ready pod/sleeper --timeout=180s").ok();
     let pod = ns.get("pod/sleeper");
-    let container = pod["status"]["containerStatuses"][0]["containerID"]
-        .as_str()
-        .unwrap();
+    let container = pod["status"]["containerStatuses"][0]["containerID"].as_str().unwrap();
     let container = container.strip_prefix("containerd://").unwrap();
     let has_control_group = || {
         let roots = ["/sys/fs/cgroup/k8s.io", "/sys/fs/cgroup/memory/k8s.io"];
-        roots
-            .iter()
-            .any(|root| Path::new(root).join(container).exists())
+        roots.iter().any(|root| Path::new(root).join(container).exists())
     };
     assert!(process_mentions(&format!("{marker}/pod")) && has_control_group());
 

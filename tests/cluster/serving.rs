@@ -26,21 +26,11 @@ fn a_new_deployment_gets_its_readiness_probe() {
         created["spec"]["template"]["spec"]["containers"][0]["readinessProbe"].clone()
     };
 
-    let asked = probe(deployment(
-        "asked",
-        json!({"rollguard.dev/readiness": "http:8080/ready"}),
-        json!({}),
-    ));
-    assert_eq!(
-        asked["httpGet"],
-        json!({"path": "/ready", "port": 8080, "scheme": "HTTP"})
-    );
+    let asked = probe(deployment("asked", json!({"rollguard.dev/readiness": "http:8080/ready"}), json!({})));
+    assert_eq!(asked["httpGet"], json!({"path": "/ready", "port": 8080, "scheme": "HTTP"}));
 
     let liveness = json!({"livenessProbe": {"tcpSocket": {"port": 8081}}});
-    assert_eq!(
-        probe(deployment("live", json!({}), liveness))["tcpSocket"]["port"],
-        8081
-    );
+    assert_eq!(probe(deployment("live", json!({}), liveness))["tcpSocket"]["port"], 8081);
 
     assert_eq!(probe(deployment("bare", json!({}), json!({}))), Value::Null);
 }
@@ -50,19 +40,12 @@ fn an_object_with_no_name_yet_is_patched() {
     let Some(ns) = shared::control_plane() else {
         return;
     };
-    let manifest = deployment(
-        "web",
-        json!({"rollguard.dev/readiness": "tcp:8080"}),
-        json!({}),
-    );
+    let manifest = deployment("web", json!({"rollguard.dev/readiness": "tcp:8080"}), json!({}));
     let manifest = manifest.replace(r#""name":"web""#, r#""generateName":"web-""#);
 
     let created = ns.kubectl("create -o json -f -").stdin(&manifest).json();
 
-    assert_eq!(
-        created["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]["tcpSocket"]["port"],
-        8080
-    );
+    assert_eq!(created["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]["tcpSocket"]["port"], 8080);
 }
 
 #[test]
@@ -72,9 +55,7 @@ fn a_review_of_twelve_megabytes_is_answered() {
     };
     // Go writes each `<` as six bytes, and an update's review holds the object twice.
     let large = json!({"args": ["<".repeat(1_000_000)]});
-    ns.kubectl("create -f -")
-        .stdin(&deployment("large", json!({}), large))
-        .ok();
+    ns.kubectl("create -f -").stdin(&deployment("large", json!({}), large)).ok();
 
     let update = ns.patch("deployment/large", json!({"spec": {"selector": {"matchLabels": {"app": "other"}}, "template": {"metadata": {"labels": {"app": "other"}}}}}));
 
@@ -86,29 +67,16 @@ fn the_namespace_label_and_the_skip_annotation_relax_a_rule() {
     let Some(ns) = shared::control_plane() else {
         return;
     };
-    let warn_only = ns
-        .cluster
-        .labelled_namespace(json!({"rollguard.dev/mode": "warn"}));
-    let manifest = deployment(
-        "web",
-        json!({"rollguard.dev/readiness": "tcp:8080"}),
-        json!({}),
-    );
-    let has_probe = |object: Value| {
-        object["spec"]["template"]["spec"]["containers"][0]["readinessProbe"].is_object()
-    };
+    let warn_only = ns.cluster.labelled_namespace(json!({"rollguard.dev/mode": "warn"}));
+    let manifest = deployment("web", json!({"rollguard.dev/readiness": "tcp:8080"}), json!({}));
+    let has_probe = |object: Value| object["spec"]["template"]["spec"]["containers"][0]["readinessProbe"].is_object();
 
     eventually("rollguard to see the label", || {
-        let output = warn_only
-            .apply(&manifest)
-            .words("--dry-run=server -o json")
-            .ok();
+        let output = warn_only.apply(&manifest).words("--dry-run=server -o json").ok();
         output.stderr.contains("[readiness-probe]") && !has_probe(output.json())
     });
 
     let mut skipping: Value = serde_json::from_str(&manifest).unwrap();
     skipping["metadata"]["annotations"] = json!({"rollguard.dev/skip": "readiness-probe"});
-    assert!(!has_probe(
-        ns.apply(&skipping.to_string()).words("-o json").json()
-    ));
+    assert!(!has_probe(ns.apply(&skipping.to_string()).words("-o json").json()));
 }

@@ -8,9 +8,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::client::Client;
-use crate::harness::{
-    BUSYBOX_IMAGE, Cmd, Namespace, Output, eventually, eventually_some, repo_path,
-};
+use crate::harness::{BUSYBOX_IMAGE, Cmd, Namespace, Output, eventually, eventually_some, repo_path};
 
 pub(crate) fn deployment(name: &str, replicas: u32) -> Value {
     json!({"name": name, "kind": "Deployment", "replicas": replicas})
@@ -57,29 +55,14 @@ impl<'a> Shop<'a> {
         Self::new(ns, "shop", Client::ServerSideApply, components).installed()
     }
 
-    pub(crate) fn new(
-        ns: &'a Namespace,
-        release: &'static str,
-        client: Client,
-        components: Vec<Value>,
-    ) -> Self {
+    pub(crate) fn new(ns: &'a Namespace, release: &'static str, client: Client, components: Vec<Value>) -> Self {
         let shared = ns.cluster.dir().join(format!("{}-{release}", ns.name));
         fs::create_dir(&shared).unwrap();
-        Self {
-            ns,
-            release,
-            components,
-            client,
-            shared,
-            tags: RefCell::default(),
-        }
+        Self { ns, release, components, client, shared, tags: RefCell::default() }
     }
 
     pub(crate) fn installed(self) -> Self {
-        self.client
-            .installer()
-            .send(self.ns, &self.chart("1.0.0"))
-            .ok();
+        self.client.installer().send(self.ns, &self.chart("1.0.0")).ok();
         self.await_all("1.0.0");
         self.forget_journal();
         self
@@ -98,18 +81,13 @@ impl<'a> Shop<'a> {
         let values = json!({"repository": self.repository(), "version": version, "components": self.components, "shared": self.shared});
         let file = self.shared.join("values.json");
         fs::write(&file, values.to_string()).unwrap();
-        vec![
-            self.release.into(),
-            repo_path("tests/charts/shop"),
-            format!("--values={}", file.display()),
-        ]
+        vec![self.release.into(), repo_path("tests/charts/shop"), format!("--values={}", file.display())]
     }
 
     /// Changes one component's version.
     pub(crate) fn set(&self, component: &str, version: &str) -> Cmd {
         let env = json!([{"name": "VERSION", "value": version}]);
-        let pod =
-            json!({"containers": [{"name": "main", "image": self.image(version), "env": env}]});
+        let pod = json!({"containers": [{"name": "main", "image": self.image(version), "env": env}]});
         self.patch(component, json!({"spec": {"template": {"spec": pod}}}))
     }
 
@@ -144,17 +122,11 @@ impl<'a> Shop<'a> {
     }
 
     pub(crate) fn names(&self) -> Vec<&str> {
-        self.components
-            .iter()
-            .map(|component| component["name"].as_str().unwrap())
-            .collect()
+        self.components.iter().map(|component| component["name"].as_str().unwrap()).collect()
     }
 
     pub(crate) fn workloads(&self) -> Vec<Value> {
-        self.ns.list(&format!(
-            "deployments,statefulsets -l app.kubernetes.io/instance={}",
-            self.release
-        ))
+        self.ns.list(&format!("deployments,statefulsets -l app.kubernetes.io/instance={}", self.release))
     }
 
     /// The components that carry a hold.
@@ -170,9 +142,7 @@ impl<'a> Shop<'a> {
     /// Waits until the component has exactly these pods, all Ready, by version.
     #[track_caller]
     pub(crate) fn await_pods(&self, component: &str, versions: &[&str]) {
-        eventually(&format!("{component} to run {versions:?}"), || {
-            runs(&self.pods(), component, versions)
-        });
+        eventually(&format!("{component} to run {versions:?}"), || runs(&self.pods(), component, versions));
     }
 
     #[track_caller]
@@ -182,9 +152,7 @@ impl<'a> Shop<'a> {
 
     #[track_caller]
     pub(crate) fn await_all(&self, version: &str) {
-        eventually(&format!("every component to run {version}"), || {
-            self.all_run(version)
-        });
+        eventually(&format!("every component to run {version}"), || self.all_run(version));
     }
 
     /// Whether every component has only Ready pods of `version`, or of its own.
@@ -216,19 +184,14 @@ impl<'a> Shop<'a> {
 
     #[track_caller]
     pub(crate) fn await_journal(&self, line: &str) {
-        eventually(line, || {
-            self.journal().iter().any(|written| written == line)
-        });
+        eventually(line, || self.journal().iter().any(|written| written == line));
     }
 
     /// Asserts that all of one component's pods started, became ready and ended before any of the next one's did.
     #[track_caller]
     pub(crate) fn assert_rolled(&self, order: &[&str]) {
         let journal = self.journal();
-        let mut turns: Vec<_> = journal
-            .iter()
-            .map(|line| line.split(' ').nth(1).unwrap())
-            .collect();
+        let mut turns: Vec<_> = journal.iter().map(|line| line.split(' ').nth(1).unwrap()).collect();
         turns.dedup();
         assert_eq!(turns, order, "{journal:#?}");
     }
@@ -247,10 +210,7 @@ impl<'a> Shop<'a> {
     }
 
     fn component(&self, name: &str) -> &Value {
-        self.components
-            .iter()
-            .find(|component| component["name"] == name)
-            .unwrap()
+        self.components.iter().find(|component| component["name"] == name).unwrap()
     }
 
     fn replicas(&self, component: &str) -> usize {
@@ -258,10 +218,7 @@ impl<'a> Shop<'a> {
     }
 
     fn pods(&self) -> Vec<Value> {
-        self.ns.list(&format!(
-            "pods -l app.kubernetes.io/instance={}",
-            self.release
-        ))
+        self.ns.list(&format!("pods -l app.kubernetes.io/instance={}", self.release))
     }
 
     fn fault_file(&self, fault: Fault, component: &str, version: &str) -> PathBuf {
@@ -275,9 +232,7 @@ impl<'a> Shop<'a> {
 }
 
 fn of_component<'a>(objects: &'a [Value], name: &'a str) -> impl Iterator<Item = &'a Value> {
-    objects
-        .iter()
-        .filter(move |object| object["metadata"]["labels"]["app.kubernetes.io/component"] == name)
+    objects.iter().filter(move |object| object["metadata"]["labels"]["app.kubernetes.io/component"] == name)
 }
 
 fn runs(pods: &[Value], component: &str, versions: &[&str]) -> bool {
@@ -285,9 +240,7 @@ fn runs(pods: &[Value], component: &str, versions: &[&str]) -> bool {
         .map(|pod| {
             let serves = pod["status"]["containerStatuses"][0]["ready"] == true
                 && pod["metadata"]["deletionTimestamp"].is_null();
-            pod["spec"]["containers"][0]["env"][0]["value"]
-                .as_str()
-                .filter(|_| serves)
+            pod["spec"]["containers"][0]["env"][0]["value"].as_str().filter(|_| serves)
         })
         .collect();
     running.sort();

@@ -27,24 +27,14 @@ pub(super) fn default(field: &mut Value, value: impl Into<Value>) {
     }
 }
 
-pub(super) fn items<'a>(
-    parent: &'a mut Value,
-    name: &str,
-) -> impl Iterator<Item = &'a mut Value> + use<'a> {
-    parent
-        .get_mut(name)
-        .and_then(Value::as_array_mut)
-        .into_iter()
-        .flatten()
+pub(super) fn items<'a>(parent: &'a mut Value, name: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
+    parent.get_mut(name).and_then(Value::as_array_mut).into_iter().flatten()
 }
 
 fn service(service: &mut Value) {
     let spec = &mut service["spec"];
     if spec["sessionAffinity"] == "ClientIP" {
-        default(
-            &mut spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"],
-            10800,
-        );
+        default(&mut spec["sessionAffinityConfig"]["clientIP"]["timeoutSeconds"], 10800);
     } else if let Some(spec) = spec.as_object_mut() {
         spec.remove("sessionAffinityConfig");
     }
@@ -102,50 +92,32 @@ fn job(job: &mut Value) {
         default(&mut spec["completions"], 1);
         spec["parallelism"] = 1.into();
     }
-    let retries = if spec.get("backoffLimitPerIndex").is_some() {
-        i32::MAX
-    } else {
-        6
-    };
+    let retries = if spec.get("backoffLimitPerIndex").is_some() { i32::MAX } else { 6 };
     default(&mut spec["backoffLimit"], retries);
     default(&mut spec["suspend"], false);
     pod(&mut spec["template"]["spec"]);
 }
 
 fn pod(spec: &mut Value) {
-    if let Some(account) = spec
-        .get("serviceAccountName")
-        .or(spec.get("serviceAccount"))
-        .cloned()
-    {
+    if let Some(account) = spec.get("serviceAccountName").or(spec.get("serviceAccount")).cloned() {
         spec["serviceAccount"] = account.clone();
         spec["serviceAccountName"] = account;
     }
     for list in ["initContainers", "containers"] {
         for container in items(spec, list) {
-            let policy = pull_policy(
-                container
-                    .get("image")
-                    .and_then(Value::as_str)
-                    .unwrap_or_default(),
-            );
+            let policy = pull_policy(container.get("image").and_then(Value::as_str).unwrap_or_default());
             default(&mut container["imagePullPolicy"], policy);
         }
     }
     for volume in items(spec, "volumes") {
-        if volume
-            .as_object()
-            .is_some_and(|fields| fields.keys().all(|field| field == "name"))
-        {
+        if volume.as_object().is_some_and(|fields| fields.keys().all(|field| field == "name")) {
             volume["emptyDir"] = json!({});
         }
     }
 }
 
 fn pull_policy(image: &str) -> &'static str {
-    let (reference, has_digest) = image
-        .split_once('@')
-        .map_or((image, false), |(name, _)| (name, true));
+    let (reference, has_digest) = image.split_once('@').map_or((image, false), |(name, _)| (name, true));
     let last_segment = reference.rsplit('/').next().unwrap_or(reference);
     match last_segment.split_once(':') {
         Some((_, "latest")) => "Always",

@@ -1,8 +1,6 @@
 //! The fields that rules read or that have a fixed default, as of Kubernetes 1.34.
 
-use super::shape::Shape::{
-    self, Boolean, Integer, IntegerOrText, List, Map, Quantity, Struct, Text,
-};
+use super::shape::Shape::{self, Boolean, Integer, IntegerOrText, List, Map, Quantity, Struct, Text};
 use super::shape::{Field, plain, pointer};
 
 const TEXTS: Shape = List(&Text);
@@ -21,19 +19,11 @@ const METADATA: Field = plain(
 
 const SELECTOR: Field = pointer(
     "selector",
-    Struct(&[
-        plain("matchLabels", TEXT_MAP),
-        plain("matchExpressions", List(&Struct(&[plain("values", TEXTS)]))),
-    ]),
+    Struct(&[plain("matchLabels", TEXT_MAP), plain("matchExpressions", List(&Struct(&[plain("values", TEXTS)])))]),
 );
 
-const RESOURCES: Field = plain(
-    "resources",
-    Struct(&[
-        plain("limits", Map(&Quantity)),
-        plain("requests", Map(&Quantity)),
-    ]),
-);
+const RESOURCES: Field =
+    plain("resources", Struct(&[plain("limits", Map(&Quantity)), plain("requests", Map(&Quantity))]));
 
 const HTTP_GET: Field = pointer(
     "httpGet",
@@ -48,14 +38,8 @@ const HTTP_GET: Field = pointer(
 const PROBE: Shape = Struct(&[
     HTTP_GET,
     pointer("exec", Struct(&[plain("command", TEXTS)])),
-    pointer(
-        "tcpSocket",
-        Struct(&[plain("host", Text), plain("port", IntegerOrText)]),
-    ),
-    pointer(
-        "grpc",
-        Struct(&[plain("port", Integer), pointer("service", Text).or_text("")]),
-    ),
+    pointer("tcpSocket", Struct(&[plain("host", Text), plain("port", IntegerOrText)])),
+    pointer("grpc", Struct(&[plain("port", Integer), pointer("service", Text).or_text("")])),
     plain("initialDelaySeconds", Integer),
     plain("timeoutSeconds", Integer).or_integer(1),
     plain("periodSeconds", Integer).or_integer(10),
@@ -63,10 +47,7 @@ const PROBE: Shape = Struct(&[
     plain("failureThreshold", Integer).or_integer(3),
 ]);
 
-const FIELD_REF: Field = pointer(
-    "fieldRef",
-    Struct(&[plain("apiVersion", Text).or_text("v1")]),
-);
+const FIELD_REF: Field = pointer("fieldRef", Struct(&[plain("apiVersion", Text).or_text("v1")]));
 
 const CONTAINER_PORT: Shape = Struct(&[
     plain("name", Text),
@@ -75,11 +56,8 @@ const CONTAINER_PORT: Shape = Struct(&[
     plain("protocol", Text).or_text("TCP"),
 ]);
 
-const VARIABLE: Shape = Struct(&[
-    plain("name", Text),
-    plain("value", Text),
-    pointer("valueFrom", Struct(&[FIELD_REF])),
-]);
+const VARIABLE: Shape =
+    Struct(&[plain("name", Text), plain("value", Text), pointer("valueFrom", Struct(&[FIELD_REF]))]);
 
 const HOOK: Shape = Struct(&[HTTP_GET]);
 
@@ -92,20 +70,11 @@ const CONTAINER: Shape = Struct(&[
     plain("env", List(&VARIABLE)),
     plain("ports", List(&CONTAINER_PORT)),
     RESOURCES,
-    plain(
-        "volumeMounts",
-        List(&Struct(&[
-            plain("readOnly", Boolean),
-            plain("subPath", Text),
-        ])),
-    ),
+    plain("volumeMounts", List(&Struct(&[plain("readOnly", Boolean), plain("subPath", Text)]))),
     pointer("readinessProbe", PROBE),
     pointer("livenessProbe", PROBE),
     pointer("startupProbe", PROBE),
-    pointer(
-        "lifecycle",
-        Struct(&[pointer("postStart", HOOK), pointer("preStop", HOOK)]),
-    ),
+    pointer("lifecycle", Struct(&[pointer("postStart", HOOK), pointer("preStop", HOOK)])),
     plain("terminationMessagePath", Text).or_text("/dev/termination-log"),
     plain("terminationMessagePolicy", Text).or_text("File"),
 ]);
@@ -129,26 +98,11 @@ const VOLUME: Shape = Struct(&[
     pointer("configMap", Struct(&[FILE_MODE])),
     pointer("secret", Struct(&[FILE_MODE])),
     pointer("projected", Struct(&[FILE_MODE])),
-    pointer(
-        "downwardAPI",
-        Struct(&[FILE_MODE, plain("items", List(&Struct(&[FIELD_REF])))]),
-    ),
-    pointer(
-        "emptyDir",
-        Struct(&[plain("medium", Text), pointer("sizeLimit", Quantity)]),
-    ),
+    pointer("downwardAPI", Struct(&[FILE_MODE, plain("items", List(&Struct(&[FIELD_REF])))])),
+    pointer("emptyDir", Struct(&[plain("medium", Text), pointer("sizeLimit", Quantity)])),
     pointer("hostPath", Struct(&[pointer("type", Text).or_text("")])),
-    pointer(
-        "persistentVolumeClaim",
-        Struct(&[plain("claimName", Text), plain("readOnly", Boolean)]),
-    ),
-    pointer(
-        "ephemeral",
-        Struct(&[pointer(
-            "volumeClaimTemplate",
-            Struct(&[METADATA, CLAIM_SPEC]),
-        )]),
-    ),
+    pointer("persistentVolumeClaim", Struct(&[plain("claimName", Text), plain("readOnly", Boolean)])),
+    pointer("ephemeral", Struct(&[pointer("volumeClaimTemplate", Struct(&[METADATA, CLAIM_SPEC]))])),
 ]);
 
 const POD_SPEC: Shape = Struct(&[
@@ -184,19 +138,13 @@ const DEPLOYMENT_SPEC: Shape = Struct(&[
         "strategy",
         Struct(&[
             plain("type", Text).or_text("RollingUpdate"),
-            pointer(
-                "rollingUpdate",
-                Struct(&[MAX_UNAVAILABLE, pointer("maxSurge", IntegerOrText)]),
-            ),
+            pointer("rollingUpdate", Struct(&[MAX_UNAVAILABLE, pointer("maxSurge", IntegerOrText)])),
         ]),
     ),
 ]);
 
-const CLAIM: Shape = Struct(&[
-    METADATA,
-    CLAIM_SPEC,
-    plain("status", Struct(&[plain("phase", Text).or_text("Pending")])),
-]);
+const CLAIM: Shape =
+    Struct(&[METADATA, CLAIM_SPEC, plain("status", Struct(&[plain("phase", Text).or_text("Pending")]))]);
 
 const STATEFUL_SET_SPEC: Shape = Struct(&[
     REPLICAS,
@@ -211,18 +159,12 @@ const STATEFUL_SET_SPEC: Shape = Struct(&[
         "updateStrategy",
         Struct(&[
             plain("type", Text),
-            pointer(
-                "rollingUpdate",
-                Struct(&[MAX_UNAVAILABLE, pointer("partition", Integer)]),
-            ),
+            pointer("rollingUpdate", Struct(&[MAX_UNAVAILABLE, pointer("partition", Integer)])),
         ]),
     ),
     plain(
         "persistentVolumeClaimRetentionPolicy",
-        Struct(&[
-            plain("whenDeleted", Text).or_text("Retain"),
-            plain("whenScaled", Text).or_text("Retain"),
-        ]),
+        Struct(&[plain("whenDeleted", Text).or_text("Retain"), plain("whenScaled", Text).or_text("Retain")]),
     ),
 ]);
 
@@ -262,10 +204,7 @@ const SERVICE_SPEC: Shape = Struct(&[
     pointer("allocateLoadBalancerNodePorts", Boolean),
     plain("publishNotReadyAddresses", Boolean),
     plain("sessionAffinity", Text).or_text("None"),
-    pointer(
-        "sessionAffinityConfig",
-        Struct(&[pointer("clientIP", Struct(&[]))]),
-    ),
+    pointer("sessionAffinityConfig", Struct(&[pointer("clientIP", Struct(&[]))])),
 ]);
 
 pub(super) const SERVICE: Shape = Struct(&[METADATA, plain("spec", SERVICE_SPEC)]);

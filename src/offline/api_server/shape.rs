@@ -32,41 +32,21 @@ enum Literal {
 }
 
 pub(super) const fn plain(name: &'static str, shape: Shape) -> Field {
-    let default = if matches!(shape, Shape::Struct(_)) {
-        Some(Literal::Struct)
-    } else {
-        None
-    };
-    Field {
-        name,
-        shape,
-        is_pointer: false,
-        default,
-    }
+    let default = if matches!(shape, Shape::Struct(_)) { Some(Literal::Struct) } else { None };
+    Field { name, shape, is_pointer: false, default }
 }
 
 pub(super) const fn pointer(name: &'static str, shape: Shape) -> Field {
-    Field {
-        name,
-        shape,
-        is_pointer: true,
-        default: None,
-    }
+    Field { name, shape, is_pointer: true, default: None }
 }
 
 impl Field {
     pub(super) const fn or_text(self, default: &'static str) -> Self {
-        Self {
-            default: Some(Literal::Text(default)),
-            ..self
-        }
+        Self { default: Some(Literal::Text(default)), ..self }
     }
 
     pub(super) const fn or_integer(self, default: i64) -> Self {
-        Self {
-            default: Some(Literal::Integer(default)),
-            ..self
-        }
+        Self { default: Some(Literal::Integer(default)), ..self }
     }
 }
 
@@ -79,11 +59,7 @@ pub(crate) struct WrongType {
 
 impl WrongType {
     fn within(mut self, parent: &str) -> Self {
-        self.pointer = format!(
-            "/{}{}",
-            parent.replace('~', "~0").replace('/', "~1"),
-            self.pointer
-        );
+        self.pointer = format!("/{}{}", parent.replace('~', "~0").replace('/', "~1"), self.pointer);
         self
     }
 }
@@ -98,9 +74,7 @@ impl Shape {
             (Self::Struct(fields), Value::Object(object)) => conform_struct(fields, object)?,
             (Self::List(shape), Value::Array(items)) => {
                 for (index, item) in items.iter_mut().enumerate() {
-                    shape
-                        .conform(item)
-                        .map_err(|wrong| wrong.within(&index.to_string()))?;
+                    shape.conform(item).map_err(|wrong| wrong.within(&index.to_string()))?;
                 }
             }
             (Self::Map(shape), Value::Object(entries)) => {
@@ -113,10 +87,7 @@ impl Shape {
             (Self::Integer | Self::IntegerOrText, Value::Number(number)) if number.is_i64() => {}
             (Self::Boolean, Value::Bool(_)) => {}
             _ => {
-                return Err(WrongType {
-                    pointer: String::new(),
-                    expected: self.description(),
-                });
+                return Err(WrongType { pointer: String::new(), expected: self.description() });
             }
         }
         Ok(())

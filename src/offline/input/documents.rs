@@ -54,12 +54,7 @@ fn yaml_documents(text: &str) -> Vec<Range<usize>> {
             } else {
                 documents.push(start..end);
             }
-            start = end
-                + if line.starts_with("---") {
-                    "---".len()
-                } else {
-                    line.len()
-                };
+            start = end + if line.starts_with("---") { "---".len() } else { line.len() };
         } else if in_helm_report && line.trim_end() == "NOTES:" {
             break;
         } else if line.starts_with("%YAML ") && start == end {
@@ -72,22 +67,16 @@ fn yaml_documents(text: &str) -> Vec<Range<usize>> {
 }
 
 fn starts_document(line: &str) -> bool {
-    line.strip_prefix("---").is_some_and(|rest| {
-        rest.chars()
-            .next()
-            .is_none_or(|next| next == '#' || next.is_whitespace())
-    })
+    line.strip_prefix("---")
+        .is_some_and(|rest| rest.chars().next().is_none_or(|next| next == '#' || next.is_whitespace()))
 }
 
 fn is_helm_preamble(text: &str) -> bool {
     let from_helm = |line: &str| {
-        let logged = line
-            .split_once(".go:")
-            .is_some_and(|(file, _)| !file.contains(' '));
+        let logged = line.split_once(".go:").is_some_and(|(file, _)| !file.contains(' '));
         logged || HELM_PREAMBLE.iter().any(|start| line.starts_with(start))
     };
     // `--debug` prints the chart's values, which may have keys of any name.
     let before_values = text.split("USER-SUPPLIED VALUES:").next().unwrap_or(text);
-    before_values.lines().any(from_helm)
-        && !before_values.lines().any(|line| line.starts_with("kind:"))
+    before_values.lines().any(from_helm) && !before_values.lines().any(|line| line.starts_with("kind:"))
 }

@@ -16,11 +16,7 @@ pub(crate) struct InputError {
 
 impl InputError {
     pub(super) fn new(file: impl Into<String>, line: Option<usize>, cause: Cause) -> Self {
-        Self {
-            file: file.into(),
-            line,
-            cause,
-        }
+        Self { file: file.into(), line, cause }
     }
 }
 
@@ -49,19 +45,14 @@ pub(crate) enum Cause {
     Template,
     #[error("nesting is deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
-    #[error(
-        "aliases expand to more than the limit of {MAX_ALIAS_GROWTH} times the document's size"
-    )]
+    #[error("aliases expand to more than the limit of {MAX_ALIAS_GROWTH} times the document's size")]
     TooManyAliases,
     #[error("one object is larger than the limit of {} MiB", MAX_OBJECT_BYTES >> 20)]
     ObjectTooLarge,
     #[error("not a Kubernetes object: it has no `{0}`")]
     Missing(&'static str),
     #[error("{kind} needs `apiVersion: {expected}`")]
-    ApiVersion {
-        kind: &'static str,
-        expected: &'static str,
-    },
+    ApiVersion { kind: &'static str, expected: &'static str },
     #[error("{object}: {problem}")]
     Invalid { object: String, problem: String },
     #[error("{object} is already defined at {first}; keep one of them")]

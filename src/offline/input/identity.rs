@@ -9,17 +9,11 @@ use super::manifest::Manifest;
 ///
 /// `helm template` omits the namespace that an export from the cluster has. Reading that as
 /// `default` would turn every update into a create, and admit it.
-pub(crate) fn infer_namespace(
-    old: &[Manifest<'_>],
-    new: &[Manifest<'_>],
-) -> Result<String, InputError> {
+pub(crate) fn infer_namespace(old: &[Manifest<'_>], new: &[Manifest<'_>]) -> Result<String, InputError> {
     let (old_stated, new_stated) = (stated_namespaces(old), stated_namespaces(new));
     let none = BTreeSet::new();
     let mut agreed: Option<(&Manifest<'_>, BTreeSet<&str>)> = None;
-    for (side, own, other) in [
-        (new, &new_stated, &old_stated),
-        (old, &old_stated, &new_stated),
-    ] {
+    for (side, own, other) in [(new, &new_stated, &old_stated), (old, &old_stated, &new_stated)] {
         for manifest in side.iter().filter(|manifest| manifest.namespace.is_empty()) {
             let key = (&*manifest.kind, &*manifest.name);
             let candidates = other.get(&key).unwrap_or(&none) - own.get(&key).unwrap_or(&none);
@@ -40,69 +34,35 @@ pub(crate) fn infer_namespace(
         Some((_, candidates)) => candidates,
         // An order that states no namespace is meant for the release beside it. What a chart puts
         // in kube-system says nothing of where the rest goes.
-        None => new_stated
-            .into_values()
-            .flatten()
-            .filter(|name| !name.starts_with("kube-"))
-            .collect(),
+        None => new_stated.into_values().flatten().filter(|name| !name.starts_with("kube-")).collect(),
     };
-    Ok(candidates
-        .first()
-        .filter(|_| candidates.len() == 1)
-        .map_or("default", |only| only)
-        .into())
+    Ok(candidates.first().filter(|_| candidates.len() == 1).map_or("default", |only| only).into())
 }
 
-fn stated_namespaces<'a>(
-    side: &'a [Manifest<'_>],
-) -> HashMap<(&'a str, &'a str), BTreeSet<&'a str>> {
+fn stated_namespaces<'a>(side: &'a [Manifest<'_>]) -> HashMap<(&'a str, &'a str), BTreeSet<&'a str>> {
     let mut stated = HashMap::<_, BTreeSet<_>>::new();
-    for manifest in side
-        .iter()
-        .filter(|manifest| manifest.is_known() && !manifest.namespace.is_empty())
-    {
-        stated
-            .entry((&*manifest.kind, &*manifest.name))
-            .or_default()
-            .insert(&*manifest.namespace);
+    for manifest in side.iter().filter(|manifest| manifest.is_known() && !manifest.namespace.is_empty()) {
+        stated.entry((&*manifest.kind, &*manifest.name)).or_default().insert(&*manifest.namespace);
     }
     stated
 }
 
 fn ambiguous(manifest: &Manifest<'_>, candidates: &BTreeSet<&str>) -> InputError {
     let candidates = Vec::from_iter(candidates.iter().copied().take(5)).join(" or ");
-    manifest.error(
-        "/metadata/name",
-        Cause::AmbiguousNamespace {
-            object: manifest.to_string(),
-            candidates,
-        },
-    )
+    manifest.error("/metadata/name", Cause::AmbiguousNamespace { object: manifest.to_string(), candidates })
 }
 
 /// Puts the objects of one side that state no namespace in `namespace`, and refuses duplicates.
 pub(crate) fn settle(side: &mut [Manifest<'_>], namespace: &str) -> Result<(), InputError> {
-    for manifest in side
-        .iter_mut()
-        .filter(|manifest| manifest.namespace.is_empty() && manifest.is_namespaced())
-    {
+    for manifest in side.iter_mut().filter(|manifest| manifest.namespace.is_empty() && manifest.is_namespaced()) {
         manifest.namespace = namespace.into();
     }
     let mut seen = HashMap::with_capacity(side.len());
     for manifest in side.iter().filter(|manifest| !manifest.repeatable) {
-        if let Some(first) = seen.insert(
-            (&manifest.kind, &manifest.namespace, &manifest.name),
-            manifest,
-        ) {
+        if let Some(first) = seen.insert((&manifest.kind, &manifest.namespace, &manifest.name), manifest) {
             let (line, _) = first.source.line_at(first.locate("/metadata/name").start);
             let first = format!("{}:{line}", first.source.name);
-            return Err(manifest.error(
-                "/metadata/name",
-                Cause::Duplicate {
-                    object: manifest.to_string(),
-                    first,
-                },
-            ));
+            return Err(manifest.error("/metadata/name", Cause::Duplicate { object: manifest.to_string(), first }));
         }
     }
     Ok(())

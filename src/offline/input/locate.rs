@@ -34,9 +34,7 @@ pub(super) fn locate(text: &str, object: Range<usize>, pointer: &str) -> Range<u
     let mut node = events.next();
     for segment in pointer.split('/').skip(1) {
         let segment = segment.replace("~1", "/").replace("~0", "~");
-        let Some((place, child)) =
-            node.and_then(|(parent, _)| child(&parent, &segment, &mut events))
-        else {
+        let Some((place, child)) = node.and_then(|(parent, _)| child(&parent, &segment, &mut events)) else {
             break;
         };
         (found, node) = (place, Some(child));
@@ -60,18 +58,11 @@ fn child<'a>(
         let first = events.next().filter(|(event, _)| event.is_node())?;
         let head = first.1.clone();
         let (wanted, value) = match has_keys {
-            true => (
-                first.0.scalar().is_some_and(|(key, _)| key == name),
-                events.next()?,
-            ),
+            true => (first.0.scalar().is_some_and(|(key, _)| key == name), events.next()?),
             false => (name.parse() == Ok(index), first),
         };
         if wanted {
-            let end = if value.0.scalar().is_some() {
-                value.1.end
-            } else {
-                head.end
-            };
+            let end = if value.0.scalar().is_some() { value.1.end } else { head.end };
             return Some((head.start..end.max(head.end), value));
         }
         skip(&value.0, events)?;

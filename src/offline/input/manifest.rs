@@ -42,11 +42,7 @@ pub(crate) struct Manifest<'a> {
 
 impl<'a> Manifest<'a> {
     /// `None` for an empty document, and for YAML in a folder that is not meant as an object.
-    pub(super) fn new(
-        source: &'a Source,
-        place: Range<usize>,
-        mut object: Value,
-    ) -> Result<Option<Self>, InputError> {
+    pub(super) fn new(source: &'a Source, place: Range<usize>, mut object: Value) -> Result<Option<Self>, InputError> {
         let missing = |field| source.error_at(place.start, Cause::Missing(field));
         let meant_as_object = object.get("metadata").is_some() && object.get("spec").is_some();
         let (kind, api_version) = match (text(&object["kind"]), text(&object["apiVersion"])) {
@@ -68,16 +64,9 @@ impl<'a> Manifest<'a> {
         let mut manifest = Self {
             source,
             place: place.clone(),
-            kind: if known.is_some() || group.is_empty() {
-                kind.into()
-            } else {
-                format!("{kind}.{group}")
-            },
+            kind: if known.is_some() || group.is_empty() { kind.into() } else { format!("{kind}.{group}") },
             namespace: text(&metadata["namespace"]).unwrap_or_default().into(),
-            name: name
-                .or(text(&metadata["generateName"]))
-                .unwrap_or_default()
-                .into(),
+            name: name.or(text(&metadata["generateName"])).unwrap_or_default().into(),
             repeatable: name.is_none() || metadata["annotations"].get("helm.sh/hook").is_some(),
             json: Box::default(),
         };
@@ -128,13 +117,7 @@ impl<'a> Manifest<'a> {
     }
 
     pub(crate) fn invalid(&self, pointer: &str, problem: String) -> InputError {
-        self.error(
-            pointer,
-            Cause::Invalid {
-                object: self.to_string(),
-                problem,
-            },
-        )
+        self.error(pointer, Cause::Invalid { object: self.to_string(), problem })
     }
 
     pub(super) fn error(&self, pointer: &str, cause: Cause) -> InputError {
@@ -158,13 +141,7 @@ fn field_path(pointer: &str) -> String {
         Ok(index) => format!("[{index}]"),
         Err(_) => format!(".{}", segment.replace("~1", "/").replace("~0", "~")),
     };
-    pointer
-        .split('/')
-        .skip(1)
-        .map(step)
-        .collect::<String>()
-        .trim_start_matches('.')
-        .into()
+    pointer.split('/').skip(1).map(step).collect::<String>().trim_start_matches('.').into()
 }
 
 /// A template whose placeholders are quoted is valid YAML, but no name, label or image has `{{`.
@@ -177,15 +154,10 @@ fn unrendered_field(object: &Value) -> Option<String> {
         }
     }
     let containers = object["spec"]["template"]["spec"]["containers"].as_array();
-    let in_metadata = ["name", "namespace", "labels"]
-        .into_iter()
-        .find(|field| has_placeholder(&object["metadata"][field]));
-    in_metadata
-        .map(|field| format!("/metadata/{field}"))
-        .or_else(|| {
-            let index = containers?
-                .iter()
-                .position(|container| has_placeholder(&container["image"]))?;
-            Some(format!("/spec/template/spec/containers/{index}/image"))
-        })
+    let in_metadata =
+        ["name", "namespace", "labels"].into_iter().find(|field| has_placeholder(&object["metadata"][field]));
+    in_metadata.map(|field| format!("/metadata/{field}")).or_else(|| {
+        let index = containers?.iter().position(|container| has_placeholder(&container["image"]))?;
+        Some(format!("/spec/template/spec/containers/{index}/image"))
+    })
 }

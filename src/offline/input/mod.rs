@@ -26,33 +26,21 @@ use super::parallel;
 pub(super) fn read(sources: &[Source]) -> Result<Vec<Manifest<'_>>, InputError> {
     let documents: Vec<_> = sources
         .iter()
-        .flat_map(|source| {
-            documents::split(&source.text)
-                .into_iter()
-                .map(move |range| (source, range))
-        })
+        .flat_map(|source| documents::split(&source.text).into_iter().map(move |range| (source, range)))
         .collect();
     let mut manifests = Vec::with_capacity(documents.len());
-    for read in parallel::map(&documents, |(source, range)| {
-        read_document(source, range.clone())
-    }) {
+    for read in parallel::map(&documents, |(source, range)| read_document(source, range.clone())) {
         manifests.extend(read?);
     }
     Ok(manifests)
 }
 
 fn read_document(source: &Source, range: Range<usize>) -> Result<Vec<Manifest<'_>>, InputError> {
-    let document = yaml::parse(&source.text[range.clone()])
-        .map_err(|(at, cause)| source.error_at(range.start + at, cause))?;
-    let list_of = document.root["kind"]
-        .as_str()
-        .and_then(|kind| kind.strip_suffix("List"));
+    let document =
+        yaml::parse(&source.text[range.clone()]).map_err(|(at, cause)| source.error_at(range.start + at, cause))?;
+    let list_of = document.root["kind"].as_str().and_then(|kind| kind.strip_suffix("List"));
     let Some(item_kind) = list_of.filter(|_| document.root.get("items").is_some()) else {
-        let manifest = Manifest::new(
-            source,
-            range.start + document.start..range.end,
-            document.root,
-        )?;
+        let manifest = Manifest::new(source, range.start + document.start..range.end, document.root)?;
         return Ok(manifest.map_or_else(Vec::new, |manifest| vec![manifest]));
     };
 
@@ -64,9 +52,7 @@ fn read_document(source: &Source, range: Range<usize>) -> Result<Vec<Manifest<'_
         // The API server leaves the type off the items of a typed list, such as a ServiceList.
         if let Some(fields) = item.as_object_mut().filter(|_| !item_kind.is_empty()) {
             fields.entry("kind").or_insert(item_kind.into());
-            fields
-                .entry("apiVersion")
-                .or_insert(document.root["apiVersion"].clone());
+            fields.entry("apiVersion").or_insert(document.root["apiVersion"].clone());
         }
         manifests.extend(Manifest::new(source, place, item)?);
     }

@@ -6,12 +6,8 @@ use serde_json::{Number, Value};
 pub(super) fn resolve(text: &str) -> Option<Value> {
     Some(match text {
         "" | "~" | "null" | "Null" | "NULL" => Value::Null,
-        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => {
-            true.into()
-        }
-        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => {
-            false.into()
-        }
+        "y" | "Y" | "yes" | "Yes" | "YES" | "on" | "On" | "ON" | "true" | "True" | "TRUE" => true.into(),
+        "n" | "N" | "no" | "No" | "NO" | "off" | "Off" | "OFF" | "false" | "False" | "FALSE" => false.into(),
         ".nan" | ".NaN" | ".NAN" => return None,
         _ if matches!(without_sign(text), ".inf" | ".Inf" | ".INF") => return None,
         _ => number(text).map_or_else(|| text.into(), Value::Number),
@@ -42,22 +38,14 @@ fn integer(text: &str) -> Option<Number> {
         return None;
     }
     let magnitude = i128::from(u64::from_str_radix(digits, radix).ok()?);
-    Number::from_i128(if text.starts_with('-') {
-        -magnitude
-    } else {
-        magnitude
-    })
+    Number::from_i128(if text.starts_with('-') { -magnitude } else { magnitude })
 }
 
 fn float(text: &str) -> Option<Number> {
     let value: f64 = text.parse().ok()?;
     // kubectl sends 3.0 as 3, which an integer field accepts.
     let whole = value as i64;
-    if whole as f64 == value {
-        Some(whole.into())
-    } else {
-        Number::from_f64(value)
-    }
+    if whole as f64 == value { Some(whole.into()) } else { Number::from_f64(value) }
 }
 
 #[cfg(test)]

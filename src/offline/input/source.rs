@@ -50,14 +50,8 @@ impl Source {
         let mut files = Vec::new();
         collect_files(path, &mut files)?;
         files.sort();
-        let found = |source| Self {
-            found_in_folder: true,
-            ..source
-        };
-        files
-            .iter()
-            .map(|file| Self::read_file(file).map(found))
-            .collect()
+        let found = |source| Self { found_in_folder: true, ..source };
+        files.iter().map(|file| Self::read_file(file).map(found)).collect()
     }
 
     fn read_file(path: &Path) -> Result<Self, InputError> {
@@ -109,10 +103,7 @@ fn collect_files(folder: &Path, files: &mut Vec<PathBuf>) -> Result<(), InputErr
         }
         if entry.file_type().map_err(unreadable(&path))?.is_dir() {
             collect_files(&path, files)?;
-        } else if EXTENSIONS
-            .iter()
-            .any(|known| extension.eq_ignore_ascii_case(known))
-        {
+        } else if EXTENSIONS.iter().any(|known| extension.eq_ignore_ascii_case(known)) {
             files.push(path);
         }
     }
@@ -147,9 +138,7 @@ fn with_plain_line_endings(mut text: String) -> String {
         text = text.replace("\r\n", "\n").replace('\r', "\n");
     }
     if text.contains('\u{feff}') {
-        text = text
-            .trim_start_matches('\u{feff}')
-            .replace("\n\u{feff}", "\n");
+        text = text.trim_start_matches('\u{feff}').replace("\n\u{feff}", "\n");
     }
     text
 }

@@ -30,18 +30,11 @@ fn objects(bytes: impl Into<Vec<u8>>) -> Result<Vec<Value>, String> {
     let sources = [Source::new("in.yaml", bytes.into()).map_err(|error| error.to_string())?];
     let mut manifests = read(&sources).map_err(|error| error.to_string())?;
     settle(&mut manifests, "default").map_err(|error| error.to_string())?;
-    Ok(manifests
-        .iter()
-        .filter(|manifest| manifest.is_known())
-        .map(Manifest::object)
-        .collect())
+    Ok(manifests.iter().filter(|manifest| manifest.is_known()).map(Manifest::object).collect())
 }
 
 fn as_list(item: &str) -> String {
-    format!(
-        "apiVersion: v1\nitems:\n- {}\nkind: List\n",
-        item.trim_end().replace('\n', "\n  ")
-    )
+    format!("apiVersion: v1\nitems:\n- {}\nkind: List\n", item.trim_end().replace('\n', "\n  "))
 }
 
 fn utf16(text: &str, unit: fn(u16) -> [u8; 2]) -> Vec<u8> {
@@ -61,63 +54,28 @@ fn every_form_reads_as_the_clean_file() {
     let report = "Release \"x\" has been upgraded. Happy Helming!\nNAME: x\nLAST DEPLOYED: Fri Jan 2 03:04:05 2026\n\
                   USER-SUPPLIED VALUES:\nkind: Deployment\nHOOKS:\n";
     let forms: [(&str, Vec<u8>); 19] = [
-        (
-            "empty documents",
-            format!("---\n---\n# nothing\n--- # here\n{CLEAN}...\n---\nnull\n---").into(),
-        ),
+        ("empty documents", format!("---\n---\n# nothing\n--- # here\n{CLEAN}...\n---\nnull\n---").into()),
         ("directive", format!("%YAML 1.1\n---\n{CLEAN}").into()),
         ("list", as_list(CLEAN).into()),
         ("JSON", CLEAN_JSON.into()),
-        (
-            "JSON stream",
-            format!(r#"{{"apiVersion":"v1","kind":"List","items":null}}{CLEAN_JSON}"#).into(),
-        ),
-        (
-            "typed list",
-            format!(r#"{{"apiVersion":"v1","kind":"ServiceList","items":[{typed_list}]}}"#).into(),
-        ),
+        ("JSON stream", format!(r#"{{"apiVersion":"v1","kind":"List","items":null}}{CLEAN_JSON}"#).into()),
+        ("typed list", format!(r#"{{"apiVersion":"v1","kind":"ServiceList","items":[{typed_list}]}}"#).into()),
         ("merge", merged.into()),
-        (
-            "YAML 1.1",
-            CLEAN.replace("true", "on").replace("80", "0120").into(),
-        ),
-        (
-            "repeated key",
-            CLEAN
-                .replace("  name: otter", "  name: seal\n  name: otter")
-                .into(),
-        ),
-        (
-            "empty fields",
-            format!("{CLEAN}  clusterIP: ''\n  externalIPs: []\n  type:\n").into(),
-        ),
+        ("YAML 1.1", CLEAN.replace("true", "on").replace("80", "0120").into()),
+        ("repeated key", CLEAN.replace("  name: otter", "  name: seal\n  name: otter").into()),
+        ("empty fields", format!("{CLEAN}  clusterIP: ''\n  externalIPs: []\n  type:\n").into()),
         ("CRLF and BOM", windows.clone().into()),
         ("joined files", format!("{unrelated}---\n{windows}").into()),
         ("UTF-16", utf16(&windows, u16::to_le_bytes)),
         ("UTF-16, big-endian", utf16(&windows, u16::to_be_bytes)),
         ("UTF-16 without BOM", utf16(CLEAN, u16::to_le_bytes)),
-        (
-            "unrelated kinds",
-            format!("{unrelated}---\n{alerts}---\n{CLEAN}").into(),
-        ),
-        (
-            "helm pull",
-            format!("Pulled: registry.example/otter:1\nDigest: sha256:0f\n---\n{CLEAN}").into(),
-        ),
-        (
-            "helm dry run",
-            format!("{report}MANIFEST:\n---\n{CLEAN}\nNOTES:\n1. Run: it: now\n---\nso").into(),
-        ),
-        (
-            "helm hooks",
-            format!("{report}---\n{CLEAN}MANIFEST:\n\n").into(),
-        ),
+        ("unrelated kinds", format!("{unrelated}---\n{alerts}---\n{CLEAN}").into()),
+        ("helm pull", format!("Pulled: registry.example/otter:1\nDigest: sha256:0f\n---\n{CLEAN}").into()),
+        ("helm dry run", format!("{report}MANIFEST:\n---\n{CLEAN}\nNOTES:\n1. Run: it: now\n---\nso").into()),
+        ("helm hooks", format!("{report}---\n{CLEAN}MANIFEST:\n\n").into()),
     ];
     let clean = objects(CLEAN).unwrap();
-    assert_eq!(
-        clean[0]["spec"]["ports"][0],
-        json!({"port": 80, "targetPort": 80, "protocol": "TCP"})
-    );
+    assert_eq!(clean[0]["spec"]["ports"][0], json!({"port": 80, "targetPort": 80, "protocol": "TCP"}));
     for (form, bytes) in forms {
         assert_eq!(objects(bytes).as_ref(), Ok(&clean), "{form}");
     }
@@ -127,28 +85,14 @@ fn every_form_reads_as_the_clean_file() {
 fn a_fault_names_its_file_line_and_cause() {
     let template = "this is an unrendered template; check the output of `helm template` instead";
     let faults: [(Vec<u8>, String); 13] = [
-        (
-            CLEAN.replace("port: 81", "port: {{ .Values.port }}").into(),
-            format!("14: {template}"),
-        ),
-        (
-            format!("{{{{- if .Values.on }}}}\n{CLEAN}{{{{- end }}}}\n").into(),
-            format!("1: {template}"),
-        ),
-        (
-            CLEAN
-                .replace("  name: otter", "  name: \"{{ .Release.Name }}\"")
-                .into(),
-            format!("4: {template}"),
-        ),
+        (CLEAN.replace("port: 81", "port: {{ .Values.port }}").into(), format!("14: {template}")),
+        (format!("{{{{- if .Values.on }}}}\n{CLEAN}{{{{- end }}}}\n").into(), format!("1: {template}")),
+        (CLEAN.replace("  name: otter", "  name: \"{{ .Release.Name }}\"").into(), format!("4: {template}")),
         (
             format!("{CLEAN}---\n{CLEAN}").into(),
             "19: Service/otter is already defined at in.yaml:4; keep one of them".into(),
         ),
-        (
-            format!("{CLEAN}{CLEAN}").into(),
-            "16: invalid YAML: a second `kind`; put `---` between objects".into(),
-        ),
+        (format!("{CLEAN}{CLEAN}").into(), "16: invalid YAML: a second `kind`; put `---` between objects".into()),
         (
             CLEAN.replace("name: admin", "name: a: b").into(),
             "13: invalid YAML: mapping values are not allowed in this context".into(),
@@ -159,29 +103,13 @@ fn a_fault_names_its_file_line_and_cause() {
         ),
         (
             as_list(&CLEAN.replacen("/name: otter", "/name: 1.0", 1)).into(),
-            "8: Service/otter: metadata.labels.app.kubernetes.io/name must be a string; quote it"
-                .into(),
+            "8: Service/otter: metadata.labels.app.kubernetes.io/name must be a string; quote it".into(),
         ),
-        (
-            CLEAN.replace("v1", "apps/v1").into(),
-            "1: Service needs `apiVersion: v1`".into(),
-        ),
-        (
-            CLEAN.replace("  name: otter\n", "").into(),
-            "1: not a Kubernetes object: it has no `metadata.name`".into(),
-        ),
-        (
-            b"---\n\nreplicas: 3\n".into(),
-            "3: not a Kubernetes object: it has no `kind`".into(),
-        ),
-        (
-            b"a: &a [*a]\n".into(),
-            "1: invalid YAML: an alias inside its own anchor".into(),
-        ),
-        (
-            b"a: b\n# caf\xe9\n".into(),
-            "2: is not UTF-8 or UTF-16 text; save it as UTF-8".into(),
-        ),
+        (CLEAN.replace("v1", "apps/v1").into(), "1: Service needs `apiVersion: v1`".into()),
+        (CLEAN.replace("  name: otter\n", "").into(), "1: not a Kubernetes object: it has no `metadata.name`".into()),
+        (b"---\n\nreplicas: 3\n".into(), "3: not a Kubernetes object: it has no `kind`".into()),
+        (b"a: &a [*a]\n".into(), "1: invalid YAML: an alias inside its own anchor".into()),
+        (b"a: b\n# caf\xe9\n".into(), "2: is not UTF-8 or UTF-16 text; save it as UTF-8".into()),
     ];
     for (bytes, expected) in faults {
         assert_eq!(objects(bytes), Err(format!("in.yaml:{expected}")));
@@ -191,19 +119,13 @@ fn a_fault_names_its_file_line_and_cause() {
 #[test]
 fn input_past_a_limit_is_refused() {
     let chain = |link: fn(usize) -> String| {
-        "a0: &a0 x\n".to_owned()
-            + &(1..200)
-                .map(|n| format!("a{n}: &a{n} {}\n", link(n - 1)))
-                .collect::<String>()
+        "a0: &a0 x\n".to_owned() + &(1..200).map(|n| format!("a{n}: &a{n} {}\n", link(n - 1))).collect::<String>()
     };
     for (text, limit) in [
         ("[".repeat(100_000), "100 levels"),
         ("- ".repeat(100_000), "100 levels"),
         (chain(|previous| format!("[*a{previous}]")), "100 levels"),
-        (
-            chain(|previous| format!("[*a{previous}, *a{previous}]")),
-            "100 times the document's size",
-        ),
+        (chain(|previous| format!("[*a{previous}, *a{previous}]")), "100 times the document's size"),
         (format!("a: {}", "x".repeat(17 << 20)), "16 MiB"),
     ] {
         let error = objects(text).unwrap_err();
@@ -219,10 +141,7 @@ fn a_pointer_leads_to_its_field_or_the_nearest_one_written() {
     };
     for text in [CLEAN.to_owned(), as_list(CLEAN)] {
         assert_eq!(located(&text, "/spec/ports/1/port"), "port: 81");
-        assert_eq!(
-            located(&text, "/spec/selector/app.kubernetes.io~1name"),
-            "app.kubernetes.io/name: otter"
-        );
+        assert_eq!(located(&text, "/spec/selector/app.kubernetes.io~1name"), "app.kubernetes.io/name: otter");
         assert_eq!(located(&text, "/spec/ports/7/port"), "ports");
         assert_eq!(located(&text, "/spec/clusterIP"), "spec");
     }
@@ -239,21 +158,14 @@ fn a_missing_namespace_follows_the_other_side() {
                     "---\n{{apiVersion: v1, kind: Service, metadata: {{name: {name}, namespace: '{namespace}'}}}}\n"
                 )
             };
-            [Source::new(
-                "in.yaml",
-                objects.iter().map(service).collect::<String>().into(),
-            )
-            .unwrap()]
+            [Source::new("in.yaml", objects.iter().map(service).collect::<String>().into()).unwrap()]
         };
         infer_namespace(&read(&side(old)).unwrap(), &read(&side(new)).unwrap())
             .unwrap_or_else(|error| error.to_string())
     };
     assert_eq!(infer(&["prod/a", "test/b"], &["/a"]), "prod");
     assert_eq!(infer(&["/a"], &["prod/a"]), "prod");
-    assert_eq!(
-        infer(&["prod/a", "test/a", "test/b"], &["/a", "/b"]),
-        "test"
-    );
+    assert_eq!(infer(&["prod/a", "test/a", "test/b"], &["/a", "/b"]), "test");
     assert_eq!(infer(&[], &["prod/a", "/b"]), "prod");
     assert_eq!(infer(&[], &["kube-system/a", "/b"]), "default");
     assert_eq!(

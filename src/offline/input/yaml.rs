@@ -7,9 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use serde_json::{Map, Value};
-use serde_saphyr::granit_parser::{
-    ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StrInput, Tag,
-};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StrInput, Tag};
 
 use super::error::Cause;
 use super::scalar;
@@ -56,8 +54,7 @@ fn unrendered(text: &str, (at, cause): Fault) -> Fault {
     for line in text.split_inclusive('\n') {
         // Rendered text has `{{` too, but indented, in block scalars such as alerting rules.
         let at_fault = (start..start + line.len()).contains(&at);
-        let directive =
-            line.starts_with("{{") || (start <= at && line.trim_start().starts_with("{{-"));
+        let directive = line.starts_with("{{") || (start <= at && line.trim_start().starts_with("{{-"));
         if directive || (at_fault && line.contains("{{")) {
             return (start, Cause::Template);
         }
@@ -126,25 +123,13 @@ impl<'a> Reader<'a> {
         };
         if let Some(id) = anchor {
             let (size, height) = (self.size - size_before, self.deepest - depth);
-            self.anchors.insert(
-                id,
-                Anchored {
-                    value: value.clone(),
-                    size,
-                    height,
-                },
-            );
+            self.anchors.insert(id, Anchored { value: value.clone(), size, height });
         }
         self.deepest = self.deepest.max(deepest_before);
         Ok(value)
     }
 
-    fn scalar(
-        &mut self,
-        text: &str,
-        style: ScalarStyle,
-        tag: Option<&Tag>,
-    ) -> Result<Value, Fault> {
+    fn scalar(&mut self, text: &str, style: ScalarStyle, tag: Option<&Tag>) -> Result<Value, Fault> {
         self.grow(text.len(), 0)?;
         let typed = match tag {
             Some(tag) => matches!(tag.core_suffix(), Some("int" | "float" | "bool" | "null")),
@@ -153,8 +138,7 @@ impl<'a> Reader<'a> {
         if !typed {
             return Ok(text.into());
         }
-        scalar::resolve(text)
-            .ok_or_else(|| self.syntax("JSON has no infinity or NaN; quote the value"))
+        scalar::resolve(text).ok_or_else(|| self.syntax("JSON has no infinity or NaN; quote the value"))
     }
 
     fn sequence(&mut self, depth: usize) -> Result<Value, Fault> {
@@ -205,10 +189,7 @@ impl<'a> Reader<'a> {
     fn merge(&self, merged: Value, into: &mut Map<String, Value>) -> Result<(), Fault> {
         match merged {
             Value::Object(entries) => into.extend(entries),
-            Value::Array(maps) => maps
-                .into_iter()
-                .rev()
-                .try_for_each(|map| self.merge(map, into))?,
+            Value::Array(maps) => maps.into_iter().rev().try_for_each(|map| self.merge(map, into))?,
             _ => return Err(self.syntax("`<<` needs a mapping or a list of mappings")),
         }
         Ok(())
@@ -223,8 +204,7 @@ impl<'a> Reader<'a> {
             }
             let start = self.at.start;
             let item = self.value(event, 2)?;
-            self.items
-                .push((start..self.at.end.max(start), item.to_string()));
+            self.items.push((start..self.at.end.max(start), item.to_string()));
         }
     }
 

@@ -25,44 +25,27 @@ impl Setup {
         let version = env::var("ROLLGUARD_TEST_KUBERNETES").ok();
         let assets = env::var_os("KUBEBUILDER_ASSETS").filter(|_| version.is_none());
         let assets = assets.map(|folder| std::path::absolute(folder).unwrap());
-        Self {
-            version,
-            assets,
-            ..Self::default()
-        }
+        Self { version, assets, ..Self::default() }
     }
 
     /// Pods run, on the pinned release, in a network namespace of the cluster's own.
     pub(crate) fn node() -> Self {
-        Self {
-            node: true,
-            ..Self::default()
-        }
+        Self { node: true, ..Self::default() }
     }
 
     /// Exactly this release, which `scripts/tools` must install.
     pub(crate) fn version(self, version: &str) -> Self {
-        Self {
-            version: Some(version.into()),
-            assets: None,
-            ..self
-        }
+        Self { version: Some(version.into()), assets: None, ..self }
     }
 
     pub(crate) fn dual_stack(self) -> Self {
-        Self {
-            dual_stack: true,
-            ..self
-        }
+        Self { dual_stack: true, ..self }
     }
 
     /// Starts the cluster, without rollguard. `None` if this machine cannot run it.
     pub(crate) fn start(self) -> Option<Cluster> {
         let tier = if self.node { "node" } else { "control-plane" };
-        let tools = self
-            .find_tools()
-            .map_err(|why| tools::skip(tier, &why))
-            .ok()?;
+        let tools = self.find_tools().map_err(|why| tools::skip(tier, &why)).ok()?;
         let sandbox = Sandbox::new(self.node);
         let (api_port, etcd_port) = (free_port(), free_port());
         let cluster = Cluster(Arc::new(Parts {
@@ -115,12 +98,7 @@ impl Cluster {
     pub(crate) fn command(&self, program: impl AsRef<OsStr>) -> Cmd {
         let home = self.dir().join("home");
         let mut command = self.0.sandbox.command(program);
-        for name in [
-            "HOME",
-            "HELM_CACHE_HOME",
-            "HELM_CONFIG_HOME",
-            "HELM_DATA_HOME",
-        ] {
+        for name in ["HOME", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"] {
             command = command.env(name, &home);
         }
         command.env("KUBECONFIG", self.dir().join("kubeconfig"))
@@ -204,24 +182,12 @@ impl Cluster {
              --listen-peer-urls http://127.0.0.1:{}",
             free_port()
         ));
-        self.keep("etcd", etcd, || {
-            self.http_get(&format!("{url}/health")).is_some()
-        });
+        self.keep("etcd", etcd, || self.http_get(&format!("{url}/health")).is_some());
     }
 
     fn start_api_server(&self) {
-        let Parts {
-            setup,
-            tools,
-            api_port,
-            etcd_port,
-            ..
-        } = &*self.0;
-        let ipv6 = if setup.dual_stack {
-            ",fd00:10:96::/112"
-        } else {
-            ""
-        };
+        let Parts { setup, tools, api_port, etcd_port, .. } = &*self.0;
+        let ipv6 = if setup.dual_stack { ",fd00:10:96::/112" } else { "" };
         let address = if setup.node {
             "--advertise-address 10.77.0.1 --kubelet-preferred-address-types InternalIP"
         } else {
@@ -251,16 +217,13 @@ impl Cluster {
         if self.0.setup.version.is_some() && self.minor_version() < 22 {
             command = command.arg("--port=0");
         }
-        self.keep("controller-manager", command, || {
-            self.kubectl("get serviceaccount default").run().succeeded()
-        });
+        self.keep("controller-manager", command, || self.kubectl("get serviceaccount default").run().succeeded());
     }
 
     fn start_node(&self) {
         let programs = &self.0.tools.kubernetes;
         let scheduler = self.command(programs.join("kube-scheduler"));
-        let scheduler =
-            scheduler.words("--kubeconfig kubeconfig --leader-elect=false --secure-port 0");
+        let scheduler = scheduler.words("--kubeconfig kubeconfig --leader-elect=false --secure-port 0");
         self.keep("scheduler", scheduler, || true);
 
         let path = format!("{}:{}", programs.display(), env::var("PATH").unwrap());

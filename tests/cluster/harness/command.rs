@@ -56,30 +56,15 @@ impl Cmd {
 
     /// Starts the command in the background.
     pub(crate) fn spawn(mut self) -> Running {
-        let line = format!(
-            "{:?} {:?}",
-            self.command.get_program(),
-            self.command.get_args().collect::<Vec<_>>()
-        );
+        let line = format!("{:?} {:?}", self.command.get_program(), self.command.get_args().collect::<Vec<_>>());
         let mut stdin = tempfile::tempfile().unwrap();
         stdin.write_all(self.stdin.as_bytes()).unwrap();
         stdin.rewind().unwrap();
         let [stdout, stderr] = [(); 2].map(|()| NamedTempFile::new().unwrap());
         let writer = |file: &NamedTempFile| File::create(file).unwrap();
-        self.command
-            .stdin(stdin)
-            .stdout(writer(&stdout))
-            .stderr(writer(&stderr));
-        let child = self
-            .command
-            .spawn()
-            .unwrap_or_else(|error| panic!("cannot run {line}: {error}"));
-        Running {
-            line,
-            child,
-            stdout,
-            stderr,
-        }
+        self.command.stdin(stdin).stdout(writer(&stdout)).stderr(writer(&stderr));
+        let child = self.command.spawn().unwrap_or_else(|error| panic!("cannot run {line}: {error}"));
+        Running { line, child, stdout, stderr }
     }
 
     /// Runs the command, however it ends.
@@ -136,11 +121,7 @@ impl Running {
     pub(crate) fn finish(mut self) -> Output {
         let start = Instant::now();
         while !self.has_ended() {
-            assert!(
-                start.elapsed() < PATIENCE * 2,
-                "it never ended: {}",
-                self.output()
-            );
+            assert!(start.elapsed() < PATIENCE * 2, "it never ended: {}", self.output());
             sleep(Duration::from_millis(5));
         }
         self.output()
@@ -213,9 +194,7 @@ impl Output {
     /// The API server's warnings, as kubectl prints them.
     pub(crate) fn warnings(&self) -> Vec<&str> {
         let lines = self.stderr.lines();
-        lines
-            .filter_map(|line| line.strip_prefix("Warning: "))
-            .collect()
+        lines.filter_map(|line| line.strip_prefix("Warning: ")).collect()
     }
 
     /// Asserts that kubectl printed no warning.
@@ -238,12 +217,7 @@ impl Output {
 
 impl std::fmt::Display for Output {
     fn fmt(&self, f: &mut std::fmt::Formatter) -> std::fmt::Result {
-        let Self {
-            line,
-            code,
-            stdout,
-            stderr,
-        } = self;
+        let Self { line, code, stdout, stderr } = self;
         write!(f, "{line} ended with {code:?}\n{stdout}{stderr}")
     }
 }

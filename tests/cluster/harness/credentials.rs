@@ -8,22 +8,15 @@ use serde_json::json;
 use super::sandbox::Sandbox;
 
 /// One certificate serves for the API server and for rollguard.
-const NAMES: [&str; 5] = [
-    "127.0.0.1",
-    "10.77.0.1",
-    "10.96.0.1",
-    "kubernetes.default.svc",
-    "rollguard-under-test.default.svc",
-];
+const NAMES: [&str; 5] =
+    ["127.0.0.1", "10.77.0.1", "10.96.0.1", "kubernetes.default.svc", "rollguard-under-test.default.svc"];
 
 /// Writes the keys and an administrator's kubeconfig, and returns the CA as a `caBundle`.
 pub(super) fn write(sandbox: &Sandbox, api_port: u16) -> String {
     let new_key = || KeyPair::generate().unwrap();
 
     let mut params = CertificateParams::default();
-    params
-        .distinguished_name
-        .push(DnType::CommonName, "test CA");
+    params.distinguished_name.push(DnType::CommonName, "test CA");
     params.is_ca = IsCa::Ca(BasicConstraints::Unconstrained);
     let ca = CertifiedIssuer::self_signed(params, new_key()).unwrap();
     let ca_bundle = BASE64_STANDARD.encode(ca.pem());
@@ -39,10 +32,7 @@ pub(super) fn write(sandbox: &Sandbox, api_port: u16) -> String {
     sandbox.write("service-account.pub", &key.public_key_pem());
 
     let token = BASE64_URL_SAFE_NO_PAD.encode(new_key().public_key_raw());
-    sandbox.write(
-        "tokens.csv",
-        &format!("{token},admin,admin,system:masters\n"),
-    );
+    sandbox.write("tokens.csv", &format!("{token},admin,admin,system:masters\n"));
     let server = format!("https://127.0.0.1:{api_port}");
     let kubeconfig = json!({
         "apiVersion": "v1", "kind": "Config", "current-context": "test",

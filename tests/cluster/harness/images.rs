@@ -33,11 +33,7 @@ impl Cluster {
             fs::copy(library, copy).unwrap();
         }
         fill(root.path());
-        self.node_script("image")
-            .arg(name)
-            .arg(root.path())
-            .args(entrypoint)
-            .ok();
+        self.node_script("image").arg(name).arg(root.path()).args(entrypoint).ok();
     }
 
     pub(super) fn load_standard_images(&self) {
@@ -45,11 +41,7 @@ impl Cluster {
         self.load_image(BUSYBOX_IMAGE, &sleep, add_busybox);
         self.load_image(ROLLGUARD_IMAGE, &["/rollguard"], |root| {
             // Symbols are most of a debug build, and loading them is slow.
-            Cmd::new("strip")
-                .arg("-o")
-                .arg(root.join("rollguard"))
-                .arg(BINARY)
-                .ok();
+            Cmd::new("strip").arg("-o").arg(root.join("rollguard")).arg(BINARY).ok();
         });
     }
 
@@ -73,8 +65,6 @@ pub(crate) fn add_busybox(root: &Path) {
 
 fn libraries() -> Vec<PathBuf> {
     let listing = Cmd::new("ldd").arg(BINARY).run().stdout;
-    let paths = listing
-        .split_whitespace()
-        .filter(|word| word.starts_with('/'));
+    let paths = listing.split_whitespace().filter(|word| word.starts_with('/'));
     paths.map(PathBuf::from).collect()
 }

@@ -31,17 +31,10 @@ impl Cluster {
         let name = format!("test-{}", CREATED.fetch_add(1, Ordering::Relaxed));
         let metadata = json!({"name": name, "labels": labels});
         let namespace = json!({"apiVersion": "v1", "kind": "Namespace", "metadata": metadata});
-        self.kubectl("create -f -")
-            .stdin(&namespace.to_string())
-            .ok();
-        let ns = Namespace {
-            cluster: self.clone(),
-            name,
-        };
+        self.kubectl("create -f -").stdin(&namespace.to_string()).ok();
+        let ns = Namespace { cluster: self.clone(), name };
         if self.has_node() {
-            eventually("the service account", || {
-                ns.exists("serviceaccount/default")
-            });
+            eventually("the service account", || ns.exists("serviceaccount/default"));
         }
         ns
     }
@@ -78,8 +71,7 @@ impl Namespace {
 
     /// A strategic merge patch of a built-in `KIND/NAME`.
     pub(crate) fn patch(&self, object: &str, patch: Value) -> Cmd {
-        self.kubectl(&format!("patch {object} -p"))
-            .arg(patch.to_string())
+        self.kubectl(&format!("patch {object} -p")).arg(patch.to_string())
     }
 
     /// The object `KIND/NAME`, or a list for anything else that `kubectl get` takes.
@@ -112,11 +104,7 @@ impl Namespace {
         });
         eventually("the API server to call rollguard", || {
             let create = self.kubectl("create --dry-run=server -f -");
-            create
-                .stdin(&canary.to_string())
-                .ok()
-                .stderr
-                .contains("[version-labels]")
+            create.stdin(&canary.to_string()).ok().stderr.contains("[version-labels]")
         });
     }
 
@@ -126,11 +114,7 @@ impl Namespace {
             "get upgradeorders -o yaml",
             "get events --field-selector type=Warning",
         ] {
-            eprintln!(
-                "--- {}: kubectl {args}\n{}",
-                self.name,
-                self.kubectl(args).run().stdout
-            );
+            eprintln!("--- {}: kubectl {args}\n{}", self.name, self.kubectl(args).run().stdout);
         }
         let log = tail(&self.cluster.dir().join("rollguard.log"));
         eprintln!("--- the end of rollguard's log\n{log}");

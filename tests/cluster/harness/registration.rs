@@ -37,19 +37,9 @@ pub(super) fn register(cluster: &Cluster, route: Route, port: u16) {
     let workloads = rule("apps", &["deployments", "statefulsets"]);
     let orders = rule("rollguard.dev", &["upgradeorders", "clusterupgradeorders"]);
 
-    let mutate = webhook(
-        "mutate.rollguard.dev",
-        "/mutate",
-        "Ignore",
-        json!([rule("", &["services"]), workloads]),
-    );
+    let mutate = webhook("mutate.rollguard.dev", "/mutate", "Ignore", json!([rule("", &["services"]), workloads]));
     let orders = webhook("orders.rollguard.dev", "/validate", "Fail", json!([orders]));
-    let mut members = webhook(
-        "members.rollguard.dev",
-        "/validate",
-        "Fail",
-        json!([workloads]),
-    );
+    let mut members = webhook("members.rollguard.dev", "/validate", "Fail", json!([workloads]));
     members["objectSelector"] = json!({"matchLabels": {"rollguard.dev/ordered": "true"}});
 
     let configuration = |kind: &str, webhooks: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": NAME}, "webhooks": webhooks});

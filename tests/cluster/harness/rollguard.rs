@@ -22,18 +22,12 @@ impl Plan {
 
     /// Registers the webhooks by URL, not by Service.
     pub(crate) fn by_url(self) -> Self {
-        Self {
-            route: Route::Url,
-            ..self
-        }
+        Self { route: Route::Url, ..self }
     }
 
     /// More flags for `serve`, split at white space.
     pub(crate) fn flags(self, flags: &str) -> Self {
-        Self {
-            flags: flags.into(),
-            ..self
-        }
+        Self { flags: flags.into(), ..self }
     }
 
     /// Installs the CRDs, starts the replicas, and returns once the API server calls both webhooks.
@@ -41,24 +35,11 @@ impl Plan {
         let cluster = &self.cluster;
         let crds = cluster.rollguard("crds").ok().stdout;
         cluster.kubectl("apply -f -").stdin(&crds).ok();
-        eventually("the CRDs", || {
-            cluster
-                .kubectl("get upgradeorders,clusterupgradeorders")
-                .run()
-                .succeeded()
-        });
+        eventually("the CRDs", || cluster.kubectl("get upgradeorders,clusterupgradeorders").run().succeeded());
 
-        let new_replica = |_| Replica {
-            port: free_port(),
-            admin_port: free_port(),
-            process: None,
-        };
+        let new_replica = |_| Replica { port: free_port(), admin_port: free_port(), process: None };
         let replicas = (0..self.replicas).map(new_replica).collect();
-        let mut rollguard = Rollguard {
-            replicas,
-            routed: None,
-            plan: self,
-        };
+        let mut rollguard = Rollguard { replicas, routed: None, plan: self };
         rollguard.revive();
         rollguard
     }
@@ -81,12 +62,7 @@ struct Replica {
 impl Rollguard {
     /// One replica, registered by Service, unless the plan is changed.
     pub(crate) fn on(cluster: &Cluster) -> Plan {
-        Plan {
-            cluster: cluster.clone(),
-            replicas: 1,
-            route: Route::Service,
-            flags: String::new(),
-        }
+        Plan { cluster: cluster.clone(), replicas: 1, route: Route::Service, flags: String::new() }
     }
 
     /// Kills a replica with SIGKILL. As a Service would, the API server moves on to a living one.
@@ -104,14 +80,8 @@ impl Rollguard {
     /// Starts every replica that is not running, and waits until it is ready.
     pub(crate) fn revive(&mut self) {
         let Plan { cluster, flags, .. } = &self.plan;
-        for replica in self
-            .replicas
-            .iter_mut()
-            .filter(|replica| replica.process.is_none())
-        {
-            let Replica {
-                port, admin_port, ..
-            } = *replica;
+        for replica in self.replicas.iter_mut().filter(|replica| replica.process.is_none()) {
+            let Replica { port, admin_port, .. } = *replica;
             let serve = cluster.rollguard(&format!(
                 "serve --kubeconfig kubeconfig --tls-cert tls.crt --tls-key tls.key --probe-image {ROLLGUARD_IMAGE}
                  --listen 127.0.0.1:{port} --admin-listen 127.0.0.1:{admin_port} {flags}"
@@ -127,16 +97,13 @@ impl Rollguard {
     /// The replica that runs the controller, once one does.
     pub(crate) fn leader(&self) -> usize {
         eventually_some("a leader", || {
-            self.living()
-                .find(|&replica| self.replica_metric(replica, "rollguard_leader", &[]) == 1.0)
+            self.living().find(|&replica| self.replica_metric(replica, "rollguard_leader", &[]) == 1.0)
         })
     }
 
     /// The sum, over living replicas, of the samples of `name` that mention all `labels`, such as `rule="selector"`.
     pub(crate) fn metric(&self, name: &str, labels: &[&str]) -> f64 {
-        self.living()
-            .map(|replica| self.replica_metric(replica, name, labels))
-            .sum()
+        self.living().map(|replica| self.replica_metric(replica, name, labels)).sum()
     }
 
     /// What all replicas have logged.
@@ -149,10 +116,7 @@ impl Rollguard {
     }
 
     fn replica_metric(&self, replica: usize, name: &str, labels: &[&str]) -> f64 {
-        let url = format!(
-            "http://127.0.0.1:{}/metrics",
-            self.replicas[replica].admin_port
-        );
+        let url = format!("http://127.0.0.1:{}/metrics", self.replicas[replica].admin_port);
         let text = self.plan.cluster.http_get(&url).expect("/metrics answers");
         let samples = text.lines().filter_map(|line| line.rsplit_once(' '));
         samples
@@ -166,10 +130,7 @@ impl Rollguard {
         let Some(replica) = self.living().next() else {
             return;
         };
-        if self
-            .routed
-            .is_some_and(|routed| self.replicas[routed].process.is_some())
-        {
+        if self.routed.is_some_and(|routed| self.replicas[routed].process.is_some()) {
             return;
         }
         self.routed = Some(replica);
@@ -182,10 +143,7 @@ impl Rollguard {
             let reviews = || self.replica_metric(replica, "rollguard_reviews_total", &[&label]);
             let before = reviews();
             eventually(&format!("a call to /{webhook}"), || {
-                cluster
-                    .kubectl("create --dry-run=server -f -")
-                    .stdin(canary)
-                    .run();
+                cluster.kubectl("create --dry-run=server -f -").stdin(canary).run();
                 reviews() > before
             });
         }

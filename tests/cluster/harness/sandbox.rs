@@ -25,9 +25,7 @@ impl Sandbox {
     /// With `isolated`, its commands run in a network namespace of their own.
     pub(super) fn new(isolated: bool) -> Self {
         let mut folder = tempfile::Builder::new();
-        folder
-            .prefix("rollguard-test-")
-            .permissions(Permissions::from_mode(0o700));
+        folder.prefix("rollguard-test-").permissions(Permissions::from_mode(0o700));
         let dir = folder.tempdir().unwrap().keep();
 
         let mut anchor = Command::new(if isolated { "unshare" } else { "sleep" });
@@ -38,19 +36,9 @@ impl Sandbox {
         }
         let anchor = detach(anchor.current_dir(&dir).stdin(Stdio::null()));
         let mut janitor = Command::new(repo_path("scripts/janitor"));
-        let janitor = detach(
-            janitor
-                .arg(anchor.id().to_string())
-                .arg(&dir)
-                .stdin(Stdio::piped()),
-        );
+        let janitor = detach(janitor.arg(anchor.id().to_string()).arg(&dir).stdin(Stdio::piped()));
 
-        let sandbox = Self {
-            dir,
-            anchor,
-            isolated,
-            janitor,
-        };
+        let sandbox = Self { dir, anchor, isolated, janitor };
         if isolated {
             eventually("the network", || sandbox.dir.join("network.ready").exists());
         }
@@ -65,33 +53,20 @@ impl Sandbox {
         } else {
             Cmd::new(program)
         };
-        cmd.command
-            .current_dir(&self.dir)
-            .process_group(self.anchor.id() as i32);
+        cmd.command.current_dir(&self.dir).process_group(self.anchor.id() as i32);
         for proxy in ["http_proxy", "https_proxy", "all_proxy"] {
-            cmd.command
-                .env_remove(proxy)
-                .env_remove(proxy.to_uppercase());
+            cmd.command.env_remove(proxy).env_remove(proxy.to_uppercase());
         }
         // Tests that run in a pod must not reach the cluster around it.
-        cmd.command
-            .env_remove("KUBERNETES_SERVICE_HOST")
-            .env_remove("KUBERNETES_SERVICE_PORT");
+        cmd.command.env_remove("KUBERNETES_SERVICE_HOST").env_remove("KUBERNETES_SERVICE_PORT");
         cmd
     }
 
     /// Starts a server, which appends to `NAME.log`.
     pub(super) fn daemon(&self, name: &str, mut cmd: Cmd) -> Daemon {
         let log = self.dir.join(format!("{name}.log"));
-        let file = File::options()
-            .create(true)
-            .append(true)
-            .open(&log)
-            .unwrap();
-        cmd.command
-            .stdin(Stdio::null())
-            .stdout(file.try_clone().unwrap())
-            .stderr(file);
+        let file = File::options().create(true).append(true).open(&log).unwrap();
+        cmd.command.stdin(Stdio::null()).stdout(file.try_clone().unwrap()).stderr(file);
         let child = cmd.command.spawn().unwrap();
         Daemon { child, log }
     }
@@ -113,10 +88,7 @@ impl Drop for Sandbox {
 
 /// Starts a command in a new process group, out of reach of the terminal's Ctrl-C.
 fn detach(command: &mut Command) -> Child {
-    command
-        .process_group(0)
-        .stdout(Stdio::null())
-        .stderr(Stdio::null());
+    command.process_group(0).stdout(Stdio::null()).stderr(Stdio::null());
     command.spawn().unwrap()
 }
 
@@ -164,7 +136,5 @@ pub(super) fn free_port() -> u16 {
     let start = process::id() % 100 * 100;
     let next = || 20_000 + ((start + TAKEN.fetch_add(1, Ordering::Relaxed)) % 10_000) as u16;
     let mut ports = std::iter::repeat_with(next).take(10_000);
-    ports
-        .find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok())
-        .unwrap()
+    ports.find(|&port| TcpListener::bind(("127.0.0.1", port)).is_ok()).unwrap()
 }

@@ -17,9 +17,7 @@ fn start(setup: Setup) -> Option<(Cluster, Rollguard)> {
 
 /// A namespace on a cluster where no pod runs.
 pub(crate) fn control_plane() -> Option<Namespace> {
-    CONTROL_PLANE
-        .as_ref()
-        .map(|(cluster, _)| cluster.namespace())
+    CONTROL_PLANE.as_ref().map(|(cluster, _)| cluster.namespace())
 }
 
 /// A namespace on a cluster where pods run.
@@ -29,10 +27,6 @@ pub(crate) fn node() -> Option<Namespace> {
 
 /// The rollguard that serves a shared namespace, for its metrics and its log.
 pub(crate) fn rollguard(ns: &Namespace) -> &'static Rollguard {
-    let shared = if ns.cluster.has_node() {
-        &NODE
-    } else {
-        &CONTROL_PLANE
-    };
+    let shared = if ns.cluster.has_node() { &NODE } else { &CONTROL_PLANE };
     &shared.as_ref().expect("a shared cluster").1
 }

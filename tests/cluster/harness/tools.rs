@@ -40,9 +40,7 @@ impl Tools {
         let find = |tool: &str, program: &str| {
             let folders = assets.map(Path::to_owned).into_iter().chain([folder(tool)]);
             let mut paths = folders.map(|folder| folder.join(program));
-            paths.find(|path| path.exists()).ok_or(format!(
-                "{program} is missing: scripts/tools install {tool}"
-            ))
+            paths.find(|path| path.exists()).ok_or(format!("{program} is missing: scripts/tools install {tool}"))
         };
         if Command::new("curl").arg("--version").output().is_err() {
             return Err("curl is missing: install it".into());

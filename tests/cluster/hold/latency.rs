@@ -20,14 +20,9 @@ struct Watch {
 impl Watch {
     fn start(ns: &Namespace, resource: &str, fields: &str) -> Self {
         let watch = ns.kubectl(&format!("get {resource} --watch --output-watch-events"));
-        let kubectl = watch
-            .arg(format!("-o=jsonpath={COMPONENT} {fields}{{\"\\n\"}}"))
-            .spawn();
+        let kubectl = watch.arg(format!("-o=jsonpath={COMPONENT} {fields}{{\"\\n\"}}")).spawn();
         eventually("the watch", || !kubectl.stdout().is_empty());
-        Self {
-            kubectl,
-            events: Vec::new(),
-        }
+        Self { kubectl, events: Vec::new() }
     }
 
     fn poll(&mut self) {
@@ -38,10 +33,7 @@ impl Watch {
     }
 
     fn times(&self, line: &str) -> impl Iterator<Item = Instant> {
-        self.events
-            .iter()
-            .filter(move |(_, seen)| seen == line)
-            .map(|(time, _)| *time)
+        self.events.iter().filter(move |(_, seen)| seen == line).map(|(time, _)| *time)
     }
 }
 
@@ -64,17 +56,8 @@ fn release_latency() {
         ];
         shop.upgrade(&version).ok();
         let last_release = format!("gateway {version} |");
-        while !watches[1]
-            .events
-            .iter()
-            .any(|(_, line)| line.starts_with(&last_release))
-        {
-            assert!(
-                watches[0]
-                    .events
-                    .first()
-                    .is_none_or(|(start, _)| start.elapsed().as_secs() < 300)
-            );
+        while !watches[1].events.iter().any(|(_, line)| line.starts_with(&last_release)) {
+            assert!(watches[0].events.first().is_none_or(|(start, _)| start.elapsed().as_secs() < 300));
             sleep(Duration::from_millis(1));
             watches.iter_mut().for_each(Watch::poll);
         }
@@ -84,30 +67,21 @@ fn release_latency() {
         for pair in shop.components.windows(2) {
             let [stage, next] = [0, 1].map(|at| pair[at]["name"].as_str().unwrap());
             let count = &pair[0]["replicas"];
-            let (complete, released) = (
-                format!("{stage} {version} |{count} {count} {count}"),
-                format!("{next} {version} |"),
-            );
+            let (complete, released) =
+                (format!("{stage} {version} |{count} {count} {count}"), format!("{next} {version} |"));
             let old_pod_gone = format!("{stage} DELETED {}.0.0", major - 1);
             let events = || workloads.iter().flat_map(|watch| &watch.events);
             // The counts also match before the rollout starts, so it is their last return that counts.
             let own = events().filter(|(_, line)| line.starts_with(stage));
-            let counted = own.fold(None, |since, (time, line)| {
-                (*line == complete).then(|| since.unwrap_or(*time))
-            });
+            let counted = own.fold(None, |since, (time, line)| (*line == complete).then(|| since.unwrap_or(*time)));
             let completed = pods.times(&old_pod_gone).chain(counted).max().unwrap();
-            let (released, _) = events()
-                .find(|(_, line)| line.starts_with(&released))
-                .unwrap();
+            let (released, _) = events().find(|(_, line)| line.starts_with(&released)).unwrap();
             delays.push(released.saturating_duration_since(completed));
         }
     }
 
     delays.sort();
     let (median, longest) = (delays[delays.len() / 2], delays[delays.len() - 1]);
-    println!(
-        "{} releases: median {median:.0?}, longest {longest:.0?}\n{delays:.0?}",
-        delays.len()
-    );
+    println!("{} releases: median {median:.0?}, longest {longest:.0?}\n{delays:.0?}", delays.len());
     assert!(median < Duration::from_millis(250));
 }

@@ -26,12 +26,7 @@ fn rollback_undoes_a_half_done_upgrade(client: Client, helm: Helm) {
     let shop = holding(
         &ns,
         client,
-        vec![
-            stateful_set("store", 1),
-            deployment("index", 1),
-            stateful_set("queue", 1),
-            deployment("gateway", 1),
-        ],
+        vec![stateful_set("store", 1), deployment("index", 1), stateful_set("queue", 1), deployment("gateway", 1)],
     );
     shop.inject(Fault::Unready, "index", "2.0.0");
     shop.upgrade("2.0.0").ok();
@@ -56,22 +51,14 @@ fn helm_4_rollback_undoes_a_half_done_upgrade() {
 #[test]
 fn a_half_rolled_stateful_set_denies_a_second_upgrade_until_it_is_done() {
     let Some(ns) = shared::node() else { return };
-    let shop = holding(
-        &ns,
-        Client::Helm3,
-        vec![
-            deployment("index", 1),
-            stateful_set("queue", 2),
-            deployment("gateway", 1),
-        ],
-    );
+    let shop =
+        holding(&ns, Client::Helm3, vec![deployment("index", 1), stateful_set("queue", 2), deployment("gateway", 1)]);
     shop.inject(Fault::Unready, "queue", "2.0.0");
     shop.upgrade("2.0.0").ok();
     shop.await_journal("start queue 2.0.0");
 
     shop.inject(Fault::Unready, "index", "3.0.0");
-    shop.upgrade("3.0.0")
-        .fails(&["StatefulSet/shop-queue: ", "again"]);
+    shop.upgrade("3.0.0").fails(&["StatefulSet/shop-queue: ", "again"]);
 
     shop.lift(Fault::Unready, "queue", "2.0.0");
     shop.await_complete("queue", "2.0.0");
@@ -85,10 +72,7 @@ fn a_half_rolled_stateful_set_denies_a_second_upgrade_until_it_is_done() {
 fn a_held_member_can_be_taken_back_even_where_downgrades_are_denied() {
     let Some(ns) = shared::node() else { return };
     let shop = Shop::install(&ns, three_components());
-    declare(
-        &shop,
-        json!({"whenEarly": "Hold", "versions": {"downgrade": "Deny"}}),
-    );
+    declare(&shop, json!({"whenEarly": "Hold", "versions": {"downgrade": "Deny"}}));
     let warning = shop.set("queue", "2.0.0").ok().warning("upgrade-hold");
     assert_mentions(&warning, &["StatefulSet/shop-queue: ", "index"]);
     shop.set("gateway", "2.0.0").ok();

@@ -24,11 +24,7 @@ fn holding(ns: &Namespace, client: Client, components: Vec<Value>) -> Shop<'_> {
 }
 
 fn three_components() -> Vec<Value> {
-    vec![
-        deployment("index", 1),
-        stateful_set("queue", 1),
-        deployment("gateway", 1),
-    ]
+    vec![deployment("index", 1), stateful_set("queue", 1), deployment("gateway", 1)]
 }
 
 /// Sends 2.0.0, whose first stage stays unready until that fault is lifted.
@@ -48,14 +44,10 @@ fn assert_finishes(shop: &Shop, version: &str) {
     for workload in shop.workloads() {
         let (annotations, spec) = (&workload["metadata"]["annotations"], &workload["spec"]);
         assert!(
-            annotations["rollguard.dev/held"].is_null()
-                && annotations["rollguard.dev/release"].is_null(),
+            annotations["rollguard.dev/held"].is_null() && annotations["rollguard.dev/release"].is_null(),
             "{workload}"
         );
-        assert!(
-            spec["paused"].is_null() && partition(&workload).as_i64().unwrap_or(0) == 0,
-            "{workload}"
-        );
+        assert!(spec["paused"].is_null() && partition(&workload).as_i64().unwrap_or(0) == 0, "{workload}");
     }
 }
 

@@ -10,20 +10,9 @@ use crate::shop::{Fault, deployment, stateful_set};
 #[test]
 fn the_users_own_pause_and_partition_come_back_exactly() {
     let Some(ns) = shared::node() else { return };
-    let shop = holding(
-        &ns,
-        Client::Helm4,
-        vec![
-            deployment("index", 1),
-            stateful_set("queue", 2),
-            deployment("gateway", 1),
-        ],
-    );
-    shop.patch(
-        "queue",
-        json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 1}}}}),
-    )
-    .ok();
+    let shop =
+        holding(&ns, Client::Helm4, vec![deployment("index", 1), stateful_set("queue", 2), deployment("gateway", 1)]);
+    shop.patch("queue", json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 1}}}})).ok();
     ns.kubectl("rollout pause deployment/shop-gateway").ok();
     start_upgrade(&shop);
     assert_eq!(partition(&shop.get("queue")), HELD_PARTITION);
@@ -33,11 +22,7 @@ fn the_users_own_pause_and_partition_come_back_exactly() {
     assert_eq!(partition(&shop.get("queue")), 1);
     assert_eq!(shop.held(), ["gateway"]);
 
-    shop.patch(
-        "queue",
-        json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 0}}}}),
-    )
-    .ok();
+    shop.patch("queue", json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 0}}}})).ok();
     eventually("the last release", || shop.held().is_empty());
     assert_eq!(shop.get("gateway")["spec"]["paused"], true);
 }

@@ -12,8 +12,7 @@ use crate::shop::{Fault, Shop, five_components};
 fn rolls_in_order(client: Client) {
     let Some(ns) = shared::node() else { return };
     let mut components = five_components();
-    components[2]["spec"] =
-        json!({"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 0}}});
+    components[2]["spec"] = json!({"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 0}}});
     let shop = holding(&ns, client, components);
 
     start_upgrade(&shop);
@@ -25,12 +24,7 @@ fn rolls_in_order(client: Client) {
     shop.assert_rolled(&["store", "index", "queue", "worker", "gateway"]);
 
     // A release must leave no field owned by rollguard, or a server-side apply would now conflict.
-    let specs = || {
-        shop.workloads()
-            .iter()
-            .map(|workload| workload["spec"].clone())
-            .collect::<Vec<_>>()
-    };
+    let specs = || shop.workloads().iter().map(|workload| workload["spec"].clone()).collect::<Vec<_>>();
     let before = specs();
     shop.upgrade("2.0.0").ok();
     assert_eq!(specs(), before);
@@ -82,11 +76,8 @@ fn a_scale_up_or_a_lost_pod_comes_up_on_the_old_version() {
     let shop = holding(&ns, Client::Helm4, three_components());
     start_upgrade(&shop);
 
-    ns.kubectl("scale statefulset/shop-queue deployment/shop-gateway --replicas 2")
-        .ok();
-    ns.kubectl("delete pod -l")
-        .arg("app.kubernetes.io/component in (queue, gateway)")
-        .ok();
+    ns.kubectl("scale statefulset/shop-queue deployment/shop-gateway --replicas 2").ok();
+    ns.kubectl("delete pod -l").arg("app.kubernetes.io/component in (queue, gateway)").ok();
 
     shop.await_pods("queue", &["1.0.0", "1.0.0"]);
     shop.await_pods("gateway", &["1.0.0", "1.0.0"]);
@@ -106,14 +97,8 @@ fn a_completed_upgrade_is_rolled_back_in_reverse() {
     // A downgrade waits only for the newer pods to be gone, not for the older ones to be ready.
     let journal = shop.journal();
     let at = |line: &str| journal.iter().position(|written| written == line).unwrap();
-    assert!(
-        at("end gateway 1.0.0") < at("end queue 1.0.0"),
-        "{journal:#?}"
-    );
-    assert!(
-        at("end queue 1.0.0") < at("start index 0.9.0"),
-        "{journal:#?}"
-    );
+    assert!(at("end gateway 1.0.0") < at("end queue 1.0.0"), "{journal:#?}");
+    assert!(at("end queue 1.0.0") < at("start index 0.9.0"), "{journal:#?}");
 }
 
 #[test]
@@ -123,10 +108,7 @@ fn independent_components_of_one_release_roll_in_order() {
     // Helm sends the first stage last.
     components.swap(0, 1);
     let mut shop = Shop::new(&ns, "shop", Client::Helm4, components).installed();
-    declare(
-        &shop,
-        json!({"whenEarly": "Hold", "versions": {"coupling": "Independent"}}),
-    );
+    declare(&shop, json!({"whenEarly": "Hold", "versions": {"coupling": "Independent"}}));
     shop.components[0]["version"] = "1.0.1".into();
     shop.components[1]["version"] = "7.0.0".into();
 

@@ -21,21 +21,15 @@ fn every_update_reasserts_a_hold() {
     Client::Replace.send(&ns, &shop.chart("2.0.0")).ok();
     assert_held();
     ns.kubectl("rollout resume deployment/shop-gateway").ok();
-    ns.kubectl("annotate statefulset/shop-queue rollguard.dev/held-")
-        .ok();
-    ns.kubectl("label statefulset/shop-queue rollguard.dev/ordered-")
-        .ok();
+    ns.kubectl("annotate statefulset/shop-queue rollguard.dev/held-").ok();
+    ns.kubectl("label statefulset/shop-queue rollguard.dev/ordered-").ok();
     assert_held();
     // As a manifest would carry it that was exported in the middle of a release.
     for request in ["turn:1", "force:1"] {
-        ns.kubectl(&format!(
-            "annotate --overwrite deployment/shop-gateway rollguard.dev/release={request}"
-        ))
-        .ok();
+        ns.kubectl(&format!("annotate --overwrite deployment/shop-gateway rollguard.dev/release={request}")).ok();
         assert_held();
     }
-    ns.kubectl("rollout restart deployment/shop-gateway")
-        .fails(&["paused"]);
+    ns.kubectl("rollout restart deployment/shop-gateway").fails(&["paused"]);
 
     shop.lift(Fault::Unready, "index", "2.0.0");
     assert_finishes(&shop, "2.0.0");
@@ -45,11 +39,7 @@ fn every_update_reasserts_a_hold() {
 #[test]
 fn a_hold_never_comes_back_from_a_copy_or_an_undo() {
     let Some(ns) = shared::node() else { return };
-    let shop = holding(
-        &ns,
-        Client::Apply,
-        vec![deployment("index", 1), deployment("gateway", 1)],
-    );
+    let shop = holding(&ns, Client::Apply, vec![deployment("index", 1), deployment("gateway", 1)]);
     start_upgrade(&shop);
     let copy = json!({"metadata": {"annotations": {"rollguard.dev/held": shop.get("gateway")["metadata"]["annotations"]["rollguard.dev/held"]}}});
     shop.lift(Fault::Unready, "index", "2.0.0");

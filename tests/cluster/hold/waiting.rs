@@ -32,8 +32,7 @@ fn a_broken_stage_keeps_the_later_ones_back_and_wait_says_why() {
 
     shop.lift(Fault::Unready, "index", "2.0.0");
     shop.await_journal("start queue 2.0.0");
-    ns.kubectl(r#"patch upgradeorder/shop --type merge -p {"spec":{"stallAfter":"3s"}}"#)
-        .ok();
+    ns.kubectl(r#"patch upgradeorder/shop --type merge -p {"spec":{"stallAfter":"3s"}}"#).ok();
     await_stall(&ns, "PodFailing");
 
     ns.rollguard("wait shop").fails(&["shop-queue-0"]);
@@ -44,18 +43,11 @@ fn a_broken_stage_keeps_the_later_ones_back_and_wait_says_why() {
 /// `helm upgrade` of the shop's chart with the example as a subchart.
 fn upgrade_with_hook(shop: &Shop, helm: Helm, version: &str) -> Cmd {
     let mut args = shop.chart(version);
-    let chart = shop
-        .ns
-        .cluster
-        .dir()
-        .join(format!("{}-chart", shop.ns.name));
+    let chart = shop.ns.cluster.dir().join(format!("{}-chart", shop.ns.name));
     if !chart.exists() {
         Cmd::new("cp").args(["-R", &args[1]]).arg(&chart).ok();
         std::fs::create_dir(chart.join("charts")).unwrap();
-        Cmd::new("cp")
-            .args(["-R", &repo_path("examples/helm-hook")])
-            .arg(chart.join("charts"))
-            .ok();
+        Cmd::new("cp").args(["-R", &repo_path("examples/helm-hook")]).arg(chart.join("charts")).ok();
     }
     args[1] = chart.display().to_string();
     let values = format!("--set=wait-for-order.order=shop,wait-for-order.image={ROLLGUARD_IMAGE}");

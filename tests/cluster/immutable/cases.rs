@@ -5,9 +5,7 @@ use std::panic::{AssertUnwindSafe, catch_unwind};
 
 use serde_json::{Value, json};
 
-use crate::harness::{
-    Cluster, Namespace, Output, Rollguard, Setup, assert_mentions, repo_path, shared,
-};
+use crate::harness::{Cluster, Namespace, Output, Rollguard, Setup, assert_mentions, repo_path, shared};
 
 /// For each `deny` case, its rule and what the denial must mention: the field and the values.
 #[rustfmt::skip]
@@ -85,21 +83,13 @@ fn dual_stack_cases_give_their_outcome_over_http2() {
 }
 
 fn replay(cluster: &Cluster, wanted: fn(&str) -> bool) {
-    let server = Server {
-        guarded: cluster.namespace(),
-        alone: cluster.unguarded_namespace(),
-        minor: cluster.minor_version(),
-    };
-    let files = fs::read_dir(repo_path("tests/cases/immutable"))
-        .unwrap()
-        .flatten();
+    let server =
+        Server { guarded: cluster.namespace(), alone: cluster.unguarded_namespace(), minor: cluster.minor_version() };
+    let files = fs::read_dir(repo_path("tests/cases/immutable")).unwrap().flatten();
     let cases: Vec<_> = files
         .filter_map(|file| {
             let name = file.file_name().to_str()?.strip_suffix(".yaml")?.to_owned();
-            wanted(&name).then(|| Case {
-                name,
-                text: fs::read_to_string(file.path()).unwrap(),
-            })
+            wanted(&name).then(|| Case { name, text: fs::read_to_string(file.path()).unwrap() })
         })
         .collect();
     assert!(!cases.is_empty());
@@ -116,12 +106,7 @@ struct Case {
 
 impl Case {
     fn expect(&self) -> &str {
-        self.text
-            .lines()
-            .next()
-            .unwrap()
-            .strip_prefix("# Expect: ")
-            .unwrap()
+        self.text.lines().next().unwrap().strip_prefix("# Expect: ").unwrap()
     }
 
     fn update(&self) -> &str {
@@ -131,18 +116,14 @@ impl Case {
     /// Creates the object and sends the update. Returns the object as created, and how the update ended.
     fn run(&self, ns: &Namespace) -> (Value, Output) {
         let (created, _) = self.text.split_once("\n---\n").unwrap();
-        let before = ns
-            .kubectl("create --validate=false -o json -f -")
-            .stdin(created)
-            .json();
+        let before = ns.kubectl("create --validate=false -o json -f -").stdin(created).json();
         (before, ns.replace(self.update()))
     }
 
     /// Frees a Service's pinned address and ports.
     fn clean_up(&self, ns: &Namespace) {
         if self.name.starts_with("svc-") {
-            ns.kubectl(&format!("delete service {} --wait=false", self.name))
-                .ok();
+            ns.kubectl(&format!("delete service {} --wait=false", self.name)).ok();
         }
     }
 }
@@ -166,22 +147,9 @@ impl Server {
             "allow" if case.name == "sts-minready" && !alone.succeeded() => check_invalid(update),
             "allow" => {
                 let update = update.ok();
-                assert_eq!(
-                    effect(&before, &update.json()),
-                    effect(&before_alone, &alone.ok().json()),
-                    "{}",
-                    case.name
-                );
-                let warns = update
-                    .warnings()
-                    .iter()
-                    .any(|warning| warning.ends_with(']'));
-                assert_eq!(
-                    warns,
-                    case.text.contains("LEAVE and warn"),
-                    "{}: {update}",
-                    case.name
-                );
+                assert_eq!(effect(&before, &update.json()), effect(&before_alone, &alone.ok().json()), "{}", case.name);
+                let warns = update.warnings().iter().any(|warning| warning.ends_with(']'));
+                assert_eq!(warns, case.text.contains("LEAVE and warn"), "{}: {update}", case.name);
             }
             "repair" => self.check_repair(case, &before, update),
             "deny" => {
@@ -197,28 +165,17 @@ impl Server {
     fn check_repair(&self, case: &Case, before: &Value, update: Output) {
         let (_, rule, field) = REPAIRS.iter().find(|row| row.0 == case.name).unwrap();
         let update = update.ok();
-        assert!(
-            update.warning(rule).starts_with(&subject(before)),
-            "{update}"
-        );
+        assert!(update.warning(rule).starts_with(&subject(before)), "{update}");
         let after = update.json();
         assert_eq!(after["metadata"]["labels"]["rev"], "two", "{}", case.name);
         match *field {
-            Kept(pointer) => assert_eq!(
-                after.pointer(pointer),
-                Some(before.pointer(pointer).unwrap()),
-                "{}",
-                case.name
-            ),
+            Kept(pointer) => {
+                assert_eq!(after.pointer(pointer), Some(before.pointer(pointer).unwrap()), "{}", case.name)
+            }
             Dropped(pointer) => assert_eq!(after.pointer(pointer), None, "{}", case.name),
         }
         let again = self.guarded.replace(case.update()).ok().json();
-        assert_eq!(
-            contents(&again),
-            contents(&after),
-            "{}, sent again",
-            case.name
-        );
+        assert_eq!(contents(&again), contents(&after), "{}, sent again", case.name);
     }
 }
 
@@ -229,25 +186,16 @@ fn check_invalid(update: Output) {
 
 fn check_denial(case: &Case, object: &Value, denial: &str) {
     let (_, rule, mentions) = DENIALS.iter().find(|row| row.0 == case.name).unwrap();
-    let message = denial
-        .strip_prefix(&subject(object))
-        .and_then(|rest| rest.strip_suffix(&format!("[{rule}]")));
+    let message = denial.strip_prefix(&subject(object)).and_then(|rest| rest.strip_suffix(&format!("[{rule}]")));
     let way_out = message.and_then(|message| message.split_once("; "));
-    assert!(
-        way_out.is_some(),
-        "not `Kind/name: message; way out [{rule}]`: {denial}"
-    );
+    assert!(way_out.is_some(), "not `Kind/name: message; way out [{rule}]`: {denial}");
     assert_mentions(message.unwrap(), mentions);
     // Flux answers either phrase by deleting the object.
-    assert!(
-        !denial.contains("is immutable") && !denial.contains("immutable field"),
-        "{denial}"
-    );
+    assert!(!denial.contains("is immutable") && !denial.contains("immutable field"), "{denial}");
 }
 
 fn subject(object: &Value) -> String {
-    let [kind, name] =
-        [&object["kind"], &object["metadata"]["name"]].map(|text| text.as_str().unwrap());
+    let [kind, name] = [&object["kind"], &object["metadata"]["name"]].map(|text| text.as_str().unwrap());
     format!("{kind}/{name}: ")
 }
 
@@ -259,22 +207,13 @@ fn contents(object: &Value) -> Value {
 /// What an update did, in a form that two runs share: an allocated value becomes the place it came from.
 fn effect(before: &Value, after: &Value) -> Value {
     let ports = (0..4).map(|port| format!("/spec/ports/{port}/nodePort"));
-    let others = [
-        "clusterIP",
-        "clusterIPs/0",
-        "clusterIPs/1",
-        "healthCheckNodePort",
-    ];
-    let allocated: Vec<_> = ports
-        .chain(others.map(|field| format!("/spec/{field}")))
-        .collect();
+    let others = ["clusterIP", "clusterIPs/0", "clusterIPs/1", "healthCheckNodePort"];
+    let allocated: Vec<_> = ports.chain(others.map(|field| format!("/spec/{field}"))).collect();
 
     let mut effect = contents(after);
     for pointer in &allocated {
         if let Some(value) = effect.pointer_mut(pointer) {
-            let source = allocated
-                .iter()
-                .find(|source| before.pointer(source) == Some(value));
+            let source = allocated.iter().find(|source| before.pointer(source) == Some(value));
             *value = source.map_or("new", String::as_str).into();
         }
     }

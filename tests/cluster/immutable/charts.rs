@@ -6,28 +6,18 @@ use crate::client::Client;
 use crate::harness::{Helm, Namespace, Rollguard, Setup, eventually, repo_path, shared};
 
 fn ledger(values: &str) -> [String; 3] {
-    [
-        "ledger".into(),
-        repo_path("tests/charts/ledger"),
-        format!("--set={values}"),
-    ]
+    ["ledger".into(), repo_path("tests/charts/ledger"), format!("--set={values}")]
 }
 
 fn install(ns: &Namespace, client: Client) {
     client.installer().send(ns, &ledger("revision=one")).ok();
     // Helm's replace does not survive a race with the controller's first write.
-    eventually("the StatefulSet's status", || {
-        ns.get("statefulset/ledger")["status"]["observedGeneration"] == 1
-    });
+    eventually("the StatefulSet's status", || ns.get("statefulset/ledger")["status"]["observedGeneration"] == 1);
 }
 
 fn allocations(service: &Value) -> Value {
     let spec = &service["spec"];
-    json!([
-        spec["clusterIP"],
-        spec["ports"][0]["nodePort"],
-        spec["ports"][1]["nodePort"]
-    ])
+    json!([spec["clusterIP"], spec["ports"][0]["nodePort"], spec["ports"][1]["nodePort"]])
 }
 
 #[test]
@@ -38,10 +28,7 @@ fn helm_force_keeps_the_address_and_node_ports_on_an_old_server() {
     let ns = cluster.namespace();
     install(&ns, Client::Helm3);
     let before = ns.get("service/ledger");
-    let upgrade = || {
-        ns.helm(Helm::V3, "upgrade --force")
-            .args(ledger("revision=two"))
-    };
+    let upgrade = || ns.helm(Helm::V3, "upgrade --force").args(ledger("revision=two"));
     upgrade().fails(&["spec.clusterIP", "field is immutable"]);
 
     let _rollguard = Rollguard::on(&cluster).start();
@@ -61,9 +48,7 @@ fn a_changed_claim_label_passes(client: Client) {
 
     let alone = ns.cluster.unguarded_namespace();
     install(&alone, client);
-    client
-        .send(&alone, &upgrade)
-        .fails(&["updates to statefulset spec"]);
+    client.send(&alone, &upgrade).fails(&["updates to statefulset spec"]);
 
     install(&ns, client);
     let output = client.send(&ns, &upgrade).ok();
@@ -71,25 +56,13 @@ fn a_changed_claim_label_passes(client: Client) {
     let after = ns.get("statefulset/ledger");
     let spec = &after["spec"];
     assert_eq!(spec["template"]["metadata"]["labels"]["revision"], "two");
-    assert_eq!(
-        spec["volumeClaimTemplates"][0]["metadata"]["labels"]["chart"],
-        "ledger-1.0.0"
-    );
-    assert_eq!(
-        after["metadata"]["annotations"]["rollguard.dev/repaired"],
-        "claim-metadata"
-    );
+    assert_eq!(spec["volumeClaimTemplates"][0]["metadata"]["labels"]["chart"], "ledger-1.0.0");
+    assert_eq!(after["metadata"]["annotations"]["rollguard.dev/repaired"], "claim-metadata");
 
     client.send(&ns, &upgrade).ok();
     let again = ns.get("statefulset/ledger");
-    assert_eq!(
-        again["metadata"]["generation"],
-        after["metadata"]["generation"]
-    );
-    assert_eq!(
-        again["metadata"]["annotations"],
-        after["metadata"]["annotations"]
-    );
+    assert_eq!(again["metadata"]["generation"], after["metadata"]["generation"]);
+    assert_eq!(again["metadata"]["annotations"], after["metadata"]["annotations"]);
 }
 
 #[test]

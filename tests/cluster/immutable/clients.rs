@@ -8,8 +8,7 @@ use crate::harness::{Namespace, assert_mentions, eventually_some, repo_path, sha
 
 /// A case's object as created, and its update.
 fn case(name: &str) -> (String, String) {
-    let text =
-        fs::read_to_string(repo_path(&format!("tests/cases/immutable/{name}.yaml"))).unwrap();
+    let text = fs::read_to_string(repo_path(&format!("tests/cases/immutable/{name}.yaml"))).unwrap();
     let (created, update) = text.split_once("\n---\n").unwrap();
     (created.into(), update.into())
 }
@@ -30,15 +29,9 @@ fn a_denied_apply_force_leaves_the_object_intact() {
     assert_ne!(uid(&after), uid(&before));
 
     let before = create(&ns);
-    assert_mentions(
-        &ns.apply(&update).arg("--force").denied(),
-        &["[claim-spec]"],
-    );
+    assert_mentions(&ns.apply(&update).arg("--force").denied(), &["[claim-spec]"]);
     let after = ns.get("statefulset/sts-vct-grow");
-    assert_eq!(
-        (uid(&after), &after["spec"]),
-        (uid(&before), &before["spec"])
-    );
+    assert_eq!((uid(&after), &after["spec"]), (uid(&before), &before["spec"]));
 }
 
 #[test]
@@ -50,16 +43,10 @@ fn a_server_dry_run_shows_the_repair_and_stores_nothing() {
     let before = ns.apply(&created).words("-o json").json();
 
     let dry = ns.apply(&update).words("--dry-run=server -o json").ok();
-    assert_eq!(
-        ns.get("statefulset/sts-vct-label-added")["metadata"]["annotations"],
-        before["metadata"]["annotations"]
-    );
+    assert_eq!(ns.get("statefulset/sts-vct-label-added")["metadata"]["annotations"], before["metadata"]["annotations"]);
 
     let real = ns.apply(&update).words("-o json").ok();
-    assert_eq!(
-        dry.warning("claim-metadata"),
-        real.warning("claim-metadata")
-    );
+    assert_eq!(dry.warning("claim-metadata"), real.warning("claim-metadata"));
     assert_eq!(dry.json()["spec"], real.json()["spec"]);
 }
 
@@ -75,8 +62,7 @@ fn a_switch_to_recreate_passes_with_every_kind_of_patch() {
     alone.kubectl("create -f -").stdin(&created).ok();
     let merge = |ns: &Namespace| {
         let patch = json!({"spec": {"strategy": {"type": "Recreate"}}});
-        ns.patch("deployment/dep-recreate", patch)
-            .arg("--type=merge")
+        ns.patch("deployment/dep-recreate", patch).arg("--type=merge")
     };
     merge(&alone).fails(&["spec.strategy.rollingUpdate: Forbidden"]);
 
@@ -97,12 +83,10 @@ fn replicas_that_fall_to_one_under_an_autoscaler_get_a_warning() {
     };
     let (created, update) = case("dep-replicas-dropped");
     ns.kubectl("create -f -").stdin(&created).ok();
-    ns.kubectl("autoscale deployment/dep-replicas-dropped --max 5")
-        .ok();
+    ns.kubectl("autoscale deployment/dep-replicas-dropped --max 5").ok();
 
     let warning = eventually_some("rollguard to see the autoscaler", || {
-        ns.kubectl("scale deployment/dep-replicas-dropped --replicas 3")
-            .ok();
+        ns.kubectl("scale deployment/dep-replicas-dropped --replicas 3").ok();
         let output = ns.replace(&update).ok();
         assert_eq!(output.json()["spec"]["replicas"], 1);
         (!output.warnings().is_empty()).then(|| output.warning("replicas-reset"))

@@ -15,10 +15,7 @@ use crate::shop::Shop;
 
 /// An order named `shop`, with a stage for each of `components`; `spec` adds or replaces fields.
 pub(crate) fn manifest(components: &[&str], spec: Value) -> Value {
-    let stages: Vec<_> = components
-        .iter()
-        .map(|name| json!({"components": [name]}))
-        .collect();
+    let stages: Vec<_> = components.iter().map(|name| json!({"components": [name]})).collect();
     let mut order = json!({
         "apiVersion": "rollguard.dev/v1alpha1", "kind": "UpgradeOrder", "metadata": {"name": "shop"},
         "spec": {"selector": {"matchLabels": {"app.kubernetes.io/name": "shop"}}, "stages": stages},
@@ -29,39 +26,27 @@ pub(crate) fn manifest(components: &[&str], spec: Value) -> Value {
 
 /// Orders the shop's components as they are listed, and waits until rollguard guards them.
 pub(crate) fn declare(shop: &Shop, spec: Value) {
-    shop.ns
-        .apply(&manifest(&shop.names(), spec).to_string())
-        .ok();
+    shop.ns.apply(&manifest(&shop.names(), spec).to_string()).ok();
     await_guarded(shop);
     await_condition(shop.ns, "Ready");
 }
 
 pub(crate) fn await_guarded(shop: &Shop) {
-    let labelled =
-        |workload: &Value| workload["metadata"]["labels"]["rollguard.dev/ordered"] == "true";
-    eventually("the members' label", || {
-        shop.workloads().iter().all(labelled)
-    });
+    let labelled = |workload: &Value| workload["metadata"]["labels"]["rollguard.dev/ordered"] == "true";
+    eventually("the members' label", || shop.workloads().iter().all(labelled));
 }
 
 /// A condition of the order `shop`, if its status is of the current generation.
 pub(crate) fn condition(ns: &Namespace, kind: &str) -> Option<Value> {
     let order = ns.get("upgradeorder/shop");
     let current = order["status"]["observedGeneration"] == order["metadata"]["generation"];
-    let conditions = order["status"]["conditions"]
-        .as_array()
-        .filter(|_| current)?;
-    conditions
-        .iter()
-        .find(|condition| condition["type"] == kind)
-        .cloned()
+    let conditions = order["status"]["conditions"].as_array().filter(|_| current)?;
+    conditions.iter().find(|condition| condition["type"] == kind).cloned()
 }
 
 #[track_caller]
 pub(crate) fn await_condition(ns: &Namespace, kind: &str) {
-    eventually(kind, || {
-        condition(ns, kind).is_some_and(|condition| condition["status"] == "True")
-    });
+    eventually(kind, || condition(ns, kind).is_some_and(|condition| condition["status"] == "True"));
 }
 
 /// Waits until the order is stalled for `reason`, and returns the message.

@@ -19,21 +19,11 @@ fn work_that_starts_no_version_passes_in_silence() {
     shop.await_journal("start index 2.0.0");
     assert_mentions(&shop.set("gateway", "2.0.0").denied(), &["shop-index"]);
 
-    ns.kubectl("scale deployment/shop-gateway --replicas 2")
-        .ok()
-        .silent();
-    shop.patch("gateway", json!({"spec": {"replicas": 1}}))
-        .ok()
-        .silent();
-    ns.kubectl("rollout restart deployment/shop-gateway")
-        .ok()
-        .silent();
-    ns.kubectl("set env deployment/shop-gateway LOG=debug")
-        .ok()
-        .silent();
-    ns.kubectl("label deployment/shop-gateway team=web")
-        .ok()
-        .silent();
+    ns.kubectl("scale deployment/shop-gateway --replicas 2").ok().silent();
+    shop.patch("gateway", json!({"spec": {"replicas": 1}})).ok().silent();
+    ns.kubectl("rollout restart deployment/shop-gateway").ok().silent();
+    ns.kubectl("set env deployment/shop-gateway LOG=debug").ok().silent();
+    ns.kubectl("label deployment/shop-gateway team=web").ok().silent();
     shop.await_journal("end gateway 1.0.0");
 
     // Another instance under the same order goes its own way.
@@ -66,17 +56,8 @@ fn a_failing_stage_can_be_fixed_forward_or_taken_back() {
     shop.await_complete("index", "2.0.1");
 
     // Once a newer pod has served, going back is a downgrade.
-    eventually("rollguard to see it", || {
-        !shop
-            .set("index", "1.0.0")
-            .arg("--dry-run=server")
-            .run()
-            .succeeded()
-    });
-    assert_mentions(
-        &shop.set("index", "1.0.0").denied(),
-        &["2.0.1", "1.0.0", "[upgrade-path]"],
-    );
+    eventually("rollguard to see it", || !shop.set("index", "1.0.0").arg("--dry-run=server").run().succeeded());
+    assert_mentions(&shop.set("index", "1.0.0").denied(), &["2.0.1", "1.0.0", "[upgrade-path]"]);
 }
 
 #[test]
@@ -86,8 +67,7 @@ fn a_stage_whose_new_version_broke_the_next_one_can_be_rolled_back() {
     declare(&shop, json!({}));
     shop.roll("store", "2.0.0");
     shop.inject(Fault::Unready, "index", "1.0.0");
-    ns.kubectl("delete pod -l app.kubernetes.io/component=index")
-        .ok();
+    ns.kubectl("delete pod -l app.kubernetes.io/component=index").ok();
     shop.await_journal("start index 1.0.0");
 
     shop.set("store", "1.0.0").ok();
@@ -101,10 +81,7 @@ fn a_downgrade_runs_in_reverse() {
     let shop = Shop::install(&ns, vec![stateful_set("store", 1), deployment("index", 1)]);
     declare(&shop, json!({}));
 
-    assert_mentions(
-        &shop.set("store", "0.9.0").denied(),
-        &["shop-index", "[upgrade-order]"],
-    );
+    assert_mentions(&shop.set("store", "0.9.0").denied(), &["shop-index", "[upgrade-order]"]);
     shop.set("index", "0.9.0").ok();
     shop.roll("store", "0.9.0");
 

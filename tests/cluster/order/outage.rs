@@ -14,11 +14,7 @@ fn with_rollguard_down_only_ordered_upgrades_wait_and_a_broken_order_is_reported
     };
     let mut rollguard = Rollguard::on(&cluster).start();
     let (ns, held_ns) = (cluster.namespace(), cluster.namespace());
-    let components = vec![
-        deployment("index", 1),
-        deployment("gateway", 1),
-        stateful_set("queue", 1),
-    ];
+    let components = vec![deployment("index", 1), deployment("gateway", 1), stateful_set("queue", 1)];
     let shop = Shop::install(&ns, components.clone());
     declare(&shop, json!({"stallAfter": "3s"}));
     let held = Shop::install(&held_ns, components);
@@ -30,16 +26,11 @@ fn with_rollguard_down_only_ordered_upgrades_wait_and_a_broken_order_is_reported
     rollguard.kill(0);
 
     ns.kubectl("create service clusterip web --tcp 80").ok();
-    ns.kubectl("create deployment web --image registry.example/web:1 --replicas 0")
-        .ok();
-    ns.kubectl("set image deployment/web web=registry.example/web:2")
-        .ok();
+    ns.kubectl("create deployment web --image registry.example/web:1 --replicas 0").ok();
+    ns.kubectl("set image deployment/web web=registry.example/web:2").ok();
     ns.kubectl("rollout restart deployment/shop-gateway").ok();
-    shop.set("gateway", "2.0.0")
-        .fails(&["failed calling webhook"]);
-    held_ns
-        .kubectl("rollout resume deployment/shop-gateway")
-        .fails(&["failed calling webhook"]);
+    shop.set("gateway", "2.0.0").fails(&["failed calling webhook"]);
+    held_ns.kubectl("rollout resume deployment/shop-gateway").fails(&["failed calling webhook"]);
 
     held_ns.rollguard("release --all").ok();
     assert_eq!(held.held(), [""; 0]);
@@ -47,16 +38,11 @@ fn with_rollguard_down_only_ordered_upgrades_wait_and_a_broken_order_is_reported
     held.await_complete("queue", "2.0.0");
 
     rollguard.unregister();
-    eventually("the registration to go", || {
-        shop.set("gateway", "2.0.0").run().succeeded()
-    });
+    eventually("the registration to go", || shop.set("gateway", "2.0.0").run().succeeded());
     shop.await_complete("gateway", "2.0.0");
     rollguard.revive();
 
-    assert_mentions(
-        &await_stall(&ns, "OutOfOrder"),
-        &["shop-gateway", "shop-index"],
-    );
+    assert_mentions(&await_stall(&ns, "OutOfOrder"), &["shop-gateway", "shop-index"]);
     shop.roll("index", "2.0.0");
     shop.roll("queue", "2.0.0");
     await_condition(&ns, "Ready");
@@ -69,32 +55,19 @@ fn the_cache_survives_an_api_server_restart_and_a_bad_stored_order() {
     };
     let rollguard = Rollguard::on(&cluster).start();
     let ns = cluster.namespace();
-    let shop = Shop::new(
-        &ns,
-        "shop",
-        Client::Apply,
-        vec![stateful_set("store", 1), deployment("index", 1)],
-    );
+    let shop = Shop::new(&ns, "shop", Client::Apply, vec![stateful_set("store", 1), deployment("index", 1)]);
     shop.upgrade("1.0.0").ok();
     let elsewhere = cluster.unguarded_namespace();
-    elsewhere
-        .apply(&manifest(&["store", "store"], json!({})).to_string())
-        .ok();
+    elsewhere.apply(&manifest(&["store", "store"], json!({})).to_string()).ok();
 
     cluster.restart_api_server();
 
     // Only a cache that watches again can know this order.
-    ns.apply(&manifest(&shop.names(), json!({})).to_string())
-        .ok();
+    ns.apply(&manifest(&shop.names(), json!({})).to_string()).ok();
     await_guarded(&shop);
-    assert_mentions(
-        &shop.set("index", "2.0.0").denied(),
-        &["shop-store", "[upgrade-order]"],
-    );
+    assert_mentions(&shop.set("index", "2.0.0").denied(), &["shop-store", "[upgrade-order]"]);
     assert_eq!(rollguard.leader(), 0);
     eventually("the bad order's status", || {
-        elsewhere.get("upgradeorder/shop")["status"]
-            .to_string()
-            .contains("spec.stages[1]")
+        elsewhere.get("upgradeorder/shop")["status"].to_string().contains("spec.stages[1]")
     });
 }

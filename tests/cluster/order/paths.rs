@@ -12,12 +12,8 @@ fn a_skipped_waypoint_is_denied_and_the_next_legal_version_named() {
     let shop = Shop::install(&ns, vec![deployment("index", 1)]);
     let versions = json!({"waypoints": [{"before": "2.0", "reach": "1.5.16"}]});
     declare(&shop, json!({"versions": versions, "whenEarly": "Hold"}));
-    let assert_denied = || {
-        assert_mentions(
-            &shop.set("index", "2.0.0").denied(),
-            &["1.0.0", "2.0.0", "1.5.16", "[upgrade-path]"],
-        )
-    };
+    let assert_denied =
+        || assert_mentions(&shop.set("index", "2.0.0").denied(), &["1.0.0", "2.0.0", "1.5.16", "[upgrade-path]"]);
     assert_denied();
 
     // The waypoint must run; asking for it is not enough.
@@ -39,21 +35,11 @@ fn a_long_step_and_a_listed_pair_are_denied_unless_overridden() {
     let versions = json!({"maxStep": "Minor", "denied": [{"from": "1.0.0", "to": "1.0.3"}]});
     declare(&shop, json!({"versions": versions}));
 
-    assert_mentions(
-        &shop.set("index", "1.2.0").denied(),
-        &["1.1", "[upgrade-path]"],
-    );
-    assert_mentions(
-        &shop.set("index", "1.0.3").denied(),
-        &["1.0.0", "1.0.3", "[upgrade-path]"],
-    );
-    shop.set("index", "1.1.0")
-        .arg("--dry-run=server")
-        .ok()
-        .silent();
+    assert_mentions(&shop.set("index", "1.2.0").denied(), &["1.1", "[upgrade-path]"]);
+    assert_mentions(&shop.set("index", "1.0.3").denied(), &["1.0.0", "1.0.3", "[upgrade-path]"]);
+    shop.set("index", "1.1.0").arg("--dry-run=server").ok().silent();
 
-    ns.kubectl("annotate deployment/shop-index rollguard.dev/override=1.2.0")
-        .ok();
+    ns.kubectl("annotate deployment/shop-index rollguard.dev/override=1.2.0").ok();
     assert_mentions(&shop.set("index", "1.3.0").denied(), &["[upgrade-path]"]);
     let output = shop.set("index", "1.2.0").ok();
     assert_mentions(&output.warnings().concat(), &["override", "1.2.0"]);

@@ -9,12 +9,7 @@ use crate::shop::{Shop, deployment, stateful_set};
 
 /// A shop whose pods never run, so its first stage is never complete.
 fn stuck_shop(ns: &Namespace) -> Shop<'_> {
-    let shop = Shop::new(
-        ns,
-        "shop",
-        Client::Apply,
-        vec![stateful_set("store", 1), deployment("index", 1)],
-    );
+    let shop = Shop::new(ns, "shop", Client::Apply, vec![stateful_set("store", 1), deployment("index", 1)]);
     shop.upgrade("1.0.0").ok();
     shop
 }
@@ -30,32 +25,22 @@ fn a_cluster_order_reaches_the_namespaces_that_it_selects() {
     let shops = tenants.each_ref().map(stuck_shop);
     let unselected = stuck_shop(&outside);
 
-    let mut order = manifest(
-        &["store", "index"],
-        json!({"namespaceSelector": {"matchLabels": tenant}}),
-    );
+    let mut order = manifest(&["store", "index"], json!({"namespaceSelector": {"matchLabels": tenant}}));
     order["kind"] = "ClusterUpgradeOrder".into();
     cluster.kubectl("apply -f -").stdin(&order.to_string()).ok();
 
     for shop in &shops {
         await_guarded(shop);
-        assert_mentions(
-            &shop.set("index", "2.0.0").denied(),
-            &["shop-store", "[upgrade-order]"],
-        );
+        assert_mentions(&shop.set("index", "2.0.0").denied(), &["shop-store", "[upgrade-order]"]);
     }
     unselected.set("index", "2.0.0").ok().silent();
     eventually("both instances in the status", || {
         let status = outside.get("clusterupgradeorder/shop")["status"].to_string();
-        tenants
-            .iter()
-            .all(|ns| status.contains(&format!("\"{}\"", ns.name)))
+        tenants.iter().all(|ns| status.contains(&format!("\"{}\"", ns.name)))
     });
 
     cluster.kubectl("delete clusterupgradeorder/shop").ok();
-    eventually("the label to go", || {
-        shops[0].get("index")["metadata"]["labels"]["rollguard.dev/ordered"].is_null()
-    });
+    eventually("the label to go", || shops[0].get("index")["metadata"]["labels"]["rollguard.dev/ordered"].is_null());
     shops[0].set("index", "2.0.0").ok().silent();
 }
 
@@ -65,15 +50,11 @@ fn a_member_cannot_leave_its_order_by_dropping_the_label() {
         return;
     };
     let shop = stuck_shop(&ns);
-    ns.apply(&manifest(&shop.names(), json!({})).to_string())
-        .ok();
+    ns.apply(&manifest(&shop.names(), json!({})).to_string()).ok();
     await_guarded(&shop);
 
     // A replace sends none of rollguard's labels.
-    Client::Replace
-        .send(&ns, &shop.chart("1.0.0"))
-        .ok()
-        .silent();
+    Client::Replace.send(&ns, &shop.chart("1.0.0")).ok().silent();
     let index = shop.get("index");
     assert_eq!(index["metadata"]["labels"]["rollguard.dev/ordered"], "true");
     assert!(index["spec"]["template"]["metadata"]["labels"]["rollguard.dev/ordered"].is_null());
@@ -85,21 +66,11 @@ fn a_member_cannot_leave_its_order_by_dropping_the_label() {
 #[test]
 fn a_workload_under_two_orders_must_satisfy_both() {
     let Some(ns) = shared::node() else { return };
-    let shop = Shop::install(
-        &ns,
-        vec![
-            stateful_set("store", 1),
-            stateful_set("queue", 1),
-            deployment("gateway", 1),
-        ],
-    );
+    let shop = Shop::install(&ns, vec![stateful_set("store", 1), stateful_set("queue", 1), deployment("gateway", 1)]);
     let mut second = manifest(&["queue", "gateway"], json!({}));
     second["metadata"]["name"] = "queue-first".into();
     ns.apply(&second.to_string()).ok();
-    declare(
-        &shop,
-        json!({"stages": [{"components": ["store"]}, {"components": ["gateway"]}]}),
-    );
+    declare(&shop, json!({"stages": [{"components": ["store"]}, {"components": ["gateway"]}]}));
 
     shop.roll("store", "2.0.0");
     assert_mentions(&shop.set("gateway", "2.0.0").denied(), &["shop-queue"]);

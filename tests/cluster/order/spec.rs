@@ -14,24 +14,14 @@ fn a_bad_order_is_refused_with_the_field_named() {
     for (spec, field) in [
         (json!({"stages": twice}), "spec.stages[1].components"),
         (json!({"stages": []}), "spec.stages"),
-        (
-            json!({"stages": [{"components": []}]}),
-            "spec.stages[0].components",
-        ),
-        (
-            json!({"stages": [{"components": ["store"], "soak": "soon"}]}),
-            "spec.stages[0].soak",
-        ),
+        (json!({"stages": [{"components": []}]}), "spec.stages[0].components"),
+        (json!({"stages": [{"components": ["store"], "soak": "soon"}]}), "spec.stages[0].soak"),
         (json!({"stallAfter": "10"}), "spec.stallAfter"),
         (json!({"whenEarly": "Queue"}), "spec.whenEarly"),
-        (
-            json!({"versions": {"waypoints": [{"before": "next", "reach": "1.5"}]}}),
-            "spec.versions.waypoints[0].before",
-        ),
+        (json!({"versions": {"waypoints": [{"before": "next", "reach": "1.5"}]}}), "spec.versions.waypoints[0].before"),
         (json!({"selector": {"matchLabels": null}}), "spec.selector"),
     ] {
-        ns.apply(&manifest(&["store", "index"], spec).to_string())
-            .fails(&[field]);
+        ns.apply(&manifest(&["store", "index"], spec).to_string()).fails(&[field]);
         assert!(!ns.exists("upgradeorder/shop"));
     }
 }
@@ -41,8 +31,7 @@ fn an_order_that_matches_nothing_says_so() {
     let Some(ns) = shared::control_plane() else {
         return;
     };
-    ns.apply(&manifest(&["store", "index"], json!({})).to_string())
-        .ok();
+    ns.apply(&manifest(&["store", "index"], json!({})).to_string()).ok();
 
     let ready = eventually_some("a status", || condition(&ns, "Ready"));
 

@@ -14,21 +14,12 @@ fn an_early_change_is_denied_on_a_bare_api_server() {
     let Some(ns) = shared::control_plane() else {
         return;
     };
-    let shop = Shop::new(
-        &ns,
-        "shop",
-        Client::Apply,
-        vec![stateful_set("store", 1), deployment("index", 1)],
-    );
+    let shop = Shop::new(&ns, "shop", Client::Apply, vec![stateful_set("store", 1), deployment("index", 1)]);
     shop.upgrade("1.0.0").ok();
-    ns.apply(&manifest(&shop.names(), json!({})).to_string())
-        .ok();
+    ns.apply(&manifest(&shop.names(), json!({})).to_string()).ok();
     await_guarded(&shop);
 
-    assert_mentions(
-        &shop.set("index", "2.0.0").denied(),
-        &["Deployment/shop-index: ", "store", "[upgrade-order]"],
-    );
+    assert_mentions(&shop.set("index", "2.0.0").denied(), &["Deployment/shop-index: ", "store", "[upgrade-order]"]);
     shop.set("store", "2.0.0").ok();
 }
 
@@ -48,14 +39,7 @@ fn five_components_are_denied_early_and_admitted_in_turn() {
             let denial = shop.set(early, "2.0.0").denied();
             assert_mentions(
                 &denial,
-                &[
-                    &format!("shop-{early}: "),
-                    &format!("shop-{current}"),
-                    "2.0.0",
-                    "0/",
-                    "; ",
-                    "[upgrade-order]",
-                ],
+                &[&format!("shop-{early}: "), &format!("shop-{current}"), "2.0.0", "0/", "; ", "[upgrade-order]"],
             );
         }
         shop.lift(Fault::Unready, current, "2.0.0");
@@ -74,11 +58,7 @@ fn of_two_changes_sent_back_to_back_only_the_first_passes() {
     declare(&shop, json!({}));
     shop.inject(Fault::Unready, "index", "2.0.0");
 
-    shop.upgrade("2.0.0").fails(&[
-        "shop-index serverside-applied",
-        "Deployment/shop-gateway: ",
-        "[upgrade-order]",
-    ]);
+    shop.upgrade("2.0.0").fails(&["shop-index serverside-applied", "Deployment/shop-gateway: ", "[upgrade-order]"]);
 }
 
 #[test]
@@ -90,8 +70,7 @@ fn a_terminating_old_pod_keeps_its_stage_incomplete() {
     shop.set("index", "2.0.0").ok();
 
     // Kubernetes itself calls the rollout finished here.
-    ns.kubectl("rollout status deployment/shop-index --timeout=180s")
-        .ok();
+    ns.kubectl("rollout status deployment/shop-index --timeout=180s").ok();
     assert_mentions(&shop.set("gateway", "2.0.0").denied(), &["shop-index"]);
 
     shop.lift(Fault::Linger, "index", "1.0.0");
@@ -101,14 +80,7 @@ fn a_terminating_old_pod_keeps_its_stage_incomplete() {
 #[test]
 fn members_of_one_stage_move_together_and_started_needs_no_readiness() {
     let Some(ns) = shared::node() else { return };
-    let shop = Shop::install(
-        &ns,
-        vec![
-            stateful_set("store", 1),
-            stateful_set("queue", 1),
-            deployment("gateway", 1),
-        ],
-    );
+    let shop = Shop::install(&ns, vec![stateful_set("store", 1), stateful_set("queue", 1), deployment("gateway", 1)]);
     let stages = json!([{"components": ["store", "queue"], "until": "Started"}, {"components": ["absent"]}, {"components": ["gateway"]}]);
     declare(&shop, json!({"stages": stages}));
     shop.inject(Fault::Unready, "store", "2.0.0");
@@ -160,10 +132,7 @@ fn independent_components_keep_their_own_versions_but_take_turns() {
 
     shop.inject(Fault::Unready, "store", "1.1.0");
     shop.set("store", "1.1.0").ok();
-    assert_mentions(
-        &shop.set("index", "7.0.0").denied(),
-        &["shop-store", "[upgrade-order]"],
-    );
+    assert_mentions(&shop.set("index", "7.0.0").denied(), &["shop-store", "[upgrade-order]"]);
 
     shop.lift(Fault::Unready, "store", "1.1.0");
     shop.roll("index", "7.0.0");
@@ -172,8 +141,7 @@ fn independent_components_keep_their_own_versions_but_take_turns() {
 
 fn schema_job(shop: &Shop, version: &str, script: &str) -> String {
     let labels: Value = json!({"app.kubernetes.io/name": "shop", "app.kubernetes.io/instance": "shop", "app.kubernetes.io/component": "schema"});
-    let container =
-        json!({"name": "main", "image": shop.image(version), "command": ["sh", "-c", script]});
+    let container = json!({"name": "main", "image": shop.image(version), "command": ["sh", "-c", script]});
     let pod = json!({"restartPolicy": "Never", "containers": [container]});
     let job = json!({
         "apiVersion": "batch/v1", "kind": "Job", "metadata": {"name": "schema", "labels": labels},
@@ -187,15 +155,9 @@ fn a_schema_job_gates_the_next_stage_even_once_it_is_deleted() {
     let Some(ns) = shared::node() else { return };
     let shop = Shop::install(&ns, vec![deployment("index", 1)]);
     let stages = json!([{"components": ["schema"], "required": true}, {"components": ["index"]}]);
-    ns.apply(&manifest(&[], json!({"stages": stages, "stallAfter": "2s"})).to_string())
-        .ok();
+    ns.apply(&manifest(&[], json!({"stages": stages, "stallAfter": "2s"})).to_string()).ok();
     await_guarded(&shop);
-    let assert_denied = |version| {
-        assert_mentions(
-            &shop.set("index", version).denied(),
-            &["schema", "[upgrade-order]"],
-        )
-    };
+    let assert_denied = |version| assert_mentions(&shop.set("index", version).denied(), &["schema", "[upgrade-order]"]);
     assert_denied("2.0.0");
 
     ns.apply(&schema_job(&shop, "2.0.0", "exit 1")).ok();
@@ -205,8 +167,7 @@ fn a_schema_job_gates_the_next_stage_even_once_it_is_deleted() {
 
     // As a Helm hook is: deleted as soon as it has succeeded.
     ns.apply(&schema_job(&shop, "2.0.0", "exit 0")).ok();
-    ns.kubectl("wait --for=condition=Complete job/schema --timeout=180s")
-        .ok();
+    ns.kubectl("wait --for=condition=Complete job/schema --timeout=180s").ok();
     ns.kubectl("delete job/schema").ok();
 
     assert_denied("3.0.0");
@@ -228,16 +189,8 @@ fn status_shows_each_stage_and_what_it_waits_for() {
         Some(ns.rollguard("status shop").ok().stdout).filter(|text| text.contains("0/1"))
     });
     assert_mentions(&text, &["store", "index", "1.0.0", "2.0.0"]);
-    assert_mentions(
-        &ns.rollguard("status --output json").json().to_string(),
-        &["store", "2.0.0"],
-    );
-    assert_mentions(
-        &ns.kubectl("get upgradeorders").ok().stdout,
-        &["READY", "False"],
-    );
+    assert_mentions(&ns.rollguard("status --output json").json().to_string(), &["store", "2.0.0"]);
+    assert_mentions(&ns.kubectl("get upgradeorders").ok().stdout, &["READY", "False"]);
     let scope = format!("order_namespace=\"{}\"", ns.name);
-    eventually("the metric", || {
-        shared::rollguard(&ns).metric("rollguard_order_instances", &[&scope]) == 1.0
-    });
+    eventually("the metric", || shared::rollguard(&ns).metric("rollguard_order_instances", &[&scope]) == 1.0);
 }

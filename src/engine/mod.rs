@@ -1,0 +1,81 @@
+//! The one engine behind the webhook, `check` and `audit`: it runs the rules that apply, under
+//! their modes, and turns their findings into a verdict. Pure.
+
+mod patch;
+mod policy;
+mod request;
+mod verdict;
+
+pub(crate) use policy::{Mode, Policy};
+pub(crate) use request::{Objects, Request, Sender};
+pub(crate) use verdict::{Outcome, Ruling, Verdict};
+
+use crate::model::{Kind, WorkloadKey, names};
+use crate::rules::{self, Action, Check, Edit, Finding, RULES, Rule, annotation};
+pub(crate) use crate::rules::{Phase, World};
+
+pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world: World<'_>) -> Verdict {
+    let meta = request.metadata();
+    let mut verdict = Verdict::about(request.kind, meta.display_name());
+    if is_exempt(request, policy) {
+        return verdict;
+    }
+    let relaxed = policy
+        .relaxed_by(world.cluster.namespace_label(request.namespace, names::MODE), meta.annotations.get(names::SKIP));
+    for rule in RULES.iter().copied().filter(|rule| rule.phase == phase) {
+        let findings = run(rule, request, world);
+        if !findings.is_empty() {
+            verdict.add(rule, relaxed.mode(rule), findings);
+        }
+    }
+    if !verdict.is_allowed() {
+        verdict.drop_repairs();
+    } else if phase == Phase::Mutate {
+        let record = repair_record(request, &verdict);
+        verdict.settle_patch(request.new_json, record);
+    }
+    verdict
+}
+
+/// The workloads in the request's namespace that are worth reading live before deciding.
+pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) -> Vec<WorkloadKey> {
+    match &request.objects {
+        Objects::Workload(new, old) if !is_exempt(request, policy) => rules::peers(&request.change(new, old, world)),
+        _ => Vec::new(),
+    }
+}
+
+/// Nothing may stand between an object that is being deleted and the removal of its finalizers.
+fn is_exempt(request: &Request<'_>, policy: &Policy) -> bool {
+    let is_going = request.old_metadata().is_some_and(|old| old.deletion_timestamp.is_set());
+    is_going || request.kind == Kind::Job || policy.exempts(request.namespace, &request.sender)
+}
+
+fn run(rule: &Rule, request: &Request<'_>, world: World<'_>) -> Vec<Finding> {
+    match (rule.check, &request.objects) {
+        (Check::Service(check), Objects::Service(new, old)) => check(&request.change(new, old, world)),
+        (Check::Workload(kinds, check), Objects::Workload(new, old)) if kinds.contains(&request.kind) => {
+            check(&request.change(new, old, world))
+        }
+        (Check::Order(check), Objects::Order(new, old)) => check(&request.change(new, old, world)),
+        _ => Vec::new(),
+    }
+}
+
+/// The edit that keeps `rollguard.dev/repaired` true. A write that is not a whole manifest, such
+/// as a scale or an annotation, says nothing about the manifest and leaves the list alone.
+fn repair_record(request: &Request<'_>, verdict: &Verdict) -> Option<Edit> {
+    let recurs = |ruling: &&Ruling| {
+        ruling.outcome == Outcome::Repaired && matches!(ruling.finding.action, Action::Repair { recurring: true, .. })
+    };
+    let mut rules: Vec<_> = verdict.rulings.iter().filter(recurs).map(|ruling| ruling.rule.name).collect();
+    rules.sort_unstable();
+    rules.dedup();
+    if !rules.is_empty() {
+        return Some(Edit::set(annotation(names::REPAIRED), rules.join(",")));
+    }
+    let (new, old) = (request.metadata(), request.old_metadata()?);
+    let listed = new.annotations.get(names::REPAIRED)?;
+    (old.annotations.get(names::REPAIRED) == Some(listed) && new.reapplied_since(old))
+        .then(|| Edit::remove(annotation(names::REPAIRED)))
+}

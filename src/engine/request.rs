@@ -1,0 +1,91 @@
+//! A create or an update, read and ready for the rules.
+
+use serde::Deserialize;
+
+use crate::model::json::Json;
+use crate::model::meta::{AnyObject, Meta};
+use crate::model::view::{List, Text};
+use crate::model::{Kind, Service, Workload};
+use crate::rules::{Change, World};
+
+pub(crate) struct Request<'a> {
+    pub kind: Kind,
+    /// Empty for a ClusterUpgradeOrder.
+    pub namespace: &'a str,
+    pub sender: Sender<'a>,
+    pub objects: Objects<'a>,
+    pub new_json: Json<'a>,
+    pub old_json: Json<'a>,
+}
+
+/// The new object and, on update, the old one.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "one lives on the stack for each request; a box would only add an allocation"
+)]
+pub(crate) enum Objects<'a> {
+    Service(Service<'a>, Option<Service<'a>>),
+    Workload(Workload<'a>, Option<Workload<'a>>),
+    Order(AnyObject<'a>, Option<AnyObject<'a>>),
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(crate) struct Sender<'a> {
+    pub username: Text<'a>,
+    pub groups: List<Text<'a>>,
+}
+
+impl<'a> Request<'a> {
+    /// From the JSON of each object, with no sender.
+    pub fn read(kind: Kind, namespace: &'a str, new: &'a str, old: Option<&'a str>) -> serde_json::Result<Self> {
+        fn both<'a, T: Deserialize<'a>>(
+            new: &'a str,
+            old: Option<&'a str>,
+            objects: fn(T, Option<T>) -> Objects<'a>,
+        ) -> serde_json::Result<Objects<'a>> {
+            Ok(objects(serde_json::from_str(new)?, old.map(serde_json::from_str).transpose()?))
+        }
+        let objects = match kind {
+            Kind::Service => both(new, old, Objects::Service),
+            Kind::Deployment | Kind::StatefulSet | Kind::Job => both(new, old, Objects::Workload),
+            Kind::UpgradeOrder | Kind::ClusterUpgradeOrder => both(new, old, Objects::Order),
+        }?;
+        Ok(Self {
+            kind,
+            namespace,
+            sender: Sender::default(),
+            objects,
+            new_json: Json::new(new),
+            old_json: Json::new(old.unwrap_or("null")),
+        })
+    }
+
+    pub fn metadata(&self) -> &Meta<'a> {
+        match &self.objects {
+            Objects::Service(new, _) => &new.metadata,
+            Objects::Workload(new, _) => &new.metadata,
+            Objects::Order(new, _) => &new.metadata,
+        }
+    }
+
+    pub fn old_metadata(&self) -> Option<&Meta<'a>> {
+        match &self.objects {
+            Objects::Service(_, old) => old.as_ref().map(|old| &old.metadata),
+            Objects::Workload(_, old) => old.as_ref().map(|old| &old.metadata),
+            Objects::Order(_, old) => old.as_ref().map(|old| &old.metadata),
+        }
+    }
+
+    pub(super) fn change<'c, T>(&'c self, new: &'c T, old: &'c Option<T>, world: World<'c>) -> Change<'c, T> {
+        Change {
+            kind: self.kind,
+            namespace: self.namespace,
+            new,
+            old: old.as_ref(),
+            new_json: self.new_json,
+            old_json: self.old_json,
+            world,
+        }
+    }
+}

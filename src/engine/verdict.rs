@@ -1,0 +1,147 @@
+//! Findings under their modes, and what the sender is told.
+
+use json_patch::PatchOperation;
+
+use super::patch::{self, PatchError};
+use super::policy::Mode;
+use crate::model::Kind;
+use crate::model::json::Json;
+use crate::model::prose::{printable, shortened};
+use crate::rules::{Action, Edit, Finding, Rule};
+
+/// Past 4,096 characters of warnings in all, the API server cuts each one to 256.
+const MOST_MESSAGES: usize = 10;
+const LONGEST_PART: usize = 600;
+
+#[derive(Debug)]
+pub(crate) struct Verdict {
+    pub kind: Kind,
+    pub name: String,
+    pub rulings: Vec<Ruling>,
+    /// Known to apply. Empty on a denial.
+    pub patch: Vec<PatchOperation>,
+    /// Why the repairs were given up, leaving the object as sent.
+    pub failure: Option<PatchError>,
+}
+
+#[derive(Debug)]
+pub(crate) struct Ruling {
+    pub rule: &'static Rule,
+    pub outcome: Outcome,
+    pub finding: Finding,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Outcome {
+    Repaired,
+    Denied,
+    Warned,
+    WouldRepair,
+    WouldDeny,
+}
+
+impl Outcome {
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Repaired => "repaired",
+            Self::Denied => "denied",
+            Self::Warned => "warned",
+            Self::WouldRepair => "would_repair",
+            Self::WouldDeny => "would_deny",
+        }
+    }
+}
+
+impl Ruling {
+    pub fn is_silent(&self) -> bool {
+        matches!(self.finding.action, Action::Repair { silent: true, .. })
+    }
+
+    /// The finding's message as its mode makes it true, safe to print.
+    pub fn message(&self) -> String {
+        let prefix = match self.outcome {
+            Outcome::WouldRepair => "in warn mode; would have ",
+            Outcome::WouldDeny => "in warn mode; would have denied: ",
+            _ => "",
+        };
+        format!("{prefix}{}", printable(&shortened(&self.finding.message, LONGEST_PART)))
+    }
+
+    pub fn way_out(&self) -> String {
+        printable(&shortened(&self.finding.way_out, LONGEST_PART)).into_owned()
+    }
+}
+
+impl Verdict {
+    pub(super) fn about(kind: Kind, name: &str) -> Self {
+        Self { kind, name: name.to_owned(), rulings: Vec::new(), patch: Vec::new(), failure: None }
+    }
+
+    pub(super) fn add(&mut self, rule: &'static Rule, mode: Mode, findings: Vec<Finding>) {
+        self.rulings.extend(findings.into_iter().filter_map(|finding| {
+            let outcome = match (&finding.action, mode) {
+                (_, Mode::Off) => return None,
+                (Action::Advise, _) => Outcome::Warned,
+                (Action::Deny, Mode::Enforce) => Outcome::Denied,
+                (Action::Deny, Mode::Warn) => Outcome::WouldDeny,
+                (Action::Repair { .. }, Mode::Enforce) => Outcome::Repaired,
+                (Action::Repair { .. }, Mode::Warn) => Outcome::WouldRepair,
+            };
+            Some(Ruling { rule, outcome, finding })
+        }));
+    }
+
+    /// A patch that does not apply would fail the user's request, even with `failurePolicy: Ignore`.
+    pub(super) fn settle_patch(&mut self, object: Json<'_>, record: Option<Edit>) {
+        let repairs = self.rulings.iter().filter(|ruling| ruling.outcome == Outcome::Repaired);
+        let edits = repairs.flat_map(|ruling| match &ruling.finding.action {
+            Action::Repair { edits, .. } => edits.as_slice(),
+            _ => &[],
+        });
+        match patch::build(object, &edits.chain(&record).collect::<Vec<_>>()) {
+            Ok(patch) => self.patch = patch,
+            Err(error) => self.failure = Some(error),
+        }
+        if self.patch.is_empty() {
+            self.drop_repairs();
+        }
+    }
+
+    /// For when none of them happened.
+    pub(super) fn drop_repairs(&mut self) {
+        self.rulings.retain(|ruling| ruling.outcome != Outcome::Repaired);
+    }
+
+    pub fn is_allowed(&self) -> bool {
+        self.rulings.iter().all(|ruling| ruling.outcome != Outcome::Denied)
+    }
+
+    pub fn denial(&self) -> Option<String> {
+        (!self.is_allowed()).then(|| self.lines(|ruling| ruling.outcome == Outcome::Denied).join(". "))
+    }
+
+    pub fn warnings(&self) -> Vec<String> {
+        let mut warnings = self.lines(|ruling| ruling.outcome != Outcome::Denied && !ruling.is_silent());
+        warnings.extend(
+            self.failure.iter().map(|error| self.line(&format!("left as sent: {}", printable(&error.to_string())))),
+        );
+        warnings
+    }
+
+    fn lines(&self, wanted: impl Fn(&Ruling) -> bool) -> Vec<String> {
+        let mut rulings = self.rulings.iter().filter(|ruling| wanted(ruling));
+        let shown = rulings.by_ref().take(MOST_MESSAGES);
+        let mut lines: Vec<_> = shown
+            .map(|ruling| self.line(&format!("{}; {} [{}]", ruling.message(), ruling.way_out(), ruling.rule.name)))
+            .collect();
+        if let more @ 1.. = rulings.count() {
+            lines.push(self.line(&format!("and {more} more; `rollguard check` lists them all")));
+        }
+        lines
+    }
+
+    /// Helm prints warnings without saying which object they are about.
+    fn line(&self, text: &str) -> String {
+        format!("{}/{}: {text}", self.kind, printable(&shortened(&self.name, 253)))
+    }
+}

@@ -1,0 +1,207 @@
+//! Which workloads make up each instance of an order, and what they last completed.
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
+use super::Cluster;
+use crate::model::{Kind, Order, OrderKey, Release, Version, WorkloadKey, WorkloadSummary};
+
+/// How long a deleted member's version is kept, for a create that follows a delete.
+const KEEP_DEPARTED: SignedDuration = SignedDuration::from_hours(24);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct InstanceKey {
+    pub order: OrderKey,
+    pub namespace: Box<str>,
+    pub name: Box<str>,
+}
+
+impl InstanceKey {
+    pub fn new(order: &OrderKey, namespace: &str, name: &str) -> Self {
+        Self { order: order.clone(), namespace: namespace.into(), name: name.into() }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Instance {
+    /// Sorted.
+    pub members: Vec<WorkloadKey>,
+    pub memories: Vec<Memory>,
+}
+
+/// The last version that a member completed, or that any Job of a component succeeded with.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Memory {
+    /// Without a name for Jobs.
+    pub workload: WorkloadKey,
+    pub component: Box<str>,
+    pub release: Release,
+    /// When a Job succeeded, or when a workload was last seen to change or go.
+    pub time: Timestamp,
+}
+
+impl Memory {
+    fn is_about(&self, workload: &WorkloadKey, component: &str) -> bool {
+        match workload.kind {
+            Kind::Job => self.workload.kind == Kind::Job && *self.component == *component,
+            _ => self.workload == *workload,
+        }
+    }
+}
+
+impl Instance {
+    pub fn memory(&self, workload: &WorkloadKey, component: &str) -> Option<&Memory> {
+        self.memories.iter().find(|memory| memory.is_about(workload, component))
+    }
+
+    /// Keeps `memory` unless the one that it would replace is `better`.
+    fn remember(&mut self, memory: Memory, better: impl Fn(&Memory, &Memory) -> bool) {
+        match self.memories.iter_mut().find(|known| known.is_about(&memory.workload, &memory.component)) {
+            Some(known) if better(known, &memory) => {}
+            Some(known) => *known = memory,
+            None => self.memories.push(memory),
+        }
+    }
+
+    fn observe(&mut self, order: &Order, component: &str, workload: &WorkloadSummary, seen_at: Option<Timestamp>) {
+        if let Err(position) = self.members.binary_search(&workload.key) {
+            self.members.insert(position, workload.key.clone());
+        }
+        let memory = |key, time| Memory {
+            workload: key,
+            component: component.into(),
+            release: order.release(&workload.images),
+            time,
+        };
+        if workload.key.kind == Kind::Job {
+            if let Some(time) = workload.succeeded {
+                self.remember(memory(WorkloadKey::new(Kind::Job, ""), time), |known, new| known.time > new.time);
+            }
+        } else if workload.reports_complete() && workload.desired > 0 {
+            let time = seen_at.or(workload.created).unwrap_or_default();
+            self.remember(memory(workload.key.clone(), time), |known, new| known.release == new.release);
+        }
+    }
+}
+
+impl Cluster {
+    pub(super) fn join_instances(&mut self, namespace: &str, key: &WorkloadKey, seen_at: Option<Timestamp>) {
+        let orders: Vec<_> = self.orders_in(namespace).cloned().collect();
+        for order in orders {
+            self.join(&order, namespace, key, seen_at);
+        }
+        let workload = self.namespace(namespace).and_then(|contents| contents.workload(key));
+        if workload.is_some_and(|tracked| tracked.summary.labelled_ordered || tracked.summary.hold.is_some()) {
+            self.touched.workloads.insert((namespace.into(), key.clone()));
+        }
+    }
+
+    fn join(&mut self, order: &Order, namespace: &str, key: &WorkloadKey, seen_at: Option<Timestamp>) {
+        let Some(tracked) = self.namespaces.get(namespace).and_then(|contents| contents.workload(key)) else { return };
+        let Some(place) = order.place(|label| tracked.summary.labels.get(label)) else { return };
+        let instance = InstanceKey::new(&order.key, namespace, place.instance);
+        self.instances.entry(instance.clone()).or_default().observe(order, place.component, &tracked.summary, seen_at);
+        self.touched.instances.insert(instance);
+        self.touched.workloads.insert((namespace.into(), key.clone()));
+    }
+
+    pub(super) fn leave_instances(&mut self, namespace: &str, key: &WorkloadKey, seen_at: Option<Timestamp>) {
+        let Some(tracked) = self.namespace(namespace).and_then(|contents| contents.workload(key)) else { return };
+        let place = |order: &Order| {
+            Some(InstanceKey::new(
+                &order.key,
+                namespace,
+                order.place(|label| tracked.summary.labels.get(label))?.instance,
+            ))
+        };
+        let left: Vec<_> = self.orders_in(namespace).filter_map(|order| place(order)).collect();
+        for instance_key in left {
+            if let Some(instance) = self.instances.get_mut(&instance_key) {
+                instance.members.retain(|member| member != key);
+                if let Some(memory) = instance.memories.iter_mut().find(|memory| memory.workload == *key) {
+                    memory.time = seen_at.unwrap_or(memory.time);
+                }
+            }
+            self.touched.instances.insert(instance_key);
+        }
+    }
+
+    /// Makes a `change` that may move a whole namespace into or out of cluster-wide orders.
+    pub(super) fn regroup(&mut self, namespace: &str, change: impl FnOnce(&mut Self)) {
+        let workloads = self.workloads_in(namespace);
+        for key in &workloads {
+            self.leave_instances(namespace, key, None);
+        }
+        change(self);
+        for key in &workloads {
+            self.join_instances(namespace, key, None);
+        }
+    }
+
+    pub(super) fn rebuild_instances(&mut self, key: &OrderKey, forget: bool) {
+        let known: Vec<_> = self.instances_of(key).map(|(instance, _)| instance.clone()).collect();
+        for instance_key in known {
+            let Some(mut instance) = self.instances.remove(&instance_key) else { continue };
+            self.touched
+                .workloads
+                .extend(instance.members.drain(..).map(|member| (instance_key.namespace.clone(), member)));
+            if !forget {
+                self.instances.insert(instance_key.clone(), instance);
+            }
+            self.touched.instances.insert(instance_key);
+        }
+        let Some(order) = self.orders.get(key).and_then(|stored| stored.order.clone().ok()) else { return };
+        let covered = |name: &&str| order.covers_namespace(name, |label| self.namespace_label(name, label));
+        let namespaces: Vec<Box<str>> = match key.kind() {
+            Kind::UpgradeOrder => vec![key.namespace.clone()],
+            _ => self.namespaces().map(|(name, _)| name).filter(covered).map(Into::into).collect(),
+        };
+        for namespace in namespaces {
+            for workload in self.workloads_in(&namespace) {
+                self.join(&order, &namespace, &workload, None);
+            }
+        }
+    }
+
+    /// Takes from an order's status what this process did not see for itself.
+    pub(super) fn recall(&mut self, key: &OrderKey) {
+        let Some(status) = self.orders.get(key).map(|stored| stored.status.clone()) else { return };
+        for stored in &status.remembered {
+            let memory = Memory {
+                workload: WorkloadKey::new(stored.kind, &stored.name),
+                component: stored.component.as_str().into(),
+                release: Release {
+                    version: Version::parse(&stored.version),
+                    repository: stored.repository.as_str().into(),
+                    foreign: stored.foreign.unwrap_or_default(),
+                },
+                time: stored.time.0,
+            };
+            let instance =
+                self.instances.entry(InstanceKey::new(key, &stored.namespace, &stored.instance)).or_default();
+            instance.remember(memory, |known, stored| known.workload.kind != Kind::Job || known.time >= stored.time);
+        }
+    }
+
+    /// Bounds the memory of what is gone. A Job's version lasts as long as its instance has members.
+    pub fn forget_departed(&mut self, now: Timestamp) {
+        self.instances.retain(|key, Instance { members, memories }| {
+            let known = memories.len();
+            memories.retain(|memory| {
+                let in_use = match memory.workload.kind {
+                    Kind::Job => !members.is_empty(),
+                    _ => members.binary_search(&memory.workload).is_ok(),
+                };
+                in_use || now.duration_since(memory.time) < KEEP_DEPARTED
+            });
+            if memories.len() < known {
+                self.touched.orders.insert(key.order.clone());
+            }
+            !(members.is_empty() && memories.is_empty())
+        });
+    }
+
+    fn workloads_in(&self, namespace: &str) -> Vec<WorkloadKey> {
+        let workloads = self.namespace(namespace).into_iter().flat_map(|contents| contents.workloads());
+        workloads.map(|tracked| tracked.summary.key.clone()).collect()
+    }
+}

@@ -1,0 +1,197 @@
+//! The `UpgradeOrder` and `ClusterUpgradeOrder` resources as users write them.
+//! Doc comments here are what `kubectl explain` shows.
+
+use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use kube::{CustomResource, CustomResourceExt};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use super::status::OrderStatus;
+
+/// The order in which an application's components may change version.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "rollguard.dev",
+    version = "v1alpha1",
+    kind = "UpgradeOrder",
+    namespaced,
+    status = "OrderStatus",
+    category = "rollguard",
+    doc = "The order in which an application's components may change version, in one namespace."
+)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct UpgradeOrderSpec {
+    /// Picks the members: Deployments, StatefulSets and Jobs, by their own labels, then their pod template's.
+    pub selector: LabelSelector,
+    /// Each value of this label is ordered on its own.
+    #[serde(default = "default_instance_label")]
+    pub instance_label: String,
+    /// The label whose values the stages list.
+    #[serde(default = "default_component_label")]
+    pub component_label: String,
+    /// The stages, first to last.
+    pub stages: Vec<StageSpec>,
+    /// What happens to a change that comes before its turn.
+    #[serde(default)]
+    pub when_early: WhenEarly,
+    /// How long an upgrade may go without progress before it is reported as stalled.
+    #[serde(default = "default_stall_after")]
+    pub stall_after: String,
+    /// Under Hold, how long to wait for the rest of a release when versions cannot show that it has all arrived.
+    #[serde(default = "default_settle")]
+    pub settle: String,
+    /// Where versions are read, and which moves between them are legal.
+    #[serde(default)]
+    pub versions: VersionsSpec,
+}
+
+/// An UpgradeOrder for many namespaces. Each namespace is ordered on its own.
+#[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[kube(
+    group = "rollguard.dev",
+    version = "v1alpha1",
+    kind = "ClusterUpgradeOrder",
+    status = "OrderStatus",
+    category = "rollguard",
+    doc = "The order in which an application's components may change version, in many namespaces."
+)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct ClusterUpgradeOrderSpec {
+    /// Picks the namespaces. The default is all of them.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub namespace_selector: Option<LabelSelector>,
+    #[serde(flatten)]
+    pub order: UpgradeOrderSpec,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct StageSpec {
+    /// Values of the component label. These components move together.
+    pub components: Vec<String>,
+    /// Whether later stages wait when this one has no members. By default it is skipped.
+    #[serde(default)]
+    pub required: bool,
+    /// How long the stage must stay complete before the next may start, such as 30s.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub soak: Option<String>,
+    /// How far the stage must get before the next may start.
+    #[serde(default)]
+    pub until: Until,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct VersionsSpec {
+    /// Read the version from the container whose repository ends so. The default is the default container, else the first.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub image: Option<String>,
+    /// Lockstep when all components share one version line, Independent when each has its own.
+    pub coupling: Coupling,
+    /// Reverse runs a downgrade from the last stage to the first. Deny refuses it.
+    pub downgrade: Downgrade,
+    /// Minor forbids skipping a minor version, Major a major one. The default is no limit.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub max_step: Option<Step>,
+    /// Versions that an upgrade must pass through.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub waypoints: Vec<WaypointSpec>,
+    /// Moves that are never admitted.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub denied: Vec<DeniedSpec>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct WaypointSpec {
+    /// This version and later ones are only reached from `reach` or later.
+    pub before: String,
+    /// The version to run first.
+    pub reach: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+pub(crate) struct DeniedSpec {
+    /// The running version, or a series such as 2.4. The default is any.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub from: Option<String>,
+    /// The requested version, or a series.
+    pub to: String,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub(crate) enum WhenEarly {
+    #[default]
+    Deny,
+    Hold,
+    Warn,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) enum Until {
+    #[default]
+    Ready,
+    Started,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) enum Coupling {
+    #[default]
+    Lockstep,
+    Independent,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) enum Downgrade {
+    #[default]
+    Reverse,
+    Deny,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) enum Step {
+    Minor,
+    Major,
+}
+
+fn default_instance_label() -> String {
+    "app.kubernetes.io/instance".into()
+}
+
+fn default_component_label() -> String {
+    "app.kubernetes.io/component".into()
+}
+
+fn default_stall_after() -> String {
+    "10m".into()
+}
+
+fn default_settle() -> String {
+    "5s".into()
+}
+
+pub(crate) fn definitions() -> [CustomResourceDefinition; 2] {
+    use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceColumnDefinition as Column;
+
+    let columns = [
+        ("When early", "string", ".spec.whenEarly", 0),
+        ("Instances", "integer", ".status.instanceCount", 0),
+        ("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#, 0),
+        ("Stalled", "string", r#".status.conditions[?(@.type=="Stalled")].status"#, 0),
+        ("Reason", "string", r#".status.conditions[?(@.type=="Ready")].reason"#, 0),
+        ("Age", "date", ".metadata.creationTimestamp", 0),
+        ("Message", "string", r#".status.conditions[?(@.type=="Ready")].message"#, 1),
+    ]
+    .map(|(name, kind, path, priority)| Column {
+        name: name.into(),
+        type_: kind.into(),
+        json_path: path.into(),
+        priority: (priority > 0).then_some(priority),
+        ..Column::default()
+    });
+    [UpgradeOrder::crd(), ClusterUpgradeOrder::crd()].map(|mut definition| {
+        for version in &mut definition.spec.versions {
+            version.additional_printer_columns = Some(columns.to_vec());
+        }
+        definition
+    })
+}

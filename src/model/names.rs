@@ -1,0 +1,37 @@
+//! The labels and annotations that rollguard reads and writes. All of them are stored data.
+
+/// Namespace label: relaxes every rule that is not locked to `warn` or `off`.
+pub(crate) const MODE: &str = "rollguard.dev/mode";
+/// Object annotation: rules to skip, separated by commas.
+pub(crate) const SKIP: &str = "rollguard.dev/skip";
+/// Object annotation: the rules whose repairs its manifest still needs.
+pub(crate) const REPAIRED: &str = "rollguard.dev/repaired";
+
+/// Workload label that makes the API server call the validating webhook.
+pub(crate) const ORDERED: &str = "rollguard.dev/ordered";
+/// Pod-template annotation that stands in for the image tag.
+pub(crate) const VERSION: &str = "rollguard.dev/version";
+/// Workload annotation that admits one version out of order.
+pub(crate) const OVERRIDE: &str = "rollguard.dev/override";
+/// Workload annotation: the record of a hold.
+pub(crate) const HELD: &str = "rollguard.dev/held";
+/// Workload annotation: a request to end a hold, good for one write.
+pub(crate) const RELEASE: &str = "rollguard.dev/release";
+
+/// Pod-template annotation or namespace label that asks for a readiness probe.
+pub(crate) const READINESS: &str = "rollguard.dev/readiness";
+/// Pod-template annotation: readiness waits for leadership.
+pub(crate) const LEADER_GATED: &str = "rollguard.dev/leader-gated";
+/// Pod-template annotation that names the election's lock.
+pub(crate) const LEADER_LOCK: &str = "rollguard.dev/leader-lock";
+/// Label on the pod that holds the lock.
+pub(crate) const LEADER: &str = "rollguard.dev/leader";
+/// Pod-template annotation: the record of an injected readiness probe.
+pub(crate) const INJECTED_READINESS: &str = "rollguard.dev/injected-readiness";
+/// Pod-template annotation: the record of injected leader-election probes.
+pub(crate) const INJECTED_LEADER_PROBES: &str = "rollguard.dev/injected-leader-probes";
+/// Workload annotation: rollguard, not the user, set `maxUnavailable`.
+pub(crate) const DEADLOCK_GUARD: &str = "rollguard.dev/deadlock-guard";
+
+pub(crate) const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
+pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

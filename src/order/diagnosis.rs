@@ -1,0 +1,106 @@
+//! Why an instance is not moving, and whether it has left its order.
+
+use super::lineup::Lineup;
+use super::member::Member;
+use super::path::illegal_move;
+use crate::model::prose::listed;
+use crate::model::status::Reason;
+use crate::model::{Kind, WorkloadKey, WorkloadSummary};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Diagnosis {
+    pub reason: Reason,
+    pub workload: WorkloadKey,
+    pub partition: Option<i32>,
+    pub message: String,
+}
+
+impl Diagnosis {
+    pub(super) fn new(reason: Reason, workload: &WorkloadKey, message: String) -> Self {
+        Self { reason, workload: workload.clone(), partition: None, message: format!("{workload} {message}") }
+    }
+}
+
+impl Member<'_> {
+    /// What keeps an incomplete member where it is, were it to stay there.
+    pub fn diagnose(&self) -> Diagnosis {
+        let WorkloadSummary { ref key, desired, updated, paused, partition, on_delete, .. } = *self.workload;
+        let (progress, version) = (self.progress(), &self.target.version);
+        let unready = self.pods.iter().map(|(pod, _)| pod).filter(|pod| !pod.ready && !pod.terminating);
+        let failing =
+            listed(unready.map(|pod| format!("{} ({})", pod.name, pod.trouble.as_deref().unwrap_or("not Ready"))));
+        let left = match self.old_pods.as_slice() {
+            [] => format!("{} pods", desired.saturating_sub(updated)),
+            pods => listed(pods),
+        };
+        let behind = updated < desired;
+
+        if paused && behind {
+            let cure = format!("`kubectl rollout resume deployment/{}` continues it", key.name);
+            Diagnosis::new(Reason::Paused, key, format!("{progress}; not on {version} yet: {left}; {cure}"))
+        } else if !failing.is_empty() {
+            Diagnosis::new(Reason::PodFailing, key, format!("{progress}; failing: {failing}"))
+        } else if let Some(failure) = &self.workload.failure {
+            Diagnosis::new(Reason::PodFailing, key, format!("{progress}; its pods cannot be created ({failure})"))
+        } else if behind && partition > 0 && updated >= desired.saturating_sub(partition) {
+            let message = format!("{progress}; not on {version} yet: {left}; nothing is lowering the partition");
+            Diagnosis { partition: Some(partition), ..Diagnosis::new(Reason::Partition, key, message) }
+        } else if behind && on_delete {
+            Diagnosis::new(Reason::OnDelete, key, format!("{progress}; under OnDelete these must be deleted: {left}"))
+        } else {
+            Diagnosis::new(Reason::NoProgress, key, progress)
+        }
+    }
+
+    /// Kubernetes scales a paused Deployment's newest ReplicaSet, and from zero that can be the held one.
+    fn escaped_hold(&self) -> Option<String> {
+        let held = &self.target.version;
+        let is_new =
+            held.is_above(&self.started.version) && self.completed.is_none_or(|completed| completed.version != *held);
+        let escaped = self.pods.iter().filter(|(pod, release)| is_new && !pod.terminating && release.version == *held);
+        let pods = listed(escaped.map(|(pod, _)| &pod.name));
+        (!pods.is_empty()).then(|| format!("is held, but these pods started on {held}: {pods}"))
+    }
+}
+
+impl Lineup<'_> {
+    /// The members that run or have started a version that the order would have refused.
+    /// One that is there by an override is not among them.
+    pub fn out_of_order(&self) -> impl Iterator<Item = Diagnosis> {
+        self.members().filter(|(_, member)| !member.workload.overrides(&member.started.version)).filter_map(
+            |(stage, member)| {
+                let problem = self.ahead_of_earlier(stage, member).or_else(|| member.escaped_hold()).or_else(|| {
+                    let illegal = illegal_move(self.order, &[&member.completed?.version], &member.started)?;
+                    Some(format!("left the version path: {}", illegal.problem))
+                })?;
+                Some(Diagnosis::new(
+                    Reason::OutOfOrder,
+                    &member.workload.key,
+                    format!("(stage {}) {problem}", stage + 1),
+                ))
+            },
+        )
+    }
+
+    fn ahead_of_earlier(&self, stage: usize, member: &Member<'_>) -> Option<String> {
+        let version = &member.started.version;
+        let job_below = || {
+            self.stages.iter().enumerate().take(stage).find_map(|(index, earlier)| {
+                earlier.jobs.iter().find_map(|jobs| {
+                    let release = jobs.release().filter(|release| self.in_lockstep(release, &member.started))?;
+                    let name = WorkloadKey::new(Kind::Job, jobs.name());
+                    version.is_above(&release.version).then(|| (index, name, release.version.clone()))
+                })
+            })
+        };
+        let member_below = || {
+            let (index, earlier, below) = self.member_below(stage, &member.started)?;
+            Some((index, earlier.workload.key.clone(), below.clone()))
+        };
+        let (index, earlier, below) = job_below().or_else(member_below)?;
+        Some(format!(
+            "is on {version}, ahead of {earlier} (stage {}) on {below}; bring {earlier} to {version}",
+            index + 1
+        ))
+    }
+}

@@ -1,0 +1,219 @@
+//! Whether it is a member's turn to start a version.
+
+use std::cmp::Ordering;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::lineup::{Lineup, StageMembers};
+use super::member::{Jobs, Member};
+use crate::model::crd::{Coupling, Until};
+use crate::model::prose::listed;
+use crate::model::{Release, Version};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Turn {
+    /// The move goes back to what still runs, which order never blocks.
+    Return,
+    Open,
+    /// Open only because nothing else is seen to move, which is also how it looks when the rest of
+    /// the release has yet to arrive.
+    OpenSoFar,
+    Wait(Blocker),
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Blocker {
+    /// Such as "Deployment/db (stage 1) runs 1.0".
+    pub situation: String,
+    /// What someone must do, if waiting is not enough.
+    pub remedy: Option<String>,
+    /// When a soak ends.
+    pub ends_at: Option<Timestamp>,
+}
+
+/// How a member's version is compared with another's.
+enum Relation {
+    Covers,
+    Lacks,
+    /// The two are on different version lines.
+    Unrelated,
+}
+
+struct Move<'m, 'c> {
+    lineup: &'m Lineup<'c>,
+    stage: usize,
+    target: &'m Release,
+    /// The target is a later release than one that runs, not only another build or hash.
+    ascends: bool,
+    rests_on_absence: bool,
+}
+
+impl Lineup<'_> {
+    /// `mover` is the member as it is now; `target` is what it asks to start.
+    pub fn turn(&self, stage: usize, mover: &Member<'_>, target: &Release) -> Turn {
+        if target.version == mover.started.version {
+            return Turn::Return;
+        }
+        let runs = mover.runs();
+        let ascends = runs.iter().any(|run| target.version.is_above(run));
+        let mut step = Move { lineup: self, stage, target, ascends, rests_on_absence: false };
+
+        let returns = runs.iter().all(|run| **run == target.version);
+        let descends = runs.iter().any(|run| run.is_above(&target.version));
+        // Even a step back must not pass an earlier stage that has gone further back meanwhile.
+        let overtakes =
+            || (ascends || target.version.is_above(&mover.started.version)).then(|| self.lower_stage(stage, target))?;
+        let blocker = match (returns, descends) {
+            (true, _) => overtakes(),
+            (_, true) => step.later_blocker().or_else(overtakes),
+            _ => step.earlier_blocker(),
+        };
+        match blocker {
+            Some(blocker) => Turn::Wait(blocker),
+            None if returns => Turn::Return,
+            None if self.unconfirmed && (descends || step.rests_on_absence) => Turn::Wait(Blocker {
+                situation: "the other stages could not be read from the API server".into(),
+                remedy: None,
+                ends_at: None,
+            }),
+            None if step.rests_on_absence => Turn::OpenSoFar,
+            None => Turn::Open,
+        }
+    }
+
+    pub(super) fn in_lockstep(&self, a: &Release, b: &Release) -> bool {
+        self.order.coupling == Coupling::Lockstep && !a.foreign && !b.foreign
+    }
+
+    /// The first member before `stage` that still has a version below `release`, and that version.
+    pub(super) fn member_below(&self, stage: usize, release: &Release) -> Option<(usize, &Member<'_>, &Version)> {
+        self.members().take_while(|(index, _)| *index < stage).find_map(|(index, member)| {
+            let counted = match self.stages[index].spec.until {
+                Until::Ready => member.present(),
+                Until::Started => vec![&member.started.version],
+            };
+            let below = counted.into_iter().find(|version| release.version.is_above(version))?;
+            self.in_lockstep(&member.started, release).then_some((index, member, below))
+        })
+    }
+
+    fn lower_stage(&self, stage: usize, target: &Release) -> Option<Blocker> {
+        let (index, member, _) = self.member_below(stage, target)?;
+        let remedy = target.version.is_above(&member.target.version).then(|| upgrade_first(member, target));
+        Some(blocked_by(index, member, remedy))
+    }
+}
+
+impl Move<'_, '_> {
+    fn earlier_blocker(&mut self) -> Option<Blocker> {
+        let earlier = self.lineup.stages.iter().enumerate().take(self.stage);
+        earlier.into_iter().find_map(|(index, stage)| {
+            if stage.is_empty() && stage.spec.required {
+                let components = listed(&stage.spec.components);
+                return Some(Blocker {
+                    situation: format!("the required stage {} ({components}) has no members", index + 1),
+                    remedy: Some(format!("run {components} at {} first", self.target.version)),
+                    ends_at: None,
+                });
+            }
+            (stage.jobs.iter().find_map(|jobs| self.job_blocker(index, stage, jobs)))
+                .or_else(|| stage.members.iter().find_map(|member| self.member_blocker(index, stage, member)))
+        })
+    }
+
+    fn member_blocker(&mut self, index: usize, stage: &StageMembers<'_>, member: &Member<'_>) -> Option<Blocker> {
+        if matches!(self.relation(&member.target), Relation::Lacks) {
+            return Some(blocked_by(index, member, Some(upgrade_first(member, self.target))));
+        }
+        if !member.has_reached(stage.spec.until) {
+            return Some(blocked_by(index, member, None));
+        }
+        self.soak(index, stage, &member.workload.key, member.reached_at(stage.spec.until))
+    }
+
+    fn job_blocker(&mut self, index: usize, stage: &StageMembers<'_>, jobs: &Jobs<'_>) -> Option<Blocker> {
+        let name = format!("Job/{}", jobs.name());
+        let lacks = matches!(self.relation(jobs.release()?), Relation::Lacks);
+        let failed = jobs.unfinished().is_some_and(|(job, _)| job.failure.is_some());
+        let running = jobs.unfinished().is_some() && stage.spec.until == Until::Ready;
+        if lacks || failed || running {
+            let remedy = match lacks {
+                true => Some(format!("run {name} at {} first", self.target.version)),
+                false => failed.then(|| format!("run {name} again")),
+            };
+            return Some(Blocker {
+                situation: format!("{name} (stage {}) {}", index + 1, jobs.progress()),
+                remedy,
+                ends_at: None,
+            });
+        }
+        self.soak(index, stage, &name, jobs.succeeded.as_ref().map(|(_, time)| *time))
+    }
+
+    fn soak(
+        &self,
+        index: usize,
+        stage: &StageMembers<'_>,
+        name: &dyn std::fmt::Display,
+        since: Option<Timestamp>,
+    ) -> Option<Blocker> {
+        let ends_at = stage.soak_ends(since, self.lineup.now)?;
+        let situation = format!("{name} (stage {}) soaks for {:#}, until {ends_at:.0}", index + 1, stage.spec.soak);
+        Some(Blocker { situation, remedy: None, ends_at: Some(ends_at) })
+    }
+
+    fn relation(&mut self, earlier: &Release) -> Relation {
+        let relation = match earlier.version.precedence(&self.target.version) {
+            _ if !self.lineup.in_lockstep(earlier, self.target) => Relation::Unrelated,
+            Some(Ordering::Less) if self.ascends => Relation::Lacks,
+            Some(_) if self.ascends => Relation::Covers,
+            _ if !earlier.shares_repository(self.target) => Relation::Unrelated,
+            Some(Ordering::Greater) => Relation::Covers,
+            _ if earlier.version == self.target.version => Relation::Covers,
+            _ => Relation::Lacks,
+        };
+        self.rests_on_absence |= matches!(relation, Relation::Unrelated);
+        relation
+    }
+
+    /// A downgrade is often the cure for an unhealthy stage, so it asks nothing of anyone's health.
+    fn later_blocker(&mut self) -> Option<Blocker> {
+        let (lineup, target) = (self.lineup, self.target);
+        let later = lineup.stages.iter().enumerate().skip(self.stage + 1).rev();
+        later.flat_map(|(index, stage)| stage.members.iter().map(move |member| (index, member))).find_map(
+            |(index, member)| {
+                if !lineup.in_lockstep(&member.started, target) || !member.started.version.is_ordered() {
+                    self.rests_on_absence = true;
+                    return member.is_going_down().then(|| blocked_by(index, member, None));
+                }
+                member.present().iter().any(|version| version.is_above(&target.version)).then(|| {
+                    let stays = member.target.version.is_above(&target.version);
+                    let remedy = format!(
+                        "a downgrade runs in reverse: take {} to {} first",
+                        member.workload.key, target.version
+                    );
+                    blocked_by(index, member, stays.then_some(remedy))
+                })
+            },
+        )
+    }
+}
+
+impl StageMembers<'_> {
+    /// When the soak that began at `since` ends, if it has not yet.
+    pub(super) fn soak_ends(&self, since: Option<Timestamp>, now: Timestamp) -> Option<Timestamp> {
+        since?.checked_add(self.spec.soak).ok().filter(|end| !self.spec.soak.is_zero() && *end > now)
+    }
+}
+
+fn upgrade_first(member: &Member<'_>, target: &Release) -> String {
+    format!("upgrade {} to {} first", member.workload.key, target.version)
+}
+
+fn blocked_by(stage: usize, member: &Member<'_>, remedy: Option<String>) -> Blocker {
+    Blocker {
+        situation: format!("{} (stage {}) {}", member.workload.key, stage + 1, member.progress()),
+        remedy,
+        ends_at: None,
+    }
+}

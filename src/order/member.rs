@@ -1,0 +1,193 @@
+//! One member of an instance, as one order sees it.
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
+use crate::model::cluster::{Memory, Tracked, old_pods};
+use crate::model::crd::Until;
+use crate::model::prose::listed;
+use crate::model::{Kind, Order, PodSummary, Release, Version, WorkloadSummary};
+
+/// A Deployment or a StatefulSet.
+#[derive(Clone, Debug)]
+pub(crate) struct Member<'c> {
+    pub workload: &'c WorkloadSummary,
+    pub pods: Vec<(&'c PodSummary, Release)>,
+    /// What its template asks for.
+    pub target: Release,
+    /// The same, or under a hold what the template was before.
+    pub started: Release,
+    /// The last version that it completed.
+    pub completed: Option<&'c Release>,
+    pub old_pods: Vec<&'c str>,
+    completed_at: Option<Timestamp>,
+}
+
+impl<'c> Member<'c> {
+    /// `workload` may be newer than `tracked`, which is the snapshot's copy.
+    pub(super) fn new(
+        order: &Order,
+        workload: &'c WorkloadSummary,
+        tracked: Option<&Tracked>,
+        pods: &'c [PodSummary],
+        memory: Option<&'c Memory>,
+        now: Timestamp,
+    ) -> Self {
+        let known = tracked.filter(|tracked| tracked.complete && tracked.summary.images == workload.images);
+        Self {
+            workload,
+            pods: pods.iter().map(|pod| (pod, order.pod_release(&pod.images, &workload.images))).collect(),
+            target: order.release(&workload.images),
+            started: order.release(workload.started_images()),
+            completed: memory.map(|memory| &memory.release),
+            old_pods: old_pods(workload, pods).map(|pod| &*pod.name).collect(),
+            completed_at: known.map_or(Some(now), |tracked| tracked.completed_at),
+        }
+    }
+
+    pub fn is_held(&self) -> bool {
+        self.workload.hold.is_some()
+    }
+
+    pub fn is_complete(&self) -> bool {
+        self.workload.reports_complete() && self.old_pods.is_empty()
+    }
+
+    pub fn has_reached(&self, until: Until) -> bool {
+        let WorkloadSummary { observed, updated, desired, .. } = *self.workload;
+        match until {
+            Until::Ready => self.is_complete(),
+            Until::Started => observed && !self.is_held() && (updated > 0 || desired == 0),
+        }
+    }
+
+    /// When it reached `until`, as closely as can be told.
+    pub fn reached_at(&self, until: Until) -> Option<Timestamp> {
+        let current =
+            self.pods.iter().filter(|(_, release)| release.version == self.target.version).map(|(pod, _)| pod);
+        // The API's times are cut to the second.
+        let rounded_up = |time: Timestamp| time.checked_add(SignedDuration::from_secs(1)).ok();
+        match until {
+            Until::Ready => {
+                self.completed_at.or_else(|| current.filter_map(|pod| pod.ready_since).max().and_then(rounded_up))
+            }
+            Until::Started => current.filter_map(|pod| pod.created).min().and_then(rounded_up),
+        }
+    }
+
+    /// The versions that a move is measured from: those that work or last worked, not a template
+    /// that never came up.
+    pub fn runs(&self) -> Vec<&Version> {
+        let WorkloadSummary { observed, desired, total, updated, ready, .. } = *self.workload;
+        if self.workload.reports_complete() && desired > 0 {
+            return vec![&self.target.version];
+        }
+        let ready_pods = self.pods.iter().filter(|(pod, _)| pod.ready).map(|(_, release)| release);
+        // The pods' cache may lag behind the counts.
+        let counted =
+            (observed && !self.is_held() && ready > 0 && ready > total.saturating_sub(updated)).then_some(&self.target);
+        let working = distinct(ready_pods.chain(self.completed).chain(counted));
+        let any_pod = || distinct(self.pods.iter().map(|(_, release)| release));
+        [working, any_pod()]
+            .into_iter()
+            .find(|versions| !versions.is_empty())
+            .unwrap_or_else(|| vec![&self.started.version])
+    }
+
+    /// Every version that has a pod or is free to get one.
+    pub fn present(&self) -> Vec<&Version> {
+        distinct(std::iter::once(&self.started).chain(self.pods.iter().map(|(_, release)| release)))
+    }
+
+    pub fn is_going_down(&self) -> bool {
+        !self.is_complete()
+            && self.present().into_iter().chain(self.runs()).any(|version| version.is_above(&self.target.version))
+    }
+
+    /// A StatefulSet that would bring a lost pod back on an older version than its template's.
+    pub fn is_half_rolled(&self) -> bool {
+        let WorkloadSummary { observed, updated, between_revisions, .. } = *self.workload;
+        let changes_version = match self.completed {
+            Some(completed) => completed.version != self.target.version,
+            None => between_revisions || self.present().len() > 1,
+        };
+        self.workload.key.kind == Kind::StatefulSet
+            && !self.is_held()
+            && changes_version
+            && (!observed || (between_revisions && updated > 0))
+    }
+
+    /// Such as "is rolling to 2.0: 1/3 updated, 2/3 ready".
+    pub fn progress(&self) -> String {
+        let WorkloadSummary { observed, desired, updated, ready, paused, partition, .. } = *self.workload;
+        let version = &self.target.version;
+        let counts = format!("{updated}/{desired} updated, {ready}/{desired} ready");
+        if self.is_held() {
+            format!("is held before {version}")
+        } else if self.is_complete() {
+            format!("runs {version}")
+        } else if !observed {
+            format!("is about to roll to {version}")
+        } else if self.workload.reports_complete() {
+            format!("has old pods still ending: {}", listed(&self.old_pods))
+        } else if paused && updated < desired {
+            format!("is paused on its way to {version}: {counts}")
+        } else if partition > 0 && updated < desired {
+            format!("is at partition {partition} on its way to {version}: {counts}")
+        } else {
+            format!("is rolling to {version}: {counts}")
+        }
+    }
+}
+
+fn distinct<'r>(releases: impl Iterator<Item = &'r Release>) -> Vec<&'r Version> {
+    let mut versions = Vec::new();
+    for release in releases {
+        if !versions.contains(&&release.version) {
+            versions.push(&release.version);
+        }
+    }
+    versions
+}
+
+/// All the Jobs of one component, present or deleted.
+#[derive(Clone, Debug)]
+pub(crate) struct Jobs<'c> {
+    pub component: &'c str,
+    /// The newest that still exists.
+    pub latest: Option<(&'c WorkloadSummary, Release)>,
+    /// The last success, and when it was.
+    pub succeeded: Option<(Release, Timestamp)>,
+}
+
+impl Jobs<'_> {
+    /// The newest Job, if it has not succeeded and none has since.
+    pub fn unfinished(&self) -> Option<&(&WorkloadSummary, Release)> {
+        self.latest.as_ref().filter(|(job, release)| {
+            let outdated = |(success, time): &(Release, Timestamp)| {
+                job.failure.is_some()
+                    && (success.version == release.version || job.created.is_some_and(|created| *time > created))
+            };
+            job.succeeded.is_none() && !self.succeeded.as_ref().is_some_and(outdated)
+        })
+    }
+
+    /// The release of the Job that counts: an unfinished one, else the last success.
+    pub fn release(&self) -> Option<&Release> {
+        self.unfinished().map(|(_, release)| release).or(self.succeeded.as_ref().map(|(release, _)| release))
+    }
+
+    pub fn name(&self) -> &str {
+        self.latest.as_ref().map_or(self.component, |(job, _)| &job.key.name)
+    }
+
+    pub fn progress(&self) -> String {
+        match (self.unfinished(), &self.succeeded) {
+            (Some((job, release)), _) => match &job.failure {
+                Some(failure) => format!("failed at {} ({failure})", release.version),
+                None => format!("is still running at {}", release.version),
+            },
+            (None, Some((release, _))) => format!("last succeeded at {}", release.version),
+            (None, None) => "has not run".into(),
+        }
+    }
+}

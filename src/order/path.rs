@@ -1,0 +1,75 @@
+//! The moves between versions that no amount of waiting makes legal.
+
+use std::cmp::Ordering;
+
+use crate::model::crd::{Downgrade, Step};
+use crate::model::{Order, Release, Version};
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct IllegalMove {
+    /// Such as "2.4.1 to 2.6.0 skips the waypoint 2.5.16".
+    pub problem: String,
+    pub way_out: String,
+}
+
+/// Why `target` may not follow one of the versions that run, if it may not.
+pub(crate) fn illegal_move(order: &Order, runs: &[&Version], target: &Release) -> Option<IllegalMove> {
+    let to = &target.version;
+    let mut origins: Vec<_> = runs.iter().copied().filter(|from| *from != to && !target.foreign).collect();
+    origins.sort_by_key(|from| [0, 1, 2].map(|index| from.part(index)));
+    origins.into_iter().find_map(|from| {
+        let (problem, way_out) =
+            downgrade(order, from, to).or_else(|| too_far(order, from, to)).or_else(|| denied(order, from, to))?;
+        Some(IllegalMove { problem: format!("{from} to {to} {problem}"), way_out })
+    })
+}
+
+fn downgrade(order: &Order, from: &Version, to: &Version) -> Option<(String, String)> {
+    (order.downgrade == Downgrade::Deny && from.is_above(to))
+        .then(|| ("is a downgrade".into(), format!("stay on {from} or later")))
+}
+
+fn denied(order: &Order, from: &Version, to: &Version) -> Option<(String, String)> {
+    let listed = order
+        .denied
+        .iter()
+        .any(|denied| to.is_in(&denied.to) && denied.from.as_ref().is_none_or(|series| from.is_in(series)));
+    listed.then(|| ("is a denied move".into(), "choose another version".into()))
+}
+
+/// Of a missed waypoint and a step too long, the one whose cure comes first.
+fn too_far(order: &Order, from: &Version, to: &Version) -> Option<(String, String)> {
+    let below = |a: &Version, b: &Version| a.compare_cores(b) == Some(Ordering::Less);
+    let missed = order
+        .waypoints
+        .iter()
+        .filter(|waypoint| waypoint.reach.is_above(from) && to.is_ordered() && !below(to, &waypoint.before));
+    let waypoint = missed.reduce(|a, b| if below(&b.reach, &a.reach) { b } else { a });
+    let step = order.max_step.and_then(|step| Some((step, next_series(step, from, to)?)));
+    match (waypoint, step) {
+        (Some(waypoint), step)
+            if step.as_ref().is_none_or(|(_, next)| waypoint.reach.is_in(next) || below(&waypoint.reach, next)) =>
+        {
+            Some((format!("skips the waypoint {}", waypoint.reach), format!("go to {} first", waypoint.reach)))
+        }
+        (_, Some((Step::Minor, next))) => Some(("skips a minor version".into(), format!("go to {next} first"))),
+        (_, Some((Step::Major, next))) => Some(("skips a major version".into(), format!("go to {next}.x first"))),
+        _ => None,
+    }
+}
+
+/// The series to visit next, if `to` lies beyond it. Nothing says which minor is a major's last,
+/// so any of them may go on to the next major's first.
+fn next_series(step: Step, from: &Version, to: &Version) -> Option<Version> {
+    from.compare_cores(to)?;
+    let toward = |from: u64, to: u64| if to > from { from + 1 } else { from.saturating_sub(1) };
+    let ((major, minor), (to_major, to_minor)) = ((from.part(0), from.part(1)), (to.part(0), to.part(1)));
+    let next = match (step, to_major.cmp(&major)) {
+        (Step::Major, _) => (major.abs_diff(to_major) > 1).then(|| toward(major, to_major).to_string()),
+        (_, Ordering::Equal) => (minor.abs_diff(to_minor) > 1).then(|| format!("{major}.{}", toward(minor, to_minor))),
+        (_, Ordering::Greater) => (to_major - major > 1 || to_minor > 0).then(|| format!("{}.0", major + 1)),
+        (_, Ordering::Less) if minor > 0 => Some(format!("{major}.{}", minor - 1)),
+        (_, Ordering::Less) => (major - to_major > 1).then(|| (major - 1).to_string()),
+    };
+    next.as_deref().map(Version::parse)
+}

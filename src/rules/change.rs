@@ -1,0 +1,66 @@
+//! What a rule is given.
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::Finding;
+use crate::model::cluster::Namespace;
+use crate::model::json::Json;
+use crate::model::{Cluster, Kind, Workload, WorkloadKey};
+use crate::order::Evidence;
+
+/// Everything outside the request that a decision depends on.
+#[derive(Clone, Copy)]
+pub(crate) struct World<'a> {
+    pub cluster: &'a Cluster,
+    pub evidence: &'a Evidence,
+    pub now: Timestamp,
+    /// The image that leader-election probes are copied from.
+    pub probe_image: Option<&'a str>,
+}
+
+/// A create or an update of an object whose view is `T`.
+pub(crate) struct Change<'a, T> {
+    pub kind: Kind,
+    pub namespace: &'a str,
+    pub new: &'a T,
+    /// `None` on create.
+    pub old: Option<&'a T>,
+    pub new_json: Json<'a>,
+    pub old_json: Json<'a>,
+    pub world: World<'a>,
+}
+
+impl<'a, T> Change<'a, T> {
+    pub fn neighbours(&self) -> Option<&'a Namespace> {
+        self.world.cluster.namespace(self.namespace)
+    }
+
+    pub fn server_is_older_than(&self, minor: u64) -> bool {
+        self.world.cluster.server_version.is_some_and(|version| version < (1, minor))
+    }
+
+    /// The `hazards` that this change brings in. One that the live object has too is not repeated on every write.
+    pub fn introduced(&self, hazards: impl Fn(&T) -> Vec<Finding>) -> Vec<Finding> {
+        let mut found = hazards(self.new);
+        if let Some(old) = self.old.filter(|_| !found.is_empty()) {
+            let known: std::collections::HashSet<_> = hazards(old).into_iter().map(|finding| finding.message).collect();
+            found.retain(|finding| !known.contains(&finding.message));
+        }
+        found
+    }
+}
+
+impl Change<'_, Workload<'_>> {
+    pub fn key(&self) -> WorkloadKey {
+        WorkloadKey::new(self.kind, &self.new.metadata.name)
+    }
+
+    /// Whether pods are made anew whatever rollguard does. It reads both objects again: ask last.
+    pub fn rolls_pods(&self) -> bool {
+        self.old.is_none() || self.new_json.at("/spec/template") != self.old_json.at("/spec/template")
+    }
+
+    pub fn strategy_pointer(&self) -> &'static str {
+        if self.kind == Kind::Deployment { "/spec/strategy" } else { "/spec/updateStrategy" }
+    }
+}

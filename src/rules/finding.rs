@@ -1,0 +1,106 @@
+//! What a rule has to say about a change.
+
+use serde_json::Value;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Finding {
+    /// The field, as a JSON pointer into the new object.
+    pub pointer: String,
+    /// A repair's message starts with a past participle, so that warn mode can say "would have".
+    pub message: String,
+    pub way_out: String,
+    pub action: Action,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Action {
+    Deny,
+    Advise,
+    Repair {
+        edits: Vec<Edit>,
+        /// Nothing is said: the user would not notice, or has been told already.
+        silent: bool,
+        /// The same manifest will need it again.
+        recurring: bool,
+    },
+}
+
+/// One change to the new object. The engine creates missing parents and drops what changes nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Edit {
+    /// A last segment of `-` appends to an array.
+    Set(String, Value),
+    Remove(String),
+    /// Element `i` of the array becomes the one that was at `order[i]`.
+    Reorder(String, Vec<usize>),
+}
+
+impl Edit {
+    pub fn set(pointer: impl Into<String>, value: impl Into<Value>) -> Self {
+        Self::Set(pointer.into(), value.into())
+    }
+
+    pub fn remove(pointer: impl Into<String>) -> Self {
+        Self::Remove(pointer.into())
+    }
+
+    pub fn set_or_remove(pointer: impl Into<String>, value: Option<impl Into<Value>>) -> Self {
+        match value {
+            Some(value) => Self::set(pointer, value),
+            None => Self::remove(pointer),
+        }
+    }
+
+    pub fn pointer(&self) -> &str {
+        match self {
+            Self::Set(pointer, _) | Self::Remove(pointer) | Self::Reorder(pointer, _) => pointer,
+        }
+    }
+}
+
+impl Finding {
+    fn new(pointer: impl Into<String>, message: impl Into<String>, way_out: impl Into<String>, action: Action) -> Self {
+        Self { pointer: pointer.into(), message: message.into(), way_out: way_out.into(), action }
+    }
+
+    /// The message must avoid "is immutable" and "immutable field": Flux answers those by deleting the object.
+    pub fn deny(pointer: impl Into<String>, message: impl Into<String>, way_out: impl Into<String>) -> Self {
+        Self::new(pointer, message, way_out, Action::Deny)
+    }
+
+    pub fn advise(pointer: impl Into<String>, message: impl Into<String>, way_out: impl Into<String>) -> Self {
+        Self::new(pointer, message, way_out, Action::Advise)
+    }
+
+    pub fn repair(
+        pointer: impl Into<String>,
+        message: impl Into<String>,
+        way_out: impl Into<String>,
+        edits: Vec<Edit>,
+    ) -> Self {
+        Self::new(pointer, message, way_out, Action::Repair { edits, silent: false, recurring: false })
+    }
+
+    pub fn silent_repair(pointer: impl Into<String>, message: impl Into<String>, edits: Vec<Edit>) -> Self {
+        Self::new(pointer, message, "", Action::Repair { edits, silent: true, recurring: false })
+    }
+
+    pub fn recurring(self) -> Self {
+        self.recurring_if(true)
+    }
+
+    pub fn recurring_if(mut self, recurs: bool) -> Self {
+        if let Action::Repair { recurring, .. } = &mut self.action {
+            *recurring = recurs;
+        }
+        self
+    }
+}
+
+pub(crate) fn annotation(key: &str) -> String {
+    crate::model::json::pointer_to_key("/metadata/annotations", key)
+}
+
+pub(crate) fn template_annotation(key: &str) -> String {
+    crate::model::json::pointer_to_key("/spec/template/metadata/annotations", key)
+}

@@ -1,0 +1,71 @@
+//! The edits that stop a rollout and start it again, and who can be stopped.
+
+use super::moves::{Move, WorkloadChange};
+use crate::model::hold::{HOLDING_PARTITION, Hold, is_stopped};
+use crate::model::{Kind, WorkloadSummary, names};
+use crate::rules::{Edit, annotation};
+
+const PAUSED: &str = "/spec/paused";
+const ROLLING_UPDATE: &str = "/spec/updateStrategy/rollingUpdate";
+const PARTITION: &str = "/spec/updateStrategy/rollingUpdate/partition";
+
+pub(super) enum Obstacle {
+    /// Nothing can stop it, so it is admitted with a warning.
+    Unstoppable(&'static str),
+    /// A lost pod would come back on the oldest version, so it is denied.
+    HalfRolled,
+}
+
+pub(super) fn obstacle(new: &WorkloadSummary, step: &Move<'_>) -> Option<Obstacle> {
+    if new.on_delete {
+        Some(Obstacle::Unstoppable("an OnDelete StatefulSet cannot be held"))
+    } else if new.owned {
+        Some(Obstacle::Unstoppable("a workload that another controller owns cannot be held"))
+    } else {
+        step.mover.is_half_rolled().then_some(Obstacle::HalfRolled)
+    }
+}
+
+/// The user's own `paused` and `partition` as of this write, given those in the `earlier` record.
+///
+/// A patch carries the hold's value along, which says nothing about the user's.
+pub(super) fn own_values(change: &WorkloadChange<'_>, earlier: Option<&Hold>) -> (bool, Option<i32>) {
+    let (meta, spec) = (&change.new.metadata, &change.new.spec);
+    match earlier.filter(|_| is_stopped(change.kind, change.new)) {
+        None => (spec.is_paused(), spec.partition()),
+        Some(earlier) if change.kind == Kind::StatefulSet => (false, earlier.partition),
+        Some(earlier) => {
+            // A manifest that was exported during the hold has its annotation too.
+            let written_by_user = match meta.last_applied() {
+                Some(manifest) if !manifest.contains(names::HELD) => {
+                    crate::model::json::Json::new(manifest).at(PAUSED) == Some("true")
+                }
+                _ => false,
+            };
+            (earlier.paused || written_by_user || !meta.annotations.has(names::HELD), None)
+        }
+    }
+}
+
+pub(super) fn stop(kind: Kind, hold: &Hold) -> Vec<Edit> {
+    let record = Edit::set(annotation(names::HELD), serde_json::json!(hold).to_string());
+    match kind {
+        Kind::Deployment => vec![record, Edit::set(PAUSED, true)],
+        _ => vec![record, Edit::set(PARTITION, HOLDING_PARTITION)],
+    }
+}
+
+pub(super) fn resume(change: &WorkloadChange<'_>, hold: &Hold) -> Vec<Edit> {
+    let mut edits = vec![Edit::remove(annotation(names::HELD))];
+    let (paused, partition) = own_values(change, Some(hold));
+    if is_stopped(change.kind, change.new) {
+        let has_more =
+            change.new.spec.strategy.rolling_update.as_ref().is_some_and(|rolling| rolling.max_unavailable.is_set());
+        edits.push(match (change.kind, partition) {
+            (Kind::Deployment, _) => Edit::set_or_remove(PAUSED, paused.then_some(true)),
+            (_, Some(partition)) => Edit::set(PARTITION, partition),
+            (_, None) => Edit::remove(if has_more { PARTITION } else { ROLLING_UPDATE }),
+        });
+    }
+    edits
+}
