@@ -1,7 +1,29 @@
+//! rollguard, a Kubernetes admission webhook. The interface is its command line; see the README.
+//!
+//! Imports run one way, and adapters never import each other:
+//!
+//! ```text
+//! model <- order <- rules <- engine <- api, snapshot, metrics <- adapters <- serve <- cli
+//! ```
+
+mod api;
+mod cache;
+mod cli;
+mod config;
+mod controller;
 mod engine;
+mod metrics;
 mod model;
 mod offline;
 mod order;
 mod probe;
 mod rules;
+mod serve;
+mod snapshot;
 mod tls;
+mod webhook;
+
+/// Runs the command that this process's arguments name.
+pub fn main() -> std::process::ExitCode {
+    cli::main()
+}

@@ -43,8 +43,7 @@ pub(crate) enum Probe {
 
 fn lease(text: &str) -> Result<Lock, &'static str> {
     let lock = text.parse::<Lock>().ok();
-    lock.filter(|lock| lock.kind == LockKind::Lease)
-        .ok_or("expected lease/NAME")
+    lock.filter(|lock| lock.kind == LockKind::Lease).ok_or("expected lease/NAME")
 }
 
 impl Probe {
@@ -52,14 +51,10 @@ impl Probe {
         let verdict = match self {
             Self::Ready { lock, command } => probe::ready(&lock, &command),
             Self::Alive { lock } => probe::alive(&lock),
-            Self::Install { directory } => {
-                match (probe::install(&directory), directory.display()) {
-                    (Ok(()), directory) => Verdict::Pass(format!("installed in {directory}")),
-                    (Err(error), directory) => {
-                        Verdict::Fail(format!("cannot install in {directory}: {error}"))
-                    }
-                }
-            }
+            Self::Install { directory } => match (probe::install(&directory), directory.display()) {
+                (Ok(()), directory) => Verdict::Pass(format!("installed in {directory}")),
+                (Err(error), directory) => Verdict::Fail(format!("cannot install in {directory}: {error}")),
+            },
             Self::Original { command } => {
                 return exit(probe::CANNOT_RUN, &probe::become_original(&command));
             }

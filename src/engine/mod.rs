@@ -21,7 +21,7 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
         return verdict;
     }
     let relaxed = policy
-        .relaxed_by(world.cluster.namespace_label(request.namespace, names::MODE), meta.annotations.get(names::SKIP));
+        .relaxed_by(world.cluster.namespace_label(&request.namespace, names::MODE), meta.annotations.get(names::SKIP));
     for rule in RULES.iter().copied().filter(|rule| rule.phase == phase) {
         let findings = run(rule, request, world);
         if !findings.is_empty() {
@@ -48,7 +48,7 @@ pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) ->
 /// Nothing may stand between an object that is being deleted and the removal of its finalizers.
 fn is_exempt(request: &Request<'_>, policy: &Policy) -> bool {
     let is_going = request.old_metadata().is_some_and(|old| old.deletion_timestamp.is_set());
-    is_going || request.kind == Kind::Job || policy.exempts(request.namespace, &request.sender)
+    is_going || request.kind == Kind::Job || policy.exempts(&request.namespace, &request.sender)
 }
 
 fn run(rule: &Rule, request: &Request<'_>, world: World<'_>) -> Vec<Finding> {

@@ -7,6 +7,7 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::request::Sender;
+use crate::model::prose::shortened;
 use crate::rules::{Control, Rule};
 
 const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
@@ -61,8 +62,14 @@ pub(super) struct Relaxed<'p> {
 
 impl Policy {
     /// An empty text is the default policy. An error names the line and the key.
-    pub fn parse(yaml: &str) -> Result<Self, serde_saphyr::Error> {
-        serde_saphyr::from_str::<Option<Self>>(yaml).map(Option::unwrap_or_default)
+    pub fn parse(yaml: &str) -> Result<Self, String> {
+        let parsed =
+            serde_saphyr::from_str_with_options::<Option<Self>>(yaml, serde_saphyr::options! { with_snippet: false });
+        parsed.map(Option::unwrap_or_default).map_err(|error| {
+            let line =
+                error.location().and_then(|at| yaml.lines().nth(usize::try_from(at.line()).ok()?.checked_sub(1)?));
+            line.map_or_else(|| error.to_string(), |line| format!("{error}: `{}`", shortened(line.trim(), 80)))
+        })
     }
 
     pub fn exempting(mut self, namespace: Option<&str>) -> Self {

@@ -11,7 +11,7 @@ use crate::rules::{Change, World};
 pub(crate) struct Request<'a> {
     pub kind: Kind,
     /// Empty for a ClusterUpgradeOrder.
-    pub namespace: &'a str,
+    pub namespace: Text<'a>,
     pub sender: Sender<'a>,
     pub objects: Objects<'a>,
     pub new_json: Json<'a>,
@@ -53,7 +53,7 @@ impl<'a> Request<'a> {
         }?;
         Ok(Self {
             kind,
-            namespace,
+            namespace: namespace.into(),
             sender: Sender::default(),
             objects,
             new_json: Json::new(new),
@@ -80,7 +80,7 @@ impl<'a> Request<'a> {
     pub(super) fn change<'c, T>(&'c self, new: &'c T, old: &'c Option<T>, world: World<'c>) -> Change<'c, T> {
         Change {
             kind: self.kind,
-            namespace: self.namespace,
+            namespace: &self.namespace,
             new,
             old: old.as_ref(),
             new_json: self.new_json,

@@ -25,6 +25,13 @@ impl Kind {
         Self::ALL.into_iter().find(|known| known.as_str() == kind && known.group_version() == (group, version))
     }
 
+    /// Whether kubectl would take `word` for this kind: `sts`, `StatefulSet` or `statefulsets.apps`.
+    pub fn is_called(self, word: &str) -> bool {
+        let word = word.split('.').next().unwrap_or_default().to_lowercase();
+        let is_short = matches!((self, word.as_str()), (Self::Deployment, "deploy") | (Self::StatefulSet, "sts"));
+        is_short || word.strip_suffix('s').unwrap_or(&word).eq_ignore_ascii_case(self.as_str())
+    }
+
     pub fn group_version(self) -> (&'static str, &'static str) {
         match self {
             Self::Service => ("", "v1"),

@@ -4,7 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Kind;
+use super::{InstanceKey, Kind};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -133,7 +133,17 @@ pub(crate) enum Reason {
     NoProgress,
 }
 
+impl InstanceStatus {
+    pub fn members(&self) -> impl Iterator<Item = &MemberStatus> {
+        self.stages.iter().flat_map(|stage| &stage.members)
+    }
+}
+
 impl OrderStatus {
+    pub fn instance(&self, key: &InstanceKey) -> Option<&InstanceStatus> {
+        self.instances.iter().find(|instance| *instance.namespace == *key.namespace && *instance.name == *key.name)
+    }
+
     pub fn condition(&self, name: &str) -> Option<&Condition> {
         self.conditions.iter().find(|condition| condition.type_ == name)
     }

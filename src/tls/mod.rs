@@ -124,7 +124,7 @@ impl Identity {
 }
 
 #[allow(deprecated, reason = "ring has no post-quantum key exchange, but kube links it already")]
-fn provider() -> Arc<rustls::crypto::CryptoProvider> {
+pub(crate) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
     Arc::new(rustls::crypto::ring::default_provider())
 }
 

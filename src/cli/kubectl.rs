@@ -1,0 +1,85 @@
+//! The flags that commands share with kubectl.
+
+use std::path::PathBuf;
+use std::time::Duration;
+
+use kube::config::{KubeConfigOptions, Kubeconfig};
+use kube::{Client, Config};
+
+use super::Failure;
+use crate::model::order_check::parse_duration;
+
+const HEADING: &str = "Cluster";
+
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub(super) struct Kubectl {
+    /// The kubeconfig to use, in place of KUBECONFIG or ~/.kube/config
+    #[arg(long, value_name = "FILE", help_heading = HEADING)]
+    kubeconfig: Option<PathBuf>,
+
+    /// The context to use, in place of the current one
+    #[arg(long, value_name = "NAME", help_heading = HEADING)]
+    context: Option<String>,
+
+    /// The namespace, in place of the context's
+    #[arg(short, long, value_name = "NAME", help_heading = HEADING)]
+    pub namespace: Option<String>,
+}
+
+/// The same, for commands that can span the cluster.
+#[derive(Debug, clap::Args)]
+#[group(skip)]
+pub(super) struct Scope {
+    #[command(flatten)]
+    pub kubectl: Kubectl,
+
+    /// Every namespace
+    #[arg(short = 'A', long, help_heading = HEADING)]
+    pub all_namespaces: bool,
+}
+
+impl Kubectl {
+    /// The client's default namespace is the one asked for.
+    pub async fn connect(&self) -> Result<Client, Failure> {
+        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
+        let config = match (&self.kubeconfig, &self.context) {
+            (Some(path), _) => {
+                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await.map_err(Failure::from)
+            }
+            (None, Some(_)) => Config::from_kubeconfig(&options).await.map_err(Failure::from),
+            (None, None) => Config::infer().await.map_err(Failure::from),
+        };
+        let mut config = config.map_err(|Failure(cause)| Failure(format!("no cluster to use: {cause}")))?;
+        if let Some(namespace) = &self.namespace {
+            config.default_namespace.clone_from(namespace);
+        }
+        Ok(Client::try_from(config)?)
+    }
+}
+
+impl Scope {
+    /// `None` for all of them.
+    pub fn namespace<'c>(&self, client: &'c Client) -> Option<&'c str> {
+        (!self.all_namespaces).then(|| client.default_namespace())
+    }
+}
+
+/// The parser of `--timeout`.
+pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
+    parse_duration(text).map(|duration| duration.unsigned_abs()).ok_or("expected a duration such as 30s or 10m")
+}
+
+/// Gives `work` up after `timeout`, which is no limit when zero.
+pub(super) async fn within<T>(timeout: Duration, work: impl Future<Output = Result<T, Failure>>) -> Result<T, Failure> {
+    if timeout.is_zero() {
+        return work.await;
+    }
+    tokio::time::timeout(timeout, work)
+        .await
+        .map_err(|_| Failure(format!("the cluster did not answer within {timeout:?}")))?
+}
+
+pub(super) fn refused(error: kube::Error) -> Failure {
+    Failure(crate::api::describe(&error))
+}

@@ -1,0 +1,145 @@
+//! The command line.
+
+mod explain;
+mod kubectl;
+mod orders;
+mod probe;
+mod release;
+mod status;
+mod wait;
+
+use std::io::{ErrorKind, Write};
+use std::process::ExitCode;
+
+use clap::{CommandFactory, Parser, Subcommand};
+
+use crate::model::crd;
+use crate::model::prose::printable;
+use crate::serve;
+
+/// Makes changes to Services, Deployments and StatefulSets safe
+#[derive(Parser)]
+#[command(
+    name = "rollguard",
+    version,
+    max_term_width = 120,
+    after_help = "\
+Examples:
+  rollguard serve                                      Try the webhook on loopback
+  helm template app ./chart | rollguard check --live - Know before you upgrade
+  rollguard audit -A                                   Find the hazards in a cluster"
+)]
+struct Cli {
+    #[command(subcommand)]
+    command: Command,
+}
+
+#[derive(Subcommand)]
+enum Command {
+    /// Run the webhook and the controller
+    #[command(after_help = "\
+Examples:
+  rollguard serve
+  rollguard serve --kubeconfig ~/.kube/config --tls-cert tls.crt --tls-key tls.key")]
+    Serve(Box<serve::Args>),
+    /// Show each instance's stages, their versions and what they wait for
+    Status(status::Args),
+    /// Wait until an ordered upgrade is complete
+    Wait(wait::Args),
+    /// End holds now, regardless of order; works without the webhook
+    Release(release::Args),
+    /// List the rules, or print one rule's page
+    Explain(explain::Args),
+    /// Print the CustomResourceDefinitions
+    #[command(after_help = "Examples:\n  rollguard crds | kubectl apply -f -")]
+    Crds,
+    /// Print a completion script
+    #[command(after_help = "Examples:\n  source <(rollguard completions bash)")]
+    Completions { shell: clap_complete::Shell },
+    /// What injected probes run inside a pod
+    #[command(
+        subcommand,
+        after_help = "\
+Examples:
+  rollguard probe ready --lock lease/my-operator -- stat /tmp/operator-sdk-ready
+  rollguard probe alive --lock lease/my-operator"
+    )]
+    Probe(probe::Probe),
+}
+
+/// Why a command could not do its job, which is exit code 2. Code 1 is for an answer of "no".
+struct Failure(String);
+
+impl<E: std::fmt::Display> From<E> for Failure {
+    fn from(error: E) -> Self {
+        Self(error.to_string())
+    }
+}
+
+type Exit = Result<ExitCode, Failure>;
+
+pub(crate) fn main() -> ExitCode {
+    let exit = match Cli::parse().command {
+        Command::Serve(args) => serve(*args),
+        Command::Status(args) => block_on(args.run()),
+        Command::Wait(args) => block_on(args.run()),
+        Command::Release(args) => block_on(args.run()),
+        Command::Explain(args) => args.run(),
+        Command::Crds => crds(),
+        Command::Completions { shell } => completions(shell),
+        Command::Probe(probe) => Ok(probe.run()),
+    };
+    exit.unwrap_or_else(|Failure(message)| {
+        complain(&message);
+        ExitCode::from(2)
+    })
+}
+
+fn serve(args: serve::Args) -> Exit {
+    install_crypto();
+    // A review takes microseconds. More threads would only cost memory on a large node.
+    let workers = std::thread::available_parallelism().map_or(2, |cores| cores.get().clamp(2, 4));
+    tokio::runtime::Builder::new_multi_thread()
+        .worker_threads(workers)
+        .enable_all()
+        .build()?
+        .block_on(serve::run(args))?;
+    Ok(ExitCode::SUCCESS)
+}
+
+fn block_on(command: impl Future<Output = Exit>) -> Exit {
+    install_crypto();
+    tokio::runtime::Builder::new_current_thread().enable_all().build()?.block_on(command)
+}
+
+fn install_crypto() {
+    // It fails only if a provider is installed already.
+    let _ = crate::tls::provider().as_ref().clone().install_default();
+}
+
+fn crds() -> Exit {
+    let mut yaml = String::new();
+    for definition in crd::definitions() {
+        yaml += "---\n";
+        yaml += &serde_saphyr::to_string(&definition)?;
+    }
+    print(&yaml)
+}
+
+fn completions(shell: clap_complete::Shell) -> Exit {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "rollguard", &mut script);
+    print(&String::from_utf8_lossy(&script))
+}
+
+/// A reader such as `head` that has seen enough is no failure.
+fn print(text: &str) -> Exit {
+    match std::io::stdout().write_all(text.as_bytes()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(ExitCode::SUCCESS),
+    }
+}
+
+fn complain(message: &str) {
+    let _ = writeln!(std::io::stderr(), "rollguard: {}", printable(message));
+}

@@ -1,0 +1,82 @@
+//! Reading orders and their members straight from the API server, for `status` and `wait`.
+//! An order's stored status lags behind a change that was just sent; this does not.
+
+use k8s_openapi::jiff::Timestamp;
+use kube::Client;
+
+use crate::api;
+use crate::model::record::StoredOrder;
+use crate::model::status::InstanceStatus;
+use crate::model::{Cluster, InstanceKey, Kind, OrderKey, Resource};
+use crate::order::{Evidence, Lineup};
+
+/// Pods come last, so that none is older than the status of its workload.
+const MEMBERS: [Resource; 4] = [Resource::Jobs, Resource::Deployments, Resource::StatefulSets, Resource::Pods];
+
+/// The orders that apply in `namespace`, or in all, and what they order.
+pub(super) async fn load(client: &Client, namespace: Option<&str>) -> kube::Result<Cluster> {
+    let mut cluster = Cluster::default();
+    api::load(client, &mut cluster, Resource::UpgradeOrders, namespace).await?;
+    match load_cluster_orders(client, &mut cluster, namespace).await {
+        // Someone confined to a namespace can still follow its own orders.
+        Err(error)
+            if api::status_code(&error) == Some(403)
+                && cluster.orders().any(|(key, _)| key.kind() == Kind::UpgradeOrder) => {}
+        result => result?,
+    }
+    if cluster.orders().next().is_some() {
+        for resource in MEMBERS {
+            api::load(client, &mut cluster, resource, namespace).await?;
+        }
+    }
+    Ok(cluster)
+}
+
+async fn load_cluster_orders(client: &Client, cluster: &mut Cluster, namespace: Option<&str>) -> kube::Result<()> {
+    api::load(client, cluster, Resource::ClusterUpgradeOrders, None).await?;
+    if cluster.orders().any(|(key, _)| key.kind() == Kind::ClusterUpgradeOrder) {
+        match namespace {
+            Some(name) => api::get(client, Resource::Namespaces, "", name)
+                .await?
+                .into_iter()
+                .for_each(|record| cluster.apply(record, None)),
+            None => api::load(client, cluster, Resource::Namespaces, None).await?,
+        }
+    }
+    Ok(())
+}
+
+/// Whether `wanted`, a `NAME` or a `KIND/NAME`, names this order.
+pub(super) fn is_named(key: &OrderKey, wanted: &str) -> bool {
+    match wanted.split_once('/') {
+        Some((kind, name)) => *key.name == *name && key.kind().is_called(kind),
+        None => *key.name == *wanted,
+    }
+}
+
+pub(super) fn not_found(wanted: &str, namespace: Option<&str>) -> String {
+    let place = namespace.map_or_else(|| "any namespace".into(), |namespace| format!("the namespace {namespace}"));
+    format!("no order {wanted} in {place}; `rollguard status -A` lists them")
+}
+
+/// Each instance as it is now. `earlier` may know its clocks better than the stored status does.
+pub(super) fn instances<'e>(
+    cluster: &Cluster,
+    stored: &StoredOrder,
+    namespace: Option<&str>,
+    earlier: impl Fn(&InstanceKey) -> Option<&'e InstanceStatus>,
+) -> Vec<(InstanceKey, InstanceStatus)> {
+    let Ok(order) = &stored.order else { return Vec::new() };
+    let in_scope = cluster
+        .instances_of(&order.key)
+        .filter(|(key, instance)| !instance.members.is_empty() && namespace.is_none_or(|name| *key.namespace == *name));
+    let planned = in_scope.map(|(key, _)| {
+        let lineup = Lineup::of(cluster, order, key.clone(), &Evidence::Snapshot, Timestamp::now());
+        let plan = match earlier(key) {
+            Some(earlier) => lineup.plan(Some(earlier)),
+            None => lineup.plan(stored.status.instance(key)),
+        };
+        (key.clone(), plan.status)
+    });
+    planned.collect()
+}

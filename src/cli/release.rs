@@ -1,0 +1,91 @@
+//! `rollguard release`.
+
+use std::process::ExitCode;
+use std::time::Duration;
+
+use kube::Client;
+
+use super::kubectl::{Scope, duration, refused, within};
+use super::{Exit, Failure, complain, print};
+use crate::api::{self, Released};
+use crate::model::prose::printable;
+use crate::model::{Kind, Resource, WorkloadKey, names};
+
+const HOLDABLE: [Kind; 2] = [Kind::Deployment, Kind::StatefulSet];
+
+#[derive(Debug, clap::Args)]
+#[command(
+    after_help = "Examples:\n  rollguard release statefulset/milvus-datanode -n vectors\n  rollguard release --all -A"
+)]
+pub(super) struct Args {
+    /// The workloads to release
+    #[arg(value_name = "KIND/NAME", value_parser = workload, required_unless_present = "all", conflicts_with_all = ["all", "all_namespaces"])]
+    workloads: Vec<WorkloadKey>,
+
+    /// Release every held workload in the namespace, or with -A in the cluster
+    #[arg(long)]
+    all: bool,
+
+    /// How long to wait for the cluster
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    scope: Scope,
+}
+
+fn workload(text: &str) -> Result<WorkloadKey, &'static str> {
+    let (kind, name) =
+        text.split_once('/').filter(|(_, name)| !name.is_empty() && !name.contains('/')).unwrap_or_default();
+    let kind = HOLDABLE.into_iter().find(|known| known.is_called(kind));
+    kind.map(|kind| WorkloadKey::new(kind, name)).ok_or("expected deployment/NAME or statefulset/NAME")
+}
+
+impl Args {
+    pub async fn run(self) -> Exit {
+        within(self.timeout, self.release()).await
+    }
+
+    async fn release(&self) -> Exit {
+        let client = self.scope.kubectl.connect().await?;
+        let targets = match self.all {
+            true => held(&client, self.scope.namespace(&client)).await?,
+            false => self.workloads.iter().map(|key| (client.default_namespace().to_owned(), key.clone())).collect(),
+        };
+        if targets.is_empty() {
+            return print("Nothing is held.\n");
+        }
+        // One failure must not leave the others held.
+        let mut exit = ExitCode::SUCCESS;
+        for (namespace, workload) in targets {
+            let outcome = match api::force_release(&client, &namespace, &workload).await {
+                Ok(Released::Starting(version)) => format!("is released to {}", printable(&version)),
+                Ok(Released::WasNotHeld) => "is not held".into(),
+                Err(error) => {
+                    complain(&format!("cannot release {workload} in {namespace}: {}", api::describe(&error)));
+                    exit = ExitCode::from(2);
+                    continue;
+                }
+            };
+            print(&format!("{workload} in {namespace} {outcome}\n"))?;
+        }
+        Ok(exit)
+    }
+}
+
+async fn held(client: &Client, namespace: Option<&str>) -> Result<Vec<(String, WorkloadKey)>, Failure> {
+    let mut held = Vec::new();
+    for kind in HOLDABLE {
+        let note = |object: &api::Raw| {
+            let meta = object.metadata();
+            held.extend(
+                meta.annotations
+                    .has(names::HELD)
+                    .then(|| (meta.namespace.to_string(), WorkloadKey::new(kind, &meta.name))),
+            );
+            Ok(())
+        };
+        api::list(client, Resource::of(kind), namespace, note).await.map_err(refused)?;
+    }
+    Ok(held)
+}

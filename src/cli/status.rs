@@ -1,0 +1,149 @@
+//! `rollguard status`.
+
+use std::fmt::Write;
+use std::time::Duration;
+
+use serde::Serialize;
+
+use super::kubectl::{Scope, duration, refused, within};
+use super::{Exit, Failure, orders, print};
+use crate::model::Kind;
+use crate::model::prose::printable;
+use crate::model::status::{InstanceStatus, MemberStatus, State};
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "Examples:\n  rollguard status -A\n  rollguard status milvus -n vectors --output json")]
+pub(super) struct Args {
+    /// NAME or KIND/NAME of one order [default: all that apply in the namespace]
+    order: Option<String>,
+
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Output,
+
+    /// How long to wait for the cluster
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    scope: Scope,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Output {
+    Text,
+    Json,
+}
+
+#[derive(Serialize)]
+struct Report<'r> {
+    kind: Kind,
+    namespace: Option<&'r str>,
+    name: &'r str,
+    /// What is wrong with an order that cannot be evaluated.
+    faults: Vec<String>,
+    instances: Vec<InstanceStatus>,
+}
+
+impl Args {
+    pub async fn run(self) -> Exit {
+        let client = self.scope.kubectl.connect().await?;
+        let namespace = self.scope.namespace(&client);
+        let cluster = within(self.timeout, async { orders::load(&client, namespace).await.map_err(refused) }).await?;
+        let wanted =
+            cluster.orders().filter(|(key, _)| self.order.as_ref().is_none_or(|wanted| orders::is_named(key, wanted)));
+        let reports: Vec<_> = wanted
+            .map(|(key, stored)| Report {
+                kind: key.kind(),
+                namespace: (key.kind() == Kind::UpgradeOrder).then_some(&*key.namespace),
+                name: &key.name,
+                faults: stored.order.as_ref().err().into_iter().flatten().map(|fault| fault.message()).collect(),
+                instances: orders::instances(&cluster, stored, namespace, |_| None)
+                    .into_iter()
+                    .map(|(_, status)| status)
+                    .collect(),
+            })
+            .collect();
+        match (&self.order, self.output) {
+            (Some(wanted), _) if reports.is_empty() => Err(Failure(orders::not_found(wanted, namespace))),
+            (_, Output::Json) => print(&format!("{:#}\n", serde_json::json!({"orders": reports}))),
+            (_, Output::Text) if reports.is_empty() => print("No orders found.\n"),
+            (_, Output::Text) => print(&reports.iter().map(describe_order).collect::<Vec<_>>().join("\n")),
+        }
+    }
+}
+
+fn describe_order(report: &Report<'_>) -> String {
+    let heading = format!("{}/{}", report.kind, report.name);
+    if !report.instances.is_empty() {
+        return report
+            .instances
+            .iter()
+            .map(|instance| format!("{heading}, {}", describe_instance(instance)))
+            .collect::<Vec<_>>()
+            .join("\n");
+    }
+    let place = report.namespace.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
+    match report.faults.as_slice() {
+        [] => format!("{heading}{place} matches no workload\n"),
+        faults => format!("{heading}{place} is invalid: {}\n", printable(&faults.join("; "))),
+    }
+}
+
+pub(super) fn headline(instance: &InstanceStatus) -> String {
+    let InstanceStatus { namespace, name, phase, message, .. } = instance;
+    printable(&format!("instance {namespace}/{name}: {phase:?}: {message}")).into_owned()
+}
+
+pub(super) fn describe_instance(instance: &InstanceStatus) -> String {
+    let mut rows = vec![["STAGE", "MEMBER", "VERSION", "UPDATED", "READY", "STATE"].map(String::from)];
+    for (number, stage) in (1..).zip(&instance.stages) {
+        let blank = String::new;
+        if stage.members.is_empty() {
+            rows.push([
+                number.to_string(),
+                format!("({})", stage.components.join(", ")),
+                blank(),
+                blank(),
+                blank(),
+                format!("{:?}", stage.state),
+            ]);
+        }
+        for member @ MemberStatus { kind, name, state, desired, updated, ready, .. } in &stage.members {
+            let state = match stage.waiting_for.as_ref().filter(|_| matches!(state, State::Held | State::Behind)) {
+                Some(cause) => format!("{state:?}, waiting for: {cause}"),
+                None => format!("{state:?}"),
+            };
+            rows.push([
+                number.to_string(),
+                format!("{kind}/{name}"),
+                versions(member),
+                format!("{updated}/{desired}"),
+                format!("{ready}/{desired}"),
+                state,
+            ]);
+        }
+    }
+    format!("{}\n{}", headline(instance), table(&rows))
+}
+
+fn versions(member: &MemberStatus) -> String {
+    match member.running.as_slice() {
+        [] => member.version.clone(),
+        running => format!("{} -> {}", running.join(", "), member.version),
+    }
+}
+
+fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
+    let width = |column: usize| rows.iter().map(|row| printable(&row[column]).chars().count()).max().unwrap_or(0);
+    let widths: [usize; COLUMNS] = std::array::from_fn(width);
+    let mut text = String::new();
+    for row in rows {
+        let cells: Vec<_> = row
+            .iter()
+            .zip(widths)
+            .map(|(cell, width)| format!("{:width$}", printable(cell), width = width.min(80)))
+            .collect();
+        let _ = writeln!(text, "  {}", cells.join("  ").trim_end());
+    }
+    text
+}

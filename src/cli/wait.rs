@@ -1,0 +1,146 @@
+//! `rollguard wait`.
+
+use std::collections::BTreeMap;
+use std::io::IsTerminal;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressDrawTarget};
+use kube::Client;
+use tokio::time::{Instant, sleep};
+
+use super::kubectl::{Scope, duration, refused};
+use super::status::{describe_instance, headline};
+use super::{Exit, Failure, complain, orders, print};
+use crate::api;
+use crate::model::prose::listed;
+use crate::model::status::{InstanceStatus, Phase};
+use crate::model::{Cluster, InstanceKey};
+
+const POLL: Duration = Duration::from_millis(500);
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Exit codes: 0 complete, 1 stalled or timed out, 2 could not tell.
+
+Examples:
+  helm upgrade milvus ./chart && rollguard wait milvus --timeout 30m
+  rollguard wait clusterupgradeorder/pulsar -n team-a --instance orders")]
+pub(super) struct Args {
+    /// NAME or KIND/NAME of the order
+    order: String,
+
+    /// Wait for one instance, such as a Helm release [default: all in the namespace]
+    #[arg(long, value_name = "NAME")]
+    instance: Option<String>,
+
+    /// How long to wait; 0 for ever
+    #[arg(long, value_name = "DURATION", default_value = "30m", value_parser = duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    scope: Scope,
+}
+
+type Instances = BTreeMap<InstanceKey, InstanceStatus>;
+
+impl Args {
+    pub async fn run(self) -> Exit {
+        let client = self.scope.kubectl.connect().await?;
+        let mut instances = Instances::new();
+        let progress = Progress::new();
+        let limit = if self.timeout.is_zero() { Duration::MAX } else { self.timeout };
+        let ended = tokio::time::timeout(limit, self.follow(&client, &mut instances, &progress)).await;
+        drop(progress);
+
+        let worst = instances.values().min_by_key(|instance| instance.phase);
+        let cause = match (ended, worst) {
+            (Ok(Err(failure)), _) => return Err(failure),
+            (_, None) => return Err(Failure(format!("the cluster did not answer within {:?}", self.timeout))),
+            (_, Some(worst)) if worst.phase == Phase::Complete => {
+                return print(&format!("{} is complete\n", self.order));
+            }
+            (Ok(Ok(())), Some(worst)) => format!("stalled ({:?})", worst.reason),
+            (Err(_), Some(_)) => format!("timed out after {:?}", self.timeout),
+        };
+        complain(&format!("{} {cause}: {}", self.order, worst.map(headline).unwrap_or_default()));
+        Ok(ExitCode::FAILURE)
+    }
+
+    /// Returns when everything is complete or something has stalled.
+    async fn follow(&self, client: &Client, instances: &mut Instances, progress: &Progress) -> Result<(), Failure> {
+        let namespace = self.scope.namespace(client);
+        loop {
+            let started = Instant::now();
+            match orders::load(client, namespace).await {
+                Ok(cluster) => {
+                    let now = self.instances(&cluster, namespace, instances)?;
+                    progress.show(instances, &now)?;
+                    *instances = now;
+                    if instances.values().map(|instance| instance.phase).min() != Some(Phase::Progressing) {
+                        return Ok(());
+                    }
+                }
+                // An upgrade outlasts a restart of the API server.
+                Err(error) if !instances.is_empty() && !matches!(api::status_code(&error), Some(401 | 403)) => {}
+                Err(error) => return Err(refused(error)),
+            }
+            // The larger the listing, the less often it is asked for.
+            sleep(POLL.max(started.elapsed().min(Duration::from_secs(2)) * 4)).await;
+        }
+    }
+
+    fn instances(&self, cluster: &Cluster, namespace: Option<&str>, earlier: &Instances) -> Result<Instances, Failure> {
+        let named: Vec<_> = cluster.orders().filter(|(key, _)| orders::is_named(key, &self.order)).collect();
+        if named.is_empty() {
+            return Err(Failure(orders::not_found(&self.order, namespace)));
+        }
+        let mut instances = Instances::new();
+        for (key, stored) in named {
+            if let Err(faults) = &stored.order {
+                return Err(Failure(format!(
+                    "{key} is invalid: {}",
+                    listed(faults.iter().map(|fault| fault.message()))
+                )));
+            }
+            instances.extend(orders::instances(cluster, stored, namespace, |key| earlier.get(key)));
+        }
+        instances.retain(|key, _| self.instance.as_deref().is_none_or(|wanted| *key.name == *wanted));
+        match &self.instance {
+            _ if !instances.is_empty() => Ok(instances),
+            Some(name) => Err(Failure(format!("{} has no instance {name}; `rollguard status` lists them", self.order))),
+            None => Err(Failure(format!("{} matches no workload, so there is nothing to wait for", self.order))),
+        }
+    }
+}
+
+/// A table that redraws itself on a terminal, and a line for each change elsewhere.
+struct Progress(Option<ProgressBar>);
+
+impl Progress {
+    fn new() -> Self {
+        Self(std::io::stdout().is_terminal().then(|| {
+            let bar = ProgressBar::with_draw_target(None, ProgressDrawTarget::stdout());
+            bar.set_style(indicatif::ProgressStyle::default_spinner());
+            bar.enable_steady_tick(Duration::from_millis(120));
+            bar
+        }))
+    }
+
+    fn show(&self, before: &Instances, now: &Instances) -> Result<(), Failure> {
+        if let Some(bar) = &self.0 {
+            let mut shown: Vec<_> = now.values().collect();
+            shown.sort_by_key(|instance| instance.phase);
+            bar.set_message(shown.into_iter().take(3).map(describe_instance).collect::<String>());
+            return Ok(());
+        }
+        let changed = now.iter().filter(|(key, is)| before.get(key).map(headline) != Some(headline(is)));
+        print(&changed.map(|(_, instance)| headline(instance) + "\n").collect::<String>()).map(drop)
+    }
+}
+
+impl Drop for Progress {
+    fn drop(&mut self) {
+        self.0.iter().for_each(ProgressBar::finish);
+    }
+}

@@ -1,0 +1,106 @@
+//! The Events on an order: one for each turn that an instance's upgrade takes.
+
+use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
+use k8s_openapi::jiff::Timestamp;
+use tracing::{info, warn};
+
+use crate::model::prose::{printable, shortened};
+use crate::model::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
+use crate::model::{InstanceKey, Resource};
+use crate::order::Plan;
+
+pub(super) struct Announcement {
+    pub reason: &'static str,
+    instance: InstanceKey,
+    order_uid: String,
+    is_warning: bool,
+    message: String,
+}
+
+impl Announcement {
+    pub fn between(instance: &InstanceKey, order_uid: &str, before: Option<&InstanceStatus>, plan: &Plan) -> Vec<Self> {
+        let now = &plan.status;
+        let mut announcements = Vec::new();
+        let mut announce = |reason, is_warning, message| {
+            announcements.push(Self {
+                reason,
+                instance: instance.clone(),
+                order_uid: order_uid.into(),
+                is_warning,
+                message,
+            });
+        };
+        let was_in = |state, member: &MemberStatus| {
+            before
+                .into_iter()
+                .flat_map(InstanceStatus::members)
+                .any(|was| was.state == state && (was.kind, &was.name) == (member.kind, &member.name))
+        };
+        for member in now.members().filter(|member| matches!(member.state, State::Held | State::Rolling)) {
+            let (kind, name, version) = (member.kind, &member.name, &member.version);
+            match (was_in(State::Held, member), member.state) {
+                (false, State::Held) => announce("Held", false, format!("{kind}/{name} is held before {version}")),
+                (true, State::Rolling) => {
+                    announce("Released", false, format!("{kind}/{name} is released to {version}"))
+                }
+                _ => {}
+            }
+        }
+        match (now.phase, now.reason) {
+            (_, Reason::OutOfOrder) if before.is_none_or(|before| before.reason != now.reason) => {
+                announce("OutOfOrder", true, now.message.clone())
+            }
+            (_, Reason::OutOfOrder) => {}
+            (Phase::Stalled, reason)
+                if before.is_none_or(|before| (before.phase, before.reason) != (now.phase, reason)) =>
+            {
+                announce("Stalled", true, format!("{reason:?}: {}", now.message));
+            }
+            (Phase::Complete, _) if before.is_some_and(|before| before.phase != Phase::Complete) => {
+                announce("Complete", false, now.message.clone())
+            }
+            _ => {}
+        }
+        announcements
+    }
+
+    /// Also logs it, since Events expire.
+    pub fn into_event(self) -> Event {
+        let (InstanceKey { order, namespace, name }, reason) = (&self.instance, self.reason);
+        let message =
+            printable(&shortened(&format!("instance {namespace}/{name}: {}", self.message), 900)).into_owned();
+        if self.is_warning {
+            warn!(%order, reason, detail = message, "upgrade");
+        } else {
+            info!(%order, reason, detail = message, "upgrade");
+        }
+        let (api_version, kind, _) = Resource::of(order.kind()).names();
+        let order_namespace = (!order.namespace.is_empty()).then(|| order.namespace.to_string());
+        let now = Some(Time(Timestamp::now()));
+        Event {
+            metadata: ObjectMeta {
+                generate_name: Some(format!("{}-", order.name.get(..40).unwrap_or(&order.name).trim_end_matches('.'))),
+                // The Events of a cluster-wide object live in the default namespace.
+                namespace: Some(order_namespace.clone().unwrap_or_else(|| "default".into())),
+                ..ObjectMeta::default()
+            },
+            involved_object: ObjectReference {
+                api_version: Some(api_version.into()),
+                kind: Some(kind.into()),
+                namespace: order_namespace,
+                name: Some(order.name.to_string()),
+                uid: Some(self.order_uid),
+                ..ObjectReference::default()
+            },
+            type_: Some(if self.is_warning { "Warning" } else { "Normal" }.into()),
+            reason: Some(reason.into()),
+            message: Some(message),
+            source: Some(EventSource { component: Some("rollguard".into()), host: None }),
+            count: Some(1),
+            first_timestamp: now.clone(),
+            last_timestamp: now,
+            ..Event::default()
+        }
+    }
+}

@@ -1,0 +1,145 @@
+//! The admission endpoints: `POST /mutate` and `POST /validate`.
+
+mod answer;
+mod body;
+mod listener;
+mod observe;
+mod review;
+
+use std::collections::HashMap;
+use std::sync::Arc;
+use std::time::{Duration, Instant};
+
+use axum::Router;
+use axum::body::Body;
+use axum::extract::State;
+use axum::response::Response;
+use axum::routing::post;
+use futures::{StreamExt, TryStreamExt, stream};
+use k8s_openapi::jiff::Timestamp;
+use prometheus::Registry;
+use tokio::sync::watch;
+use tracing::warn;
+
+use self::body::Budget;
+pub(crate) use self::listener::serve;
+use self::observe::Observer;
+use self::review::{Head, Review};
+use crate::api;
+use crate::engine::{self, Phase, Policy, Request, World};
+use crate::model::record::Content;
+use crate::model::{Cluster, Resource, WorkloadKey};
+use crate::order::Evidence;
+use crate::snapshot::Snapshot;
+
+/// Well inside the registration's timeout.
+const LIVE_READ_DEADLINE: Duration = Duration::from_secs(2);
+const LIVE_READS_AT_ONCE: usize = 16;
+
+pub(crate) struct Webhook {
+    snapshot: Snapshot,
+    policy: watch::Receiver<Arc<Policy>>,
+    client: Option<kube::Client>,
+    probe_image: Option<String>,
+    budget: Budget,
+    observer: Observer,
+}
+
+impl Webhook {
+    pub fn new(
+        snapshot: Snapshot,
+        policy: watch::Receiver<Arc<Policy>>,
+        client: Option<kube::Client>,
+        probe_image: Option<String>,
+        registry: &Registry,
+    ) -> prometheus::Result<Self> {
+        Ok(Self { snapshot, policy, client, probe_image, budget: Budget::new(), observer: Observer::new(registry)? })
+    }
+
+    pub fn router(self) -> Router {
+        let endpoint = |phase| {
+            post(move |State(webhook): State<Arc<Self>>, body: Body| async move { webhook.admit(phase, body).await })
+        };
+        Router::new()
+            .route("/mutate", endpoint(Phase::Mutate))
+            .route("/validate", endpoint(Phase::Validate))
+            .with_state(Arc::new(self))
+    }
+
+    async fn admit(&self, phase: Phase, body: Body) -> Response {
+        let started = Instant::now();
+        let response = match self.budget.read(body).await {
+            Ok(body) => self.review(phase, &body.bytes, body.is_large()).await,
+            Err(failure) => self.refuse(phase, &failure.start, &failure.problem.to_string()),
+        };
+        self.observer.took(phase, started.elapsed());
+        response
+    }
+
+    async fn review(&self, phase: Phase, bytes: &[u8], is_large: bool) -> Response {
+        let review = match working(is_large, || Review::read(bytes)) {
+            Ok(review) => review,
+            Err(problem) => return self.refuse(phase, bytes, &problem.to_string()),
+        };
+        let Some(request) = &review.request else {
+            self.observer.ignored(phase);
+            return answer::untouched(&review.head);
+        };
+        let policy = self.policy.borrow().clone();
+        let evidence = self.confirm(request, &policy).await;
+        let verdict =
+            working(is_large, || engine::decide(phase, request, &policy, self.world(&self.snapshot.read(), &evidence)));
+        self.observer.decided(phase, request, review.dry_run, &verdict);
+        answer::verdict(&review.head, &verdict)
+    }
+
+    fn refuse(&self, phase: Phase, start: &[u8], problem: &str) -> Response {
+        self.observer.failed(phase, problem);
+        answer::unreadable(phase, Head::salvage(start).as_ref(), problem)
+    }
+
+    fn world<'w>(&'w self, cluster: &'w Cluster, evidence: &'w Evidence) -> World<'w> {
+        World { cluster, evidence, now: Timestamp::now(), probe_image: self.probe_image.as_deref() }
+    }
+
+    /// Reads the other members of an instance afresh when one of them changes version. The cache may
+    /// not yet show a change that was admitted a moment ago, by this replica or another.
+    async fn confirm(&self, request: &Request<'_>, policy: &Policy) -> Evidence {
+        let Some(client) = &self.client else { return Evidence::Snapshot };
+        let peers = engine::peers(request, policy, self.world(&self.snapshot.read(), &Evidence::Snapshot));
+        if peers.is_empty() {
+            return Evidence::Snapshot;
+        }
+        // Boxed, so that the common request does not carry this future's size.
+        match Box::pin(tokio::time::timeout(LIVE_READ_DEADLINE, read_live(client, &request.namespace, peers))).await {
+            Ok(Ok(evidence)) => evidence,
+            failed => {
+                let error =
+                    failed.ok().and_then(Result::err).map_or_else(|| "timed out".into(), |error| api::describe(&error));
+                warn!(namespace = %request.namespace, error, "cannot read the other members live");
+                Evidence::Unconfirmed
+            }
+        }
+    }
+}
+
+async fn read_live(client: &kube::Client, namespace: &str, peers: Vec<WorkloadKey>) -> kube::Result<Evidence> {
+    let read = |key: WorkloadKey| async move {
+        let record = api::get(client, Resource::of(key.kind), namespace, &key.name).await?;
+        Ok(match record.and_then(|record| record.content) {
+            Some(Content::Workload(summary)) => (key, Some(*summary)),
+            _ => (key, None),
+        })
+    };
+    stream::iter(peers)
+        .map(read)
+        .buffer_unordered(LIVE_READS_AT_ONCE)
+        .try_collect::<HashMap<_, _>>()
+        .await
+        .map(Evidence::Live)
+}
+
+/// Megabytes take milliseconds, which small reviews on the same thread should not wait for.
+fn working<T>(is_large: bool, work: impl FnOnce() -> T) -> T {
+    if is_large { tokio::task::block_in_place(work) } else { work() }
+}

@@ -1,0 +1,141 @@
+//! Reading an AdmissionReview in one pass, into views that borrow from it.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::engine::{Objects, Request, Sender};
+use crate::model::Kind;
+use crate::model::json::Json;
+use crate::model::view::Text;
+
+const OBJECT: &str = "/request/object";
+const OLD_OBJECT: &str = "/request/oldObject";
+
+#[derive(Debug, thiserror::Error)]
+pub(super) enum Problem {
+    #[error("the body is not UTF-8")]
+    NotText,
+    #[error("the body is not an AdmissionReview: {0}")]
+    Malformed(#[from] serde_json::Error),
+    #[error("the review has no {0}")]
+    Missing(&'static str),
+}
+
+/// What an answer needs.
+pub(super) struct Head<'a> {
+    pub api_version: Text<'a>,
+    pub uid: Text<'a>,
+}
+
+pub(super) struct Review<'a> {
+    pub head: Head<'a>,
+    pub dry_run: bool,
+    /// `None` for a kind, subresource or operation that no rule judges.
+    pub request: Option<Request<'a>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a, T: Deserialize<'de>"))]
+struct Envelope<'a, T> {
+    #[serde(default)]
+    api_version: Text<'a>,
+    request: Option<Fields<'a, T>>,
+}
+
+#[derive(Deserialize)]
+#[serde(rename_all = "camelCase", bound(deserialize = "'de: 'a, T: Deserialize<'de>"))]
+struct Fields<'a, T> {
+    #[serde(default)]
+    uid: Text<'a>,
+    kind: Option<GroupVersionKind<'a>>,
+    #[serde(default)]
+    sub_resource: Text<'a>,
+    #[serde(default)]
+    namespace: Text<'a>,
+    #[serde(default)]
+    operation: Text<'a>,
+    user_info: Option<Sender<'a>>,
+    dry_run: Option<bool>,
+    object: Option<T>,
+    old_object: Option<T>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+struct GroupVersionKind<'a> {
+    group: Text<'a>,
+    version: Text<'a>,
+    kind: Text<'a>,
+}
+
+impl<T> Fields<'_, T> {
+    fn is_judged(&self) -> bool {
+        self.sub_resource.is_empty() && matches!(self.operation.as_str(), "CREATE" | "UPDATE")
+    }
+}
+
+impl<'a> Review<'a> {
+    pub fn read(bytes: &'a [u8]) -> Result<Self, Problem> {
+        let text = std::str::from_utf8(bytes).map_err(|_| Problem::NotText)?;
+        // The API server writes the kind near the start, so this look ahead reads a hundred bytes.
+        let kind = Json::new(text)
+            .at("/request/kind")
+            .and_then(|kind| serde_json::from_str::<GroupVersionKind<'_>>(kind).ok());
+        let read = match kind.and_then(|kind| Kind::identify(&kind.group, &kind.version, &kind.kind)) {
+            Some(kind @ Kind::Service) => Self::read_as(text, Some((kind, Objects::Service))),
+            Some(kind @ (Kind::Deployment | Kind::StatefulSet)) => Self::read_as(text, Some((kind, Objects::Workload))),
+            Some(kind @ (Kind::UpgradeOrder | Kind::ClusterUpgradeOrder)) => {
+                Self::read_as(text, Some((kind, Objects::Order)))
+            }
+            _ => Self::read_as::<IgnoredAny>(text, None),
+        };
+        // The shape of an object does not matter in a review that no rule would judge.
+        read.or_else(|problem| match serde_json::from_str::<Envelope<'_, IgnoredAny>>(text) {
+            Ok(Envelope { request: Some(fields), .. }) if !fields.is_judged() => {
+                Self::read_as::<IgnoredAny>(text, None)
+            }
+            _ => Err(problem),
+        })
+    }
+
+    fn read_as<T: Deserialize<'a>>(text: &'a str, known: Option<(Kind, Wrap<'a, T>)>) -> Result<Self, Problem> {
+        let Envelope { api_version, request } = serde_json::from_str::<Envelope<'a, T>>(text)?;
+        let fields = request.ok_or(Problem::Missing("request"))?;
+        let required = [
+            ("request.uid", !fields.uid.is_empty()),
+            ("request.kind", fields.kind.is_some()),
+            ("request.operation", !fields.operation.is_empty()),
+        ];
+        if let Some((name, _)) = required.into_iter().find(|(_, present)| !present) {
+            return Err(Problem::Missing(name));
+        }
+        let request = match known.filter(|_| fields.is_judged()) {
+            Some((kind, wrap)) => {
+                let new = fields.object.ok_or(Problem::Missing("request.object"))?;
+                let old = (fields.operation == "UPDATE")
+                    .then(|| fields.old_object.ok_or(Problem::Missing("request.oldObject")));
+                Some(Request {
+                    kind,
+                    namespace: fields.namespace,
+                    sender: fields.user_info.unwrap_or_default(),
+                    objects: wrap(new, old.transpose()?),
+                    new_json: Json::within(text, OBJECT),
+                    old_json: Json::within(text, OLD_OBJECT),
+                })
+            }
+            None => None,
+        };
+        Ok(Self { head: Head { api_version, uid: fields.uid }, dry_run: fields.dry_run.unwrap_or_default(), request })
+    }
+}
+
+type Wrap<'a, T> = fn(T, Option<T>) -> Objects<'a>;
+
+impl<'a> Head<'a> {
+    /// From a body that is broken or cut short.
+    pub fn salvage(bytes: &'a [u8]) -> Option<Self> {
+        let json = Json::new(bytes.utf8_chunks().next()?.valid());
+        let text = |pointer| serde_json::from_str::<Text<'_>>(json.at(pointer)?).ok().filter(|text| !text.is_empty());
+        Some(Self { uid: text("/request/uid")?, api_version: text("/apiVersion").unwrap_or_default() })
+    }
+}
