@@ -94,6 +94,10 @@ pub(crate) struct Probe<'a> {
     pub tcp_socket: Lazy<'a, NetworkAction<'a>>,
     pub grpc: Lazy<'a, NetworkAction<'a>>,
     pub timeout_seconds: Option<i32>,
+    initial_delay_seconds: Option<i32>,
+    period_seconds: Option<i32>,
+    success_threshold: Option<i32>,
+    failure_threshold: Option<i32>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -141,6 +145,20 @@ impl<'a> Probe<'a> {
             .into_iter()
             .filter(|set| *set)
             .count()
+    }
+
+    pub fn has_own_timings(&self) -> bool {
+        let timings = [
+            self.initial_delay_seconds,
+            self.timeout_seconds,
+            self.period_seconds,
+            self.success_threshold,
+            self.failure_threshold,
+        ];
+        timings
+            .into_iter()
+            .zip([0, 1, 10, 1, 3])
+            .any(|(timing, default)| timing.is_some_and(|timing| timing != default))
     }
 
     /// The handler that connects to a port, with its field's name.

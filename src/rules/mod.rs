@@ -3,6 +3,7 @@
 mod change;
 mod finding;
 mod immutable;
+mod probes;
 mod upgrade;
 
 pub(crate) use change::{Change, World};
@@ -66,6 +67,13 @@ pub(crate) static RULES: &[&Rule] = &[
     &immutable::claim_spec::RULE,
     &immutable::claim_order::RULE,
     &immutable::version_labels::RULE,
+    &probes::annotations::RULE,
+    &probes::readiness_probe::RULE,
+    &probes::leader_probes::RULE,
+    &probes::leader_deadlock::RULE,
+    &probes::surge_deadlock::RULE,
+    &probes::peer_deadlock::RULE,
+    &probes::probe_port::RULE,
     &upgrade::order_spec::RULE,
     &upgrade::order_label::RULE,
     &upgrade::upgrade_path::RULE,

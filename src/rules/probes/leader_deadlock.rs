@@ -1,0 +1,80 @@
+use super::container_pointer;
+use super::election::{hint, proof};
+use super::handler::plain;
+use super::leader_probes::wraps_readiness;
+use super::rollout::{DEFAULT_SHARE, limits, share, unavailable};
+use crate::model::{Workload, names};
+use crate::rules::{Change, Check, DEPLOYMENTS, Edit, Finding, Rule, annotation};
+
+pub(crate) const RULE: Rule =
+    Rule::mutating("leader-deadlock", Check::Workload(DEPLOYMENTS, check), include_str!("leader_deadlock.md"));
+
+const MAX_UNAVAILABLE: &str = "/spec/strategy/rollingUpdate/maxUnavailable";
+const MAX_SURGE: &str = "/spec/strategy/rollingUpdate/maxSurge";
+const ALL: &str = "100%";
+
+fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+    let (meta, spec) = (&change.new.metadata, &change.new.spec);
+    let is_recorded = |workload: &Workload<'_>| workload.metadata.annotations.has(names::DEADLOCK_GUARD);
+    let was_guarded = is_recorded(change.new) || change.old.is_some_and(is_recorded);
+    let is_wrapped = wraps_readiness(change);
+    let evidence = proof(&spec.template).filter(|_| !is_wrapped);
+    let hazards = || if is_wrapped { Vec::new() } else { change.introduced(hazards) };
+    if evidence.is_none() && !was_guarded {
+        return hazards();
+    }
+
+    let (max_unavailable, max_surge) = limits(spec);
+    let is_unchosen = spec.strategy.is_rolling() && meta.controller().is_none() && !meta.states(MAX_UNAVAILABLE);
+    let is_ours = is_unchosen && was_guarded && max_unavailable == share(ALL);
+    let is_default =
+        is_unchosen && [max_unavailable, max_surge] == [DEFAULT_SHARE; 2].map(share) && !meta.states(MAX_SURGE);
+    let record = annotation(names::DEADLOCK_GUARD);
+
+    let Some(evidence) = evidence.filter(|_| is_ours || is_default) else {
+        let edits = [Edit::remove(&record)]
+            .into_iter()
+            .chain(is_ours.then(|| Edit::set(MAX_UNAVAILABLE, DEFAULT_SHARE)))
+            .collect();
+        let withdrawn =
+            was_guarded.then(|| Finding::silent_repair(MAX_UNAVAILABLE, "withdrawn the deadlock guard", edits));
+        return withdrawn.into_iter().chain(hazards()).collect();
+    };
+    let edits = vec![Edit::set(MAX_UNAVAILABLE, ALL), Edit::set(record, "maxUnavailable")];
+    let message = format!("set maxUnavailable to {ALL}, since readiness waits for leadership ({evidence})");
+    let cost = match spec.replicas() {
+        ..=1 => "a rollout now stops the old pod first, even for a bad image",
+        _ => "a rollout now stops every old pod first, even for a bad image, and standbys stay unready",
+    };
+    vec![match was_guarded {
+        true => Finding::silent_repair(MAX_UNAVAILABLE, message, edits),
+        false => {
+            Finding::repair(MAX_UNAVAILABLE, message, format!("{cost}; {} avoids that", names::LEADER_LOCK), edits)
+        }
+    }]
+}
+
+/// The old leader is the only Ready pod, so a rollout ends only if every old pod may go.
+fn hazards(workload: &Workload<'_>) -> Vec<Finding> {
+    let (spec, template) = (&workload.spec, &workload.spec.template);
+    let if_stuck = |finding: Finding| (unavailable(spec) < spec.replicas().into()).then_some(finding);
+    let cure = || format!("set maxUnavailable to {ALL}, or name the lock in {}", names::LEADER_LOCK);
+    let finding = match proof(template) {
+        Some(evidence) => {
+            let limit = plain(&limits(spec).0);
+            let message = format!(
+                "rollouts will deadlock: readiness waits for leadership ({evidence}) and maxUnavailable is {limit}"
+            );
+            Some(Finding::advise(MAX_UNAVAILABLE, message, cure()))
+        }
+        None if template.annotation(names::LEADER_GATED).is_some() => None,
+        None => template.spec.containers.iter().enumerate().find_map(|(index, container)| {
+            let hint = hint(container)?;
+            let message =
+                format!("rollouts may deadlock if the readiness of {} waits for leadership: {hint}", container.name);
+            let way_out = format!("say so in the pod template with {}: \"true\" or \"false\"", names::LEADER_GATED);
+            Some(Finding::advise(container_pointer(index, "readinessProbe"), message, way_out))
+        }),
+    };
+    finding.and_then(if_stuck).into_iter().collect()
+}

@@ -1,0 +1,309 @@
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value, json};
+
+use super::container_pointer;
+use super::containers::applications;
+use super::election::gated_probe;
+use crate::model::lock::{Lock, LockKind};
+use crate::model::template::{Container, PodTemplate, Probe};
+use crate::model::view::Text;
+use crate::model::{Workload, names};
+use crate::rules::finding::template_annotation;
+use crate::rules::{Change, Check, Edit, Finding, Rule, WORKLOADS};
+
+pub(crate) const RULE: Rule =
+    Rule::mutating("leader-probes", Check::Workload(WORKLOADS, check), include_str!("leader_probes.md"));
+
+/// The name of both the init container and the volume.
+const NAME: &str = "rollguard-probe";
+const DIRECTORY: &str = "/.rollguard";
+const BINARY: &str = "/.rollguard/rollguard";
+const POD: &str = "/spec/template/spec";
+/// The kubelet counts a timeout as a failure, and the probes keep their own deadlines inside these.
+const READINESS_TIMEOUT: i32 = 3;
+/// Uncommon on purpose: it tells our timing from the user's when a patch merges their probe into ours.
+const LIVENESS_TIMEOUT: i32 = 7;
+const NON_ROOT_USER: i64 = 65532;
+
+/// The JSON in `rollguard.dev/injected-leader-probes`.
+#[derive(Clone, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+struct Record {
+    container: String,
+    image: String,
+    /// The readiness probe's own timeout, where it was raised.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    timeout_seconds: Option<i32>,
+}
+
+impl Record {
+    fn on(template: &PodTemplate<'_>) -> Option<Self> {
+        serde_json::from_str(template.annotation(names::INJECTED_LEADER_PROBES)?).ok()
+    }
+}
+
+/// The probes that a template is to have.
+struct Injection<'i, 'a> {
+    lock: Lock,
+    index: usize,
+    container: &'i Container<'a>,
+    image: Option<String>,
+    earlier: Option<Record>,
+}
+
+impl<'i, 'a> Injection<'i, 'a> {
+    fn wanted(change: &Change<'i, Workload<'a>>) -> Option<Self> {
+        let template = &change.new.spec.template;
+        let lock = template
+            .annotation(names::LEADER_LOCK)?
+            .parse()
+            .ok()
+            .filter(|_| change.new.metadata.controller().is_none())?;
+        let old = change.old.map(|old| &old.spec.template);
+        let live = old.and_then(Record::on);
+        let earlier = Record::on(template).or(live.clone());
+        let (index, container) = earlier
+            .as_ref()
+            .and_then(|record| template.container(&record.container))
+            .or_else(|| contender(template))?;
+
+        // A newer rollguard arrives with the application's next image, so it restarts nothing by itself.
+        let is_upgraded = earlier == live
+            && old.and_then(|old| old.container(&container.name)).is_some_and(|(_, old)| old.image != container.image);
+        let (recorded, current) = (earlier.as_ref().map(|record| record.image.as_str()), change.world.probe_image);
+        let image = if is_upgraded { current.or(recorded) } else { recorded.or(current) };
+        Some(Self { lock, index, container, image: image.map(Into::into), earlier })
+    }
+}
+
+/// Whether standbys will count as Ready, which makes the deadlock guard needless.
+pub(super) fn wraps_readiness(change: &Change<'_, Workload<'_>>) -> bool {
+    Injection::wanted(change).is_some_and(|injection| {
+        injection.image.is_some()
+            && !command(&injection.container.readiness_probe).is_empty()
+            && (injection.earlier.is_some() || change.rolls_pods())
+    })
+}
+
+fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+    let template = &change.new.spec.template;
+    let findings = match (Injection::wanted(change), Record::on(template)) {
+        (Some(injection), _) => inject(template, &injection),
+        (None, Some(record)) => vec![remove(template, &record)],
+        (None, None) => return Vec::new(),
+    };
+    // Pods that would otherwise stay are never restarted for a probe's sake.
+    if change.rolls_pods() { findings } else { Vec::new() }
+}
+
+fn contender<'t, 'a>(template: &'t PodTemplate<'a>) -> Option<(usize, &'t Container<'a>)> {
+    let proven = template.spec.containers.iter().enumerate().find(|(_, container)| gated_probe(container).is_some());
+    let candidates = applications(template);
+    proven.or_else(|| {
+        candidates
+            .iter()
+            .find(|(_, container)| !command(&container.readiness_probe).is_empty())
+            .or(candidates.first())
+            .copied()
+    })
+}
+
+fn inject(template: &PodTemplate<'_>, injection: &Injection<'_, '_>) -> Vec<Finding> {
+    let Injection { lock, index, container, earlier, .. } = injection;
+    let pointer = template_annotation(names::LEADER_LOCK);
+    let at = |field| container_pointer(*index, field);
+    let readiness = command(&container.readiness_probe);
+    let original = unwrapped(&readiness);
+    let watches_leader = lock.kind == LockKind::Lease
+        && container.liveness_probe.as_ref().is_none_or(|probe| probe.handler_count() == 0 || is_only_ours(probe));
+    if original.is_empty() && !watches_leader {
+        return Record::on(template).map(|record| remove(template, &record)).into_iter().collect();
+    }
+    let Some(image) = &injection.image else {
+        return vec![Finding::advise(
+            pointer,
+            "it gets no leader-election probes: rollguard has no image to copy them from",
+            "give rollguard --probe-image",
+        )];
+    };
+
+    let mut edits = Vec::new();
+    let mut record = Record { container: container.name.to_string(), image: image.clone(), timeout_seconds: None };
+    let probe_command = |verb: &str| [BINARY, "probe", verb, "--lock", &lock.to_string()].map(Value::from);
+    if !original.is_empty() {
+        let wrapped = probe_command("ready")
+            .into_iter()
+            .chain(["--".into()])
+            .chain(original.iter().map(|word| word.as_str().into()));
+        let timeout = container.readiness_probe.as_ref().and_then(|probe| probe.timeout_seconds).unwrap_or(1);
+        record.timeout_seconds = match timeout {
+            ..READINESS_TIMEOUT => Some(timeout),
+            READINESS_TIMEOUT => earlier.as_ref().and_then(|earlier| earlier.timeout_seconds),
+            _ => None,
+        };
+        edits.push(Edit::set(at("readinessProbe/exec/command"), wrapped.collect::<Value>()));
+        edits.push(Edit::set(at("readinessProbe/timeoutSeconds"), timeout.max(READINESS_TIMEOUT)));
+    }
+    if watches_leader {
+        edits.push(Edit::set(at("livenessProbe/exec/command"), probe_command("alive").to_vec()));
+        edits.push(Edit::set(at("livenessProbe/timeoutSeconds"), LIVENESS_TIMEOUT));
+    } else if earlier.is_some() {
+        edits.extend(withdraw_liveness(*index, container));
+    }
+    edits.extend(delivery(template, *index, container, image));
+    edits.push(Edit::set(template_annotation(names::INJECTED_LEADER_PROBES), json!(record).to_string()));
+
+    let message = format!("added leader-election probes for {lock} to {}", container.name);
+    if earlier.is_some() {
+        return vec![Finding::silent_repair(pointer, message, edits)];
+    }
+    let way_out = match template.spec.automount_service_account_token {
+        Some(false) => "they need a service account token, which automountServiceAccountToken denies them",
+        _ => "its service account must be able to get that lock",
+    };
+    vec![Finding::repair(pointer, message, way_out, edits)]
+}
+
+/// The init container that copies the binary, the volume that it lands in, and the mount.
+fn delivery(template: &PodTemplate<'_>, index: usize, container: &Container<'_>, image: &str) -> Vec<Edit> {
+    let Installed { init, volume, mount } = Installed::find(template, Some(container));
+    let mut edits = Vec::new();
+    if volume.is_none() {
+        edits.push(Edit::set(format!("{POD}/volumes/-"), json!({"name": NAME, "emptyDir": {}})));
+    }
+    if mount.is_none() {
+        edits.push(Edit::set(
+            container_pointer(index, "volumeMounts/-"),
+            json!({"name": NAME, "mountPath": DIRECTORY, "readOnly": true}),
+        ));
+    }
+    let user = [&container.security_context, &template.spec.security_context]
+        .into_iter()
+        .find_map(|context| context.get()?.run_as_user.filter(|user| *user != 0));
+    let fields = json!({
+        "name": NAME,
+        "image": image,
+        // Its default depends on the tag, and must not differ between a create and a later change of image.
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["/rollguard", "probe", "install", DIRECTORY],
+        "resources": resources(container),
+        "volumeMounts": [{"name": NAME, "mountPath": DIRECTORY}],
+        "securityContext": {
+            "runAsNonRoot": true,
+            "runAsUser": user.unwrap_or(NON_ROOT_USER),
+            "allowPrivilegeEscalation": false,
+            "readOnlyRootFilesystem": true,
+            "capabilities": {"drop": ["ALL"]},
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    });
+    match (init, fields) {
+        (Some(init), Value::Object(fields)) => edits.extend(
+            fields.into_iter().map(|(field, value)| Edit::set(format!("{POD}/initContainers/{init}/{field}"), value)),
+        ),
+        (_, fields) => edits.push(Edit::set(format!("{POD}/initContainers/-"), fields)),
+    }
+    edits
+}
+
+/// The application's own CPU and memory. A pod is charged the larger of its init and its other
+/// containers, so this costs nothing, keeps the QoS class, and passes any quota that the application does.
+fn resources(container: &Container<'_>) -> Value {
+    let own = container.resources.or_default();
+    let copy = |side: &str| {
+        ["cpu", "memory"]
+            .into_iter()
+            .filter_map(|name| Some((name.to_owned(), own[side].get(name)?.clone())))
+            .collect::<Map<_, _>>()
+    };
+    ["limits", "requests"]
+        .into_iter()
+        .map(|side| (side, copy(side)))
+        .filter(|(_, amounts)| !amounts.is_empty())
+        .collect()
+}
+
+fn remove(template: &PodTemplate<'_>, record: &Record) -> Finding {
+    let pointer = template_annotation(names::INJECTED_LEADER_PROBES);
+    let container = template.container(&record.container);
+    let Installed { init, volume, mount } = Installed::find(template, container.map(|(_, container)| container));
+    let mut edits = vec![Edit::remove(&pointer)];
+    edits.extend(init.map(|init| Edit::remove(format!("{POD}/initContainers/{init}"))));
+    edits.extend(volume.map(|volume| Edit::remove(format!("{POD}/volumes/{volume}"))));
+    if let Some((index, container)) = container {
+        let at = |field: &str| container_pointer(index, field);
+        edits.extend(mount.map(|mount| Edit::remove(at(&format!("volumeMounts/{mount}")))));
+        edits.extend(withdraw_liveness(index, container));
+        let readiness = command(&container.readiness_probe);
+        if unwrapped(&readiness).len() < readiness.len() {
+            edits.push(Edit::set(
+                at("readinessProbe/exec/command"),
+                unwrapped(&readiness).iter().map(|word| word.as_str()).collect::<Value>(),
+            ));
+        }
+        let is_raised =
+            container.readiness_probe.as_ref().is_some_and(|probe| probe.timeout_seconds == Some(READINESS_TIMEOUT));
+        edits.extend(
+            record
+                .timeout_seconds
+                .filter(|_| is_raised)
+                .map(|timeout| Edit::set(at("readinessProbe/timeoutSeconds"), timeout)),
+        );
+    }
+    Finding::silent_repair(pointer, "removed the leader-election probes", edits)
+}
+
+fn withdraw_liveness(index: usize, container: &Container<'_>) -> Vec<Edit> {
+    let Some(probe) = &container.liveness_probe else { return Vec::new() };
+    if is_only_ours(probe) {
+        return vec![Edit::remove(container_pointer(index, "livenessProbe"))];
+    }
+    let leftovers = [
+        ("livenessProbe/exec", is_ours(probe)),
+        ("livenessProbe/timeoutSeconds", probe.timeout_seconds == Some(LIVENESS_TIMEOUT)),
+    ];
+    leftovers
+        .into_iter()
+        .filter(|(_, is_left)| *is_left)
+        .map(|(field, _)| Edit::remove(container_pointer(index, field)))
+        .collect()
+}
+
+/// Where an earlier injection's parts are in their lists.
+struct Installed {
+    init: Option<usize>,
+    volume: Option<usize>,
+    mount: Option<usize>,
+}
+
+impl Installed {
+    fn find(template: &PodTemplate<'_>, container: Option<&Container<'_>>) -> Self {
+        Self {
+            init: template.spec.init_containers.iter().position(|init| init.name == NAME),
+            volume: template.spec.volumes.or_default().iter().position(|volume| volume.name == NAME),
+            mount: container
+                .and_then(|container| container.volume_mounts.or_default().iter().position(|mount| mount.name == NAME)),
+        }
+    }
+}
+
+fn command<'a>(probe: &Option<Probe<'a>>) -> Vec<Text<'a>> {
+    probe.as_ref().map(|probe| probe.exec.or_default().command.to_vec()).unwrap_or_default()
+}
+
+fn unwrapped<'c, 'a>(command: &'c [Text<'a>]) -> &'c [Text<'a>] {
+    match command {
+        [binary, _probe, _ready, _flag, _lock, separator, original @ ..] if *binary == BINARY && *separator == "--" => {
+            original
+        }
+        _ => command,
+    }
+}
+
+fn is_ours(probe: &Probe<'_>) -> bool {
+    probe.exec.or_default().command.first().is_some_and(|binary| *binary == BINARY)
+}
+
+fn is_only_ours(probe: &Probe<'_>) -> bool {
+    probe.handler_count() == 1 && is_ours(probe)
+}

@@ -1,0 +1,19 @@
+//! Probes and the deadlocks around them. A careless probe causes outages, so only evidence mutates;
+//! a hint gets a warning at most.
+
+pub(super) mod annotations;
+mod containers;
+mod election;
+mod handler;
+pub(super) mod leader_deadlock;
+pub(super) mod leader_probes;
+pub(super) mod peer_deadlock;
+pub(super) mod probe_port;
+mod readiness_evidence;
+pub(super) mod readiness_probe;
+mod rollout;
+pub(super) mod surge_deadlock;
+
+fn container_pointer(index: usize, field: &str) -> String {
+    format!("/spec/template/spec/containers/{index}/{field}")
+}

@@ -1,0 +1,50 @@
+use super::container_pointer;
+use super::election::proof;
+use super::leader_probes::wraps_readiness;
+use crate::model::Workload;
+use crate::model::template::Container;
+use crate::rules::{Change, Check, Finding, Rule, STATEFUL_SETS};
+
+pub(crate) const RULE: Rule =
+    Rule::mutating("peer-deadlock", Check::Workload(STATEFUL_SETS, check), include_str!("peer_deadlock.md"));
+
+/// Parts of readiness checks that pass only with a quorum, and whose they are.
+const QUORUM_CHECKS: [(&str, &str); 7] = [
+    ("_cluster/health", "Elasticsearch's cluster health"),
+    ("endpoint health", "etcd's endpoint health"),
+    ("/v1/status/leader", "Consul's leader check"),
+    ("/health?ready=1", "CockroachDB's readiness"),
+    ("cluster_state", "Redis Cluster's state"),
+    ("wsrep_ready", "Galera's readiness"),
+    ("check_running", "RabbitMQ's check_running"),
+];
+
+fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+    change.introduced(|workload| {
+        let (spec, template) = (&workload.spec, &workload.spec.template);
+        if spec.pod_management_policy() != "OrderedReady" || spec.replicas() < 2 {
+            return Vec::new();
+        }
+        let way_out = "create it with podManagementPolicy: Parallel";
+        let needs_peers = template.spec.containers.iter().enumerate().find_map(|(index, container)| {
+            let check = quorum_check(container)?;
+            let message = format!("it can deadlock at a cold start: under OrderedReady the first pod starts alone, and {check} needs its peers");
+            Some(Finding::advise(container_pointer(index, "readinessProbe"), message, way_out))
+        });
+        let needs_to_lead = || {
+            let evidence = proof(template).filter(|_| !wraps_readiness(change))?;
+            let message = format!("it will deadlock at its first standby: OrderedReady waits for each pod, and only the leader is Ready ({evidence})");
+            Some(Finding::advise("/spec/podManagementPolicy", message, "let standbys pass the readiness probe"))
+        };
+        needs_peers.or_else(needs_to_lead).into_iter().collect()
+    })
+}
+
+fn quorum_check(container: &Container<'_>) -> Option<&'static str> {
+    let probe = container.readiness_probe.as_ref()?;
+    let command = probe.exec.or_default().command.iter().map(|word| word.as_str()).collect::<Vec<_>>().join(" ");
+    let text = probe.http_get.get().map_or(command, |http| http.path.to_string());
+    // Elasticsearch answers this one from the node's own state.
+    let is_local = text.contains("local=true") && !text.contains("wait_for");
+    QUORUM_CHECKS.into_iter().find(|(part, _)| text.contains(part) && !is_local).map(|(_, whose)| whose)
+}

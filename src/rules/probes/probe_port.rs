@@ -1,0 +1,40 @@
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use super::container_pointer;
+use super::containers::port_number;
+use crate::model::Workload;
+use crate::rules::{Change, Check, Finding, Rule, WORKLOADS};
+
+pub(crate) const RULE: Rule =
+    Rule::mutating("probe-port", Check::Workload(WORKLOADS, check), include_str!("probe_port.md"));
+
+fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+    change.introduced(|workload| {
+        let mut findings = Vec::new();
+        for (index, container) in workload.spec.template.spec.containers.iter().enumerate() {
+            let probes = [
+                ("readinessProbe", &container.readiness_probe),
+                ("livenessProbe", &container.liveness_probe),
+                ("startupProbe", &container.startup_probe),
+            ];
+            for (field, probe) in probes {
+                // A number works whether or not it is declared; a name does not.
+                if let Some((handler, action)) = probe.as_ref().and_then(|probe| probe.network_action())
+                    && let IntOrString::String(name) = &action.port
+                    && port_number(container, &action.port).is_none()
+                {
+                    let message = format!(
+                        "the {field} of {} names the port {name:?}, which that container lacks, so it cannot run",
+                        container.name
+                    );
+                    findings.push(Finding::advise(
+                        container_pointer(index, &format!("{field}/{handler}/port")),
+                        message,
+                        "declare the port, or use its number",
+                    ));
+                }
+            }
+        }
+        findings
+    })
+}

@@ -1,0 +1,178 @@
+//! Which readiness probe is safe for a container that has none, judged from evidence, best first.
+
+use std::collections::BTreeMap;
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use super::containers::{applications, declares, health_address, is_loopback, port_number, words};
+use super::election::may_elect;
+use super::handler::{Handler, Protocol, Wish};
+use crate::model::image::ImageRef;
+use crate::model::template::{Container, PodTemplate, Probe};
+use crate::model::{Workload, names};
+use crate::rules::Change;
+
+/// Ports where a bare connection does harm or proves nothing, by number and by a part of their name.
+/// MySQL blocks a host, here the whole node, after too many of them.
+const UNSAFE_PORTS: [(&str, &[i32], &[&str]); 3] = [
+    (
+        "a database port",
+        &[1433, 1521, 2181, 3306, 5432, 6379, 9042, 11211, 26379, 27017, 27018, 27019, 33060],
+        &["sql", "maria", "postgres", "mongo", "redis"],
+    ),
+    ("a TLS port", &[443, 6443, 8443, 9443], &["https", "tls", "ssl"]),
+    ("a debug port", &[2345, 5005, 5678, 6060, 9229, 40000], &["debug", "pprof", "jmx", "jdwp"]),
+];
+
+pub(super) enum Conclusion {
+    /// With where the evidence came from.
+    Probe(Handler, &'static str),
+    /// A probe could do harm. With the reason, where the user can act on it.
+    Unsafe(Option<String>),
+    /// With the reason, where the user can act on it.
+    NoEvidence(Option<String>),
+}
+
+pub(super) struct Inquiry<'i, 'a> {
+    template: &'i PodTemplate<'a>,
+    wish: Option<Wish>,
+    /// Where Services send TCP traffic on these pods.
+    targets: Vec<&'i IntOrString>,
+}
+
+impl<'i, 'a> Inquiry<'i, 'a> {
+    pub fn new(change: &'i Change<'a, Workload<'a>>) -> Self {
+        let template = &change.new.spec.template;
+        let wish = template
+            .annotation(names::READINESS)
+            .or_else(|| change.world.cluster.namespace_label(change.namespace, names::READINESS));
+        let services = change.neighbours().into_iter().flat_map(|namespace| namespace.services());
+        let selecting = services.filter(|(_, service)| {
+            service.selector.iter().all(|(key, value)| template.metadata.labels.get(key) == Some(value))
+        });
+        Self {
+            template,
+            wish: wish.and_then(Wish::parse),
+            targets: selecting.flat_map(|(_, service)| &service.tcp_targets).collect(),
+        }
+    }
+
+    pub fn serving_container(&self) -> Option<(usize, &'i Container<'a>)> {
+        let mut all = self.template.spec.containers.iter().enumerate();
+        if let Some(Wish::Exactly(handler)) = &self.wish
+            && let Some(owner) = all.find(|(_, container)| declares(container, &handler.port))
+        {
+            return Some(owner);
+        }
+        let candidates = applications(self.template);
+        candidates
+            .iter()
+            .find(|(_, container)| !self.served_ports(container).is_empty())
+            .or(candidates.first())
+            .copied()
+    }
+
+    pub fn conclude(&self, container: &Container<'_>) -> Conclusion {
+        match &self.wish {
+            Some(Wish::Off) => return Conclusion::Unsafe(None),
+            Some(Wish::Exactly(handler)) => return Conclusion::Probe(handler.clone(), "its annotation"),
+            _ => {}
+        }
+        let words = words(container);
+        if let Some((port, true)) = health_address(&words) {
+            let handler = Handler { protocol: Protocol::Http { path: "/readyz".into() }, port: IntOrString::Int(port) };
+            return Conclusion::Probe(handler, "its health flag");
+        }
+        let liveness = container
+            .liveness_probe
+            .as_ref()
+            .and_then(Probe::network_action)
+            .filter(|(_, action)| action.host.is_empty());
+        let (port, source) = match liveness {
+            // It must answer on a standby too, so it is safe beside an election.
+            Some((_, action)) => (action.port, "its liveness probe"),
+            None if may_elect(self.template, container) => return Conclusion::Unsafe(None),
+            None => match self.traffic_port(container, &words) {
+                Ok(found) => found,
+                Err(conclusion) => return conclusion,
+            },
+        };
+        let Some(number) = port_number(container, &port) else { return Conclusion::NoEvidence(None) };
+        match self.objection(container, &words, number) {
+            Some(objection) => Conclusion::Unsafe(Some(objection)),
+            None => Conclusion::Probe(Handler::tcp(port), source),
+        }
+    }
+
+    fn traffic_port(
+        &self,
+        container: &Container<'_>,
+        words: &[String],
+    ) -> Result<(IntOrString, &'static str), Conclusion> {
+        let served = self.served_ports(container);
+        if let (1, Some(port)) = (served.len(), served.values().next()) {
+            return Ok(((*port).clone(), "its Service"));
+        }
+        let ports = container.ports.or_default();
+        let mut declared = ports.iter().filter(|port| port.is_tcp()).map(|port| port.container_port);
+        let Some(first) = declared.clone().next().or(served.keys().next().copied()) else {
+            return Err(Conclusion::NoEvidence(None));
+        };
+        if self.wish == Some(Wish::Auto) {
+            // A container may declare thousands, and each look costs a pass over it.
+            let safe = declared.by_ref().take(16).find(|port| self.objection(container, words, *port).is_none());
+            return Ok((IntOrString::Int(safe.unwrap_or(first)), "its declared port"));
+        }
+        let reason = if served.is_empty() {
+            format!("nothing shows that it serves on port {first}")
+        } else {
+            "it serves on several ports".into()
+        };
+        Err(Conclusion::NoEvidence(Some(reason)))
+    }
+
+    /// By number, each as its Service spells it.
+    fn served_ports(&self, container: &Container<'_>) -> BTreeMap<i32, &'i IntOrString> {
+        if self.targets.is_empty() {
+            return BTreeMap::new();
+        }
+        let ports = container.ports.or_default();
+        let tcp = ports.iter().filter(|port| port.is_tcp());
+        let by_name: BTreeMap<_, _> = tcp.clone().map(|port| (port.name.as_str(), port.container_port)).collect();
+        let numbers: std::collections::HashSet<_> = tcp.map(|port| port.container_port).collect();
+        // A port need not be declared, but then only a pod's sole container is known to own it.
+        let owns_all = ports.is_empty() && self.template.spec.containers.len() == 1;
+        let number = |target: &IntOrString| match target {
+            IntOrString::Int(number) => (owns_all || numbers.contains(number)).then_some(*number),
+            IntOrString::String(name) => by_name.get(name.as_str()).copied(),
+        };
+        self.targets.iter().filter_map(|target| Some((number(target)?, *target))).collect()
+    }
+
+    fn objection(&self, container: &Container<'_>, words: &[String], number: i32) -> Option<String> {
+        let is_meshed = matches!(self.template.annotation("linkerd.io/inject"), Some("enabled" | "ingress"))
+            || self.template.container("linkerd-proxy").is_some();
+        if is_meshed {
+            return Some("a TCP check always passes behind Linkerd".into());
+        }
+        let variables = container.env.or_default();
+        let settings = words.iter().map(String::as_str).chain(variables.iter().map(|variable| variable.value.as_str()));
+        let port_suffix = format!(":{number}");
+        let mut hosts = settings.filter_map(|setting| setting.strip_suffix(&port_suffix)?.rsplit(['=', '/']).next());
+        if hosts.any(is_loopback) {
+            return Some(format!("port {number} listens on loopback"));
+        }
+        let ports = container.ports.or_default();
+        let name = ports.iter().find(|port| port.container_port == number).map_or("", |port| &port.name);
+        let is_mysql = ["mysql", "mariadb", "percona"].contains(&ImageRef::parse(&container.image).base_name());
+        let liveness = container.liveness_probe.as_ref().and_then(Probe::network_action);
+        let is_tls = liveness.is_some_and(|(_, action)| {
+            action.scheme == "HTTPS" && port_number(container, &action.port) == Some(number)
+        });
+        let listed = UNSAFE_PORTS
+            .iter()
+            .find(|(_, numbers, names)| numbers.contains(&number) || names.iter().any(|part| name.contains(part)));
+        let (what, ..) = listed.or(is_mysql.then_some(&UNSAFE_PORTS[0])).or(is_tls.then_some(&UNSAFE_PORTS[1]))?;
+        Some(format!("{number} is {what}"))
+    }
+}

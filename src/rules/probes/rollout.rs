@@ -1,0 +1,38 @@
+//! The arithmetic of a Deployment's rolling update.
+
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+
+use crate::model::view::Lazy;
+use crate::model::workload::WorkloadSpec;
+
+pub(super) const DEFAULT_SHARE: &str = "25%";
+
+/// `maxUnavailable` and `maxSurge`, with their defaults.
+pub(super) fn limits(spec: &WorkloadSpec<'_>) -> (IntOrString, IntOrString) {
+    let or_default =
+        |limit: Option<&Lazy<'_, IntOrString>>| limit.and_then(Lazy::get).unwrap_or_else(|| share(DEFAULT_SHARE));
+    let rolling = spec.strategy.rolling_update.as_ref();
+    (or_default(rolling.map(|rolling| &rolling.max_unavailable)), or_default(rolling.map(|rolling| &rolling.max_surge)))
+}
+
+pub(super) fn share(text: &str) -> IntOrString {
+    IntOrString::String(text.into())
+}
+
+/// How many old pods may go before a new one is Ready.
+pub(super) fn unavailable(spec: &WorkloadSpec<'_>) -> i64 {
+    let replicas = i64::from(spec.replicas());
+    if !spec.strategy.is_rolling() {
+        return replicas;
+    }
+    let hundredths = |limit| match limit {
+        IntOrString::Int(count) => i64::from(count) * 100,
+        IntOrString::String(share) => share.trim_end_matches('%').parse::<i32>().map_or(0, i64::from) * replicas,
+    };
+    let (unavailable, surge) = limits(spec);
+    // Kubernetes rounds this one down, and makes it 1 where neither limit would allow a step.
+    match (hundredths(unavailable) / 100, hundredths(surge)) {
+        (0, 0) => 1,
+        (unavailable, _) => unavailable,
+    }
+}

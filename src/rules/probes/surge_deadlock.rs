@@ -1,0 +1,69 @@
+use super::container_pointer;
+use super::election::proof;
+use super::rollout::unavailable;
+use crate::model::cluster::Namespace;
+use crate::model::template::PodTemplate;
+use crate::model::{Workload, selector};
+use crate::rules::{Change, Check, DEPLOYMENTS, Finding, Rule};
+
+pub(crate) const RULE: Rule =
+    Rule::mutating("surge-deadlock", Check::Workload(DEPLOYMENTS, check), include_str!("surge_deadlock.md"));
+
+fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+    change.introduced(|workload| {
+        let (spec, template) = (&workload.spec, &workload.spec.template);
+        // A leader-gated Deployment has the deadlock guard, or its warning.
+        if spec.replicas() == 0 || unavailable(spec) > 0 || proof(template).is_some() {
+            return Vec::new();
+        }
+        let obstacle = host_port(template)
+            .or_else(|| anti_affinity(template))
+            .or_else(|| exclusive_claim(template, change.neighbours()?));
+        let finding = obstacle.map(|(pointer, obstacle)| {
+            let message = format!("a rollout can deadlock: no old pod may go first, and the new one {obstacle}");
+            Finding::advise(pointer, message, "set maxUnavailable to 1, or use Recreate")
+        });
+        finding.into_iter().collect()
+    })
+}
+
+fn host_port(template: &PodTemplate<'_>) -> Option<(String, String)> {
+    let on_host = template.spec.host_network == Some(true);
+    let containers = template.spec.containers.iter().enumerate();
+    containers.filter(|(_, container)| on_host || container.ports.text().contains("hostPort")).find_map(
+        |(index, container)| {
+            let ports = container.ports.or_default();
+            let port = ports
+                .iter()
+                .find_map(|port| port.host_port.filter(|port| *port != 0).or(on_host.then_some(port.container_port)))?;
+            Some((container_pointer(index, "ports"), format!("needs a spare node for hostPort {port}")))
+        },
+    )
+}
+
+fn anti_affinity(template: &PodTemplate<'_>) -> Option<(String, String)> {
+    let affinity =
+        Some(&template.spec.affinity).filter(|affinity| affinity.text().contains("requiredDuringScheduling"))?;
+    let terms = affinity.get()?.pod_anti_affinity?.required_during_scheduling_ignored_during_execution?;
+    let term = terms.iter().find(|term| {
+        let is_per_revision = term.match_label_keys.iter().flatten().any(|key| key == "pod-template-hash");
+        !is_per_revision
+            && term
+                .label_selector
+                .as_ref()
+                .is_some_and(|wanted| selector::matches(wanted, |key| template.metadata.labels.get(key)))
+    })?;
+    Some((
+        "/spec/template/spec/affinity/podAntiAffinity".into(),
+        format!("needs a spare {} for its required anti-affinity", term.topology_key),
+    ))
+}
+
+fn exclusive_claim(template: &PodTemplate<'_>, namespace: &Namespace) -> Option<(String, String)> {
+    template.spec.volumes.or_default().iter().enumerate().find_map(|(index, volume)| {
+        let claim = &volume.persistent_volume_claim.as_ref()?.claim_name;
+        let mode = namespace.exclusive_mode(claim)?;
+        let place = if mode == "ReadWriteOnce" { " on another node" } else { "" };
+        Some((format!("/spec/template/spec/volumes/{index}"), format!("cannot mount the {mode} claim {claim}{place}")))
+    })
+}
