@@ -1,11 +1,14 @@
 //! The command line.
 
+mod audit;
+mod check;
 mod explain;
 mod kubectl;
 mod orders;
 mod probe;
 mod release;
 mod status;
+mod survey;
 mod wait;
 
 use std::io::{ErrorKind, Write};
@@ -42,6 +45,10 @@ Examples:
   rollguard serve
   rollguard serve --kubeconfig ~/.kube/config --tls-cert tls.crt --tls-key tls.key")]
     Serve(Box<serve::Args>),
+    /// Say what would be denied, repaired or held, before manifests are sent
+    Check(check::Args),
+    /// Find the hazards in what a cluster runs, and what relies on rollguard
+    Audit(audit::Args),
     /// Show each instance's stages, their versions and what they wait for
     Status(status::Args),
     /// Wait until an ordered upgrade is complete
@@ -81,6 +88,8 @@ type Exit = Result<ExitCode, Failure>;
 pub(crate) fn main() -> ExitCode {
     let exit = match Cli::parse().command {
         Command::Serve(args) => serve(*args),
+        Command::Check(args) => block_on(args.run()),
+        Command::Audit(args) => block_on(args.run()),
         Command::Status(args) => block_on(args.run()),
         Command::Wait(args) => block_on(args.run()),
         Command::Release(args) => block_on(args.run()),

@@ -7,7 +7,6 @@ use std::fmt::Display;
 ///
 /// The API server drops a warning that holds a control character, and a terminal obeys one.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
     if !text.contains(is_unsafe) {
         return Cow::Borrowed(text);
     }
@@ -16,6 +15,10 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
         if is_unsafe(c) { safe.extend(c.escape_default()) } else { safe.push(c) }
     }
     Cow::Owned(safe)
+}
+
+pub(crate) fn is_unsafe(c: char) -> bool {
+    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// At most `limit` characters of `text`, and an ellipsis if there were more.

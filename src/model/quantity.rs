@@ -18,6 +18,10 @@ impl Quantity {
         let shift = 10_u128.checked_pow(exponent.unsigned_abs())?;
         if exponent < 0 { Some(Self(scaled.div_ceil(shift))) } else { scaled.checked_mul(shift).map(Self) }
     }
+
+    pub fn billionths(self) -> u128 {
+        self.0
+    }
 }
 
 fn scale(suffix: &str) -> Option<(u32, i32)> {

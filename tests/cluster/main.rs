@@ -9,6 +9,7 @@ mod client;
 mod hold;
 mod immutable;
 mod isolation;
+mod offline;
 mod order;
 mod serving;
 mod shop;

@@ -7,13 +7,14 @@ use serde_json::{Value, json};
 
 use super::schema;
 use super::shape::{Shape, WrongType};
+use crate::model::Resource;
 
-pub(crate) fn apply_defaults(kind: &str, object: &mut Value) -> Result<(), WrongType> {
-    let (shape, dependent_defaults): (Shape, fn(&mut Value)) = match kind {
-        "Service" => (schema::SERVICE, service),
-        "Deployment" => (schema::DEPLOYMENT, deployment),
-        "StatefulSet" => (schema::STATEFUL_SET, stateful_set),
-        "Job" => (schema::JOB, job),
+pub(crate) fn apply_defaults(resource: Resource, object: &mut Value) -> Result<(), WrongType> {
+    let (shape, dependent_defaults): (Shape, fn(&mut Value)) = match resource {
+        Resource::Services => (schema::SERVICE, service),
+        Resource::Deployments => (schema::DEPLOYMENT, deployment),
+        Resource::StatefulSets => (schema::STATEFUL_SET, stateful_set),
+        Resource::Jobs => (schema::JOB, job),
         _ => (schema::OBJECT, |_| {}),
     };
     shape.conform(object)?;
@@ -95,6 +96,9 @@ fn job(job: &mut Value) {
     let retries = if spec.get("backoffLimitPerIndex").is_some() { i32::MAX } else { 6 };
     default(&mut spec["backoffLimit"], retries);
     default(&mut spec["suspend"], false);
+    default(&mut spec["manualSelector"], false);
+    let replacement = if spec.get("podFailurePolicy").is_some() { "Failed" } else { "TerminatingOrFailed" };
+    default(&mut spec["podReplacementPolicy"], replacement);
     pod(&mut spec["template"]["spec"]);
 }
 

@@ -93,12 +93,16 @@ const CLAIM_SPEC: Field = plain(
 
 const FILE_MODE: Field = pointer("defaultMode", Integer).or_integer(0o644);
 
+const TOKEN: Field = pointer("serviceAccountToken", Struct(&[pointer("expirationSeconds", Integer).or_integer(3600)]));
+const DOWNWARD_ITEMS: Field = plain("items", List(&Struct(&[FIELD_REF])));
+const DOWNWARD_SOURCE: Field = pointer("downwardAPI", Struct(&[DOWNWARD_ITEMS]));
+
 const VOLUME: Shape = Struct(&[
     plain("name", Text),
     pointer("configMap", Struct(&[FILE_MODE])),
     pointer("secret", Struct(&[FILE_MODE])),
-    pointer("projected", Struct(&[FILE_MODE])),
-    pointer("downwardAPI", Struct(&[FILE_MODE, plain("items", List(&Struct(&[FIELD_REF])))])),
+    pointer("projected", Struct(&[FILE_MODE, plain("sources", List(&Struct(&[TOKEN, DOWNWARD_SOURCE])))])),
+    pointer("downwardAPI", Struct(&[FILE_MODE, DOWNWARD_ITEMS])),
     pointer("emptyDir", Struct(&[plain("medium", Text), pointer("sizeLimit", Quantity)])),
     pointer("hostPath", Struct(&[pointer("type", Text).or_text("")])),
     pointer("persistentVolumeClaim", Struct(&[plain("claimName", Text), plain("readOnly", Boolean)])),

@@ -2,6 +2,9 @@
 
 use serde_json::{Map, Value};
 
+use super::quantity::canonical;
+use crate::model::json::{field_path, pointer_to_key};
+
 /// The type of a field.
 #[derive(Clone, Copy)]
 pub(super) enum Shape {
@@ -51,7 +54,8 @@ impl Field {
 }
 
 /// A value that the API server cannot decode.
-#[derive(Debug, PartialEq)]
+#[derive(Debug, thiserror::Error)]
+#[error("{} must be {expected}", field_path(.pointer))]
 pub(crate) struct WrongType {
     pub(crate) pointer: String,
     pub(crate) expected: &'static str,
@@ -59,7 +63,7 @@ pub(crate) struct WrongType {
 
 impl WrongType {
     fn within(mut self, parent: &str) -> Self {
-        self.pointer = format!("/{}{}", parent.replace('~', "~0").replace('/', "~1"), self.pointer);
+        self.pointer = pointer_to_key("", parent) + &self.pointer;
         self
     }
 }
@@ -82,13 +86,14 @@ impl Shape {
                     shape.conform(entry).map_err(|wrong| wrong.within(key))?;
                 }
             }
-            (Self::Quantity, Value::Number(number)) => *value = number.to_string().into(),
-            (Self::Text | Self::IntegerOrText | Self::Quantity, Value::String(_)) => {}
-            (Self::Integer | Self::IntegerOrText, Value::Number(number)) if number.is_i64() => {}
-            (Self::Boolean, Value::Bool(_)) => {}
-            _ => {
-                return Err(WrongType { pointer: String::new(), expected: self.description() });
+            (Self::Quantity, Value::String(_) | Value::Number(_)) => {
+                let text = value.as_str().map_or_else(|| value.to_string(), |text| text.trim().into());
+                *value = canonical(&text).ok_or_else(|| self.wrong_type())?.into();
             }
+            (Self::Text | Self::IntegerOrText, Value::String(_)) => {}
+            (Self::Integer | Self::IntegerOrText, Value::Number(number)) if number.as_i64().is_some_and(|n| i32::try_from(n).is_ok()) => {}
+            (Self::Boolean, Value::Bool(_)) => {}
+            _ => return Err(self.wrong_type()),
         }
         Ok(())
     }
@@ -104,8 +109,8 @@ impl Shape {
         }
     }
 
-    fn description(self) -> &'static str {
-        match self {
+    fn wrong_type(self) -> WrongType {
+        let expected = match self {
             Self::Text => "a string; quote it",
             Self::Integer => "a whole number",
             Self::Boolean => "true or false",
@@ -113,7 +118,8 @@ impl Shape {
             Self::Quantity => "a quantity, such as 1Gi",
             Self::Struct(_) | Self::Map(_) => "a mapping",
             Self::List(_) => "a list",
-        }
+        };
+        WrongType { pointer: String::new(), expected }
     }
 }
 

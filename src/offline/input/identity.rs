@@ -41,7 +41,7 @@ pub(crate) fn infer_namespace(old: &[Manifest<'_>], new: &[Manifest<'_>]) -> Res
 
 fn stated_namespaces<'a>(side: &'a [Manifest<'_>]) -> HashMap<(&'a str, &'a str), BTreeSet<&'a str>> {
     let mut stated = HashMap::<_, BTreeSet<_>>::new();
-    for manifest in side.iter().filter(|manifest| manifest.is_known() && !manifest.namespace.is_empty()) {
+    for manifest in side.iter().filter(|manifest| manifest.resource.is_some() && !manifest.namespace.is_empty()) {
         stated.entry((&*manifest.kind, &*manifest.name)).or_default().insert(&*manifest.namespace);
     }
     stated

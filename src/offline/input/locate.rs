@@ -5,9 +5,10 @@
 
 use std::ops::Range;
 
-use serde_saphyr::granit_parser::{Event, Options, Parser};
+use serde_saphyr::granit_parser::{Event, Parser};
 
-use super::yaml::bytes;
+use super::yaml::{bytes, options};
+use crate::model::json::segments;
 
 type Located<'a> = (Event<'a>, Range<usize>);
 
@@ -23,7 +24,7 @@ pub(super) fn locate(text: &str, object: Range<usize>, pointer: &str) -> Range<u
     };
     let aligned = " ".repeat(indent) + body;
 
-    let mut options = Options::default();
+    let mut options = options();
     options.emit_unresolved_aliases = true;
     let mut events = Parser::new_from_str_with_options(&aligned, options)
         .map_while(Result::ok)
@@ -32,8 +33,7 @@ pub(super) fn locate(text: &str, object: Range<usize>, pointer: &str) -> Range<u
 
     let mut found = indent..indent;
     let mut node = events.next();
-    for segment in pointer.split('/').skip(1) {
-        let segment = segment.replace("~1", "/").replace("~0", "~");
+    for segment in segments(pointer) {
         let Some((place, child)) = node.and_then(|(parent, _)| child(&parent, &segment, &mut events)) else {
             break;
         };

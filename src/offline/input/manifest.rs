@@ -8,27 +8,24 @@ use serde_json::Value;
 use super::error::{Cause, InputError};
 use super::locate::locate;
 use super::source::Source;
-use crate::offline::api_server::apply_defaults;
+use crate::model::{Kind, Resource};
+use crate::offline::api_server::{apply_defaults, assume_running};
 
-/// The kinds that rules judge or consult, with their API version.
-const KNOWN_KINDS: [(&str, &str); 10] = [
-    ("Service", "v1"),
-    ("Deployment", "apps/v1"),
-    ("StatefulSet", "apps/v1"),
-    ("Job", "batch/v1"),
-    ("Pod", "v1"),
-    ("Namespace", "v1"),
-    ("PersistentVolumeClaim", "v1"),
-    ("HorizontalPodAutoscaler", "autoscaling/v2"),
-    ("UpgradeOrder", "rollguard.dev/v1alpha1"),
-    ("ClusterUpgradeOrder", "rollguard.dev/v1alpha1"),
-];
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Side {
+    /// What runs now.
+    Old,
+    /// What is about to be sent.
+    New,
+}
 
 #[derive(Debug)]
 pub(crate) struct Manifest<'a> {
     pub(crate) source: &'a Source,
     place: Range<usize>,
-    /// Qualified by its group, as in `Service.serving.knative.dev`, unless it is a known kind.
+    /// `None` for a kind that no rule reads.
+    pub(crate) resource: Option<Resource>,
+    /// Qualified by its group if no rule reads it, as in `Service.serving.knative.dev`.
     pub(crate) kind: String,
     /// Empty until it is settled, and for the known kinds that have none.
     pub(crate) namespace: String,
@@ -42,7 +39,7 @@ pub(crate) struct Manifest<'a> {
 
 impl<'a> Manifest<'a> {
     /// `None` for an empty document, and for YAML in a folder that is not meant as an object.
-    pub(super) fn new(source: &'a Source, place: Range<usize>, mut object: Value) -> Result<Option<Self>, InputError> {
+    pub(super) fn new(source: &'a Source, place: Range<usize>, mut object: Value, side: Side) -> Result<Option<Self>, InputError> {
         let missing = |field| source.error_at(place.start, Cause::Missing(field));
         let meant_as_object = object.get("metadata").is_some() && object.get("spec").is_some();
         let (kind, api_version) = match (text(&object["kind"]), text(&object["apiVersion"])) {
@@ -56,30 +53,30 @@ impl<'a> Manifest<'a> {
         };
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
         // Another project's group may use the same kind; built-in groups have no dot.
-        let known = KNOWN_KINDS.into_iter().find(|(known, expected)| {
-            *known == kind && (!group.contains('.') || expected.split('/').next() == Some(group))
-        });
+        let built_in = |resource: &Resource| !group.contains('.') && resource.names().1 == kind;
+        let resource = Resource::identify(api_version, kind).or_else(|| Resource::ALL.into_iter().find(built_in));
         let metadata = &object["metadata"];
         let name = text(&metadata["name"]);
         let mut manifest = Self {
             source,
             place: place.clone(),
-            kind: if known.is_some() || group.is_empty() { kind.into() } else { format!("{kind}.{group}") },
+            resource,
+            kind: if resource.is_some() || group.is_empty() { kind.into() } else { format!("{kind}.{group}") },
             namespace: text(&metadata["namespace"]).unwrap_or_default().into(),
             name: name.or(text(&metadata["generateName"])).unwrap_or_default().into(),
             repeatable: name.is_none() || metadata["annotations"].get("helm.sh/hook").is_some(),
             json: Box::default(),
         };
-        let Some((kind, expected)) = known else {
+        let Some(resource) = resource else {
             return Ok(Some(manifest));
         };
+        let (expected, kind, _) = resource.names();
         // Every version of an autoscaler names its target in the same way.
         if api_version != expected && !(group == "autoscaling" && expected.starts_with(group)) {
             return Err(manifest.error("/apiVersion", Cause::ApiVersion { kind, expected }));
         }
-        if let Err(wrong) = apply_defaults(kind, &mut object) {
-            let problem = format!("{} must be {}", field_path(&wrong.pointer), wrong.expected);
-            return Err(manifest.invalid(&wrong.pointer, problem));
+        if let Err(wrong) = apply_defaults(resource, &mut object) {
+            return Err(manifest.invalid(&wrong.pointer, wrong.to_string()));
         }
         if manifest.name.is_empty() {
             return Err(missing("metadata.name"));
@@ -90,25 +87,24 @@ impl<'a> Manifest<'a> {
         if !manifest.is_namespaced() {
             manifest.namespace.clear();
         }
+        if side == Side::Old {
+            assume_running(resource, &mut object);
+        }
         manifest.json = object.to_string().into();
         Ok(Some(manifest))
     }
 
     pub(super) fn is_namespaced(&self) -> bool {
-        !matches!(&*self.kind, "Namespace" | "ClusterUpgradeOrder")
+        self.resource.is_none_or(Resource::is_namespaced)
     }
 
-    pub(crate) fn is_known(&self) -> bool {
-        !self.json.is_empty()
+    /// The kind, if admission sees it.
+    pub(crate) fn judged_kind(&self) -> Option<Kind> {
+        Kind::ALL.into_iter().find(|kind| self.resource == Some(Resource::of(*kind)))
     }
 
-    /// The object with its defaults and its settled namespace.
-    pub(crate) fn object(&self) -> Value {
-        let mut object: Value = serde_json::from_str(&self.json).unwrap_or_default();
-        if self.is_namespaced() {
-            object["metadata"]["namespace"] = self.namespace.as_str().into();
-        }
-        object
+    pub(crate) fn json(&self) -> &str {
+        &self.json
     }
 
     /// Where in the source the field at `pointer` is, or else the nearest field around it.
@@ -118,6 +114,12 @@ impl<'a> Manifest<'a> {
 
     pub(crate) fn invalid(&self, pointer: &str, problem: String) -> InputError {
         self.error(pointer, Cause::Invalid { object: self.to_string(), problem })
+    }
+
+    /// The position in `error` is one in the defaulted JSON, which the user never sees.
+    pub(crate) fn unreadable(&self, error: &serde_json::Error) -> InputError {
+        let text = error.to_string();
+        self.invalid("", format!("a field has the wrong type: {}", text.split(" at line ").next().unwrap_or(&text)))
     }
 
     pub(super) fn error(&self, pointer: &str, cause: Cause) -> InputError {
@@ -133,15 +135,6 @@ impl fmt::Display for Manifest<'_> {
 
 fn text(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
-}
-
-/// `/spec/ports/0/port` as `spec.ports[0].port`.
-fn field_path(pointer: &str) -> String {
-    let step = |segment: &str| match segment.parse::<usize>() {
-        Ok(index) => format!("[{index}]"),
-        Err(_) => format!(".{}", segment.replace("~1", "/").replace("~0", "~")),
-    };
-    pointer.split('/').skip(1).map(step).collect::<String>().trim_start_matches('.').into()
 }
 
 /// A template whose placeholders are quoted is valid YAML, but no name, label or image has `{{`.

@@ -18,29 +18,29 @@ use serde_json::Value;
 use self::error::Cause;
 pub(crate) use self::error::InputError;
 pub(super) use self::identity::{infer_namespace, settle};
-pub(super) use self::manifest::Manifest;
+pub(super) use self::manifest::{Manifest, Side};
 pub(crate) use self::source::Source;
 use super::parallel;
 
 /// Every object in `sources`, in the order written, or the first fault.
-pub(super) fn read(sources: &[Source]) -> Result<Vec<Manifest<'_>>, InputError> {
+pub(super) fn read(sources: &[Source], side: Side) -> Result<Vec<Manifest<'_>>, InputError> {
     let documents: Vec<_> = sources
         .iter()
         .flat_map(|source| documents::split(&source.text).into_iter().map(move |range| (source, range)))
         .collect();
     let mut manifests = Vec::with_capacity(documents.len());
-    for read in parallel::map(&documents, |(source, range)| read_document(source, range.clone())) {
+    for read in parallel::map(&documents, |(source, range)| read_document(source, range.clone(), side)) {
         manifests.extend(read?);
     }
     Ok(manifests)
 }
 
-fn read_document(source: &Source, range: Range<usize>) -> Result<Vec<Manifest<'_>>, InputError> {
+fn read_document(source: &Source, range: Range<usize>, side: Side) -> Result<Vec<Manifest<'_>>, InputError> {
     let document =
         yaml::parse(&source.text[range.clone()]).map_err(|(at, cause)| source.error_at(range.start + at, cause))?;
     let list_of = document.root["kind"].as_str().and_then(|kind| kind.strip_suffix("List"));
     let Some(item_kind) = list_of.filter(|_| document.root.get("items").is_some()) else {
-        let manifest = Manifest::new(source, range.start + document.start..range.end, document.root)?;
+        let manifest = Manifest::new(source, range.start + document.start..range.end, document.root, side)?;
         return Ok(manifest.map_or_else(Vec::new, |manifest| vec![manifest]));
     };
 
@@ -54,7 +54,7 @@ fn read_document(source: &Source, range: Range<usize>) -> Result<Vec<Manifest<'_
             fields.entry("kind").or_insert(item_kind.into());
             fields.entry("apiVersion").or_insert(document.root["apiVersion"].clone());
         }
-        manifests.extend(Manifest::new(source, place, item)?);
+        manifests.extend(Manifest::new(source, place, item, side)?);
     }
     Ok(manifests)
 }

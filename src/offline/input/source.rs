@@ -19,6 +19,7 @@ pub(crate) struct Source {
     pub(crate) text: String,
     /// Folders hold values files and other YAML, so a file found in one need not be a manifest.
     pub(super) found_in_folder: bool,
+    pub(crate) is_ascii: bool,
     line_starts: OnceLock<Vec<usize>>,
 }
 
@@ -28,6 +29,7 @@ impl Source {
         match decode(bytes) {
             Ok(text) => Ok(Self {
                 name,
+                is_ascii: text.is_ascii(),
                 text: with_plain_line_endings(text),
                 found_in_folder: false,
                 line_starts: OnceLock::new(),
@@ -75,15 +77,23 @@ impl Source {
 
     /// The number of the line that holds the byte at `offset`, from 1, and where that line starts.
     pub(crate) fn line_at(&self, offset: usize) -> (usize, usize) {
-        let starts = self.line_starts.get_or_init(|| {
-            let after_breaks = self.text.match_indices('\n').map(|(at, _)| at + 1);
-            std::iter::once(0).chain(after_breaks).collect()
-        });
+        let starts = self.line_starts();
         let line = starts.partition_point(|&start| start <= offset);
         (line, starts[line - 1])
     }
 
-    pub(crate) fn error_at(&self, offset: usize, cause: Cause) -> InputError {
+    pub(crate) fn line_end(&self, line: usize) -> usize {
+        self.line_starts().get(line).map_or(self.text.len(), |next| next - 1)
+    }
+
+    fn line_starts(&self) -> &[usize] {
+        self.line_starts.get_or_init(|| {
+            let after_breaks = self.text.match_indices('\n').map(|(at, _)| at + 1);
+            std::iter::once(0).chain(after_breaks).collect()
+        })
+    }
+
+    pub(super) fn error_at(&self, offset: usize, cause: Cause) -> InputError {
         InputError::new(&self.name, Some(self.line_at(offset).0), cause)
     }
 }

@@ -28,9 +28,9 @@ const CLEAN_JSON: &str = r#"{"apiVersion":"v1","kind":"Service",
 
 fn objects(bytes: impl Into<Vec<u8>>) -> Result<Vec<Value>, String> {
     let sources = [Source::new("in.yaml", bytes.into()).map_err(|error| error.to_string())?];
-    let mut manifests = read(&sources).map_err(|error| error.to_string())?;
+    let mut manifests = read(&sources, Side::New).map_err(|error| error.to_string())?;
     settle(&mut manifests, "default").map_err(|error| error.to_string())?;
-    Ok(manifests.iter().filter(|manifest| manifest.is_known()).map(Manifest::object).collect())
+    Ok(manifests.iter().filter(|manifest| manifest.resource.is_some()).map(|manifest| serde_json::from_str(manifest.json()).unwrap()).collect())
 }
 
 fn as_list(item: &str) -> String {
@@ -53,8 +53,9 @@ fn every_form_reads_as_the_clean_file() {
     );
     let report = "Release \"x\" has been upgraded. Happy Helming!\nNAME: x\nLAST DEPLOYED: Fri Jan 2 03:04:05 2026\n\
                   USER-SUPPLIED VALUES:\nkind: Deployment\nHOOKS:\n";
-    let forms: [(&str, Vec<u8>); 19] = [
+    let forms: [(&str, Vec<u8>); 20] = [
         ("empty documents", format!("---\n---\n# nothing\n--- # here\n{CLEAN}...\n---\nnull\n---").into()),
+        ("comments", CLEAN.replace('\n', " # beside\n# below\n").into()),
         ("directive", format!("%YAML 1.1\n---\n{CLEAN}").into()),
         ("list", as_list(CLEAN).into()),
         ("JSON", CLEAN_JSON.into()),
@@ -103,7 +104,7 @@ fn a_fault_names_its_file_line_and_cause() {
         ),
         (
             as_list(&CLEAN.replacen("/name: otter", "/name: 1.0", 1)).into(),
-            "8: Service/otter: metadata.labels.app.kubernetes.io/name must be a string; quote it".into(),
+            "8: Service/otter: metadata.labels[app.kubernetes.io/name] must be a string; quote it".into(),
         ),
         (CLEAN.replace("v1", "apps/v1").into(), "1: Service needs `apiVersion: v1`".into()),
         (CLEAN.replace("  name: otter\n", "").into(), "1: not a Kubernetes object: it has no `metadata.name`".into()),
@@ -137,9 +138,9 @@ fn input_past_a_limit_is_refused() {
 fn a_pointer_leads_to_its_field_or_the_nearest_one_written() {
     let located = |text: &str, pointer: &str| {
         let sources = [Source::new("in.yaml", format!("# é\n---\n{text}").into()).unwrap()];
-        sources[0].text[read(&sources).unwrap()[0].locate(pointer)].to_owned()
+        sources[0].text[read(&sources, Side::New).unwrap()[0].locate(pointer)].to_owned()
     };
-    for text in [CLEAN.to_owned(), as_list(CLEAN)] {
+    for text in [CLEAN.to_owned(), as_list(CLEAN), CLEAN.replace('\n', " # beside\n# below\n")] {
         assert_eq!(located(&text, "/spec/ports/1/port"), "port: 81");
         assert_eq!(located(&text, "/spec/selector/app.kubernetes.io~1name"), "app.kubernetes.io/name: otter");
         assert_eq!(located(&text, "/spec/ports/7/port"), "ports");
@@ -160,7 +161,7 @@ fn a_missing_namespace_follows_the_other_side() {
             };
             [Source::new("in.yaml", objects.iter().map(service).collect::<String>().into()).unwrap()]
         };
-        infer_namespace(&read(&side(old)).unwrap(), &read(&side(new)).unwrap())
+        infer_namespace(&read(&side(old), Side::Old).unwrap(), &read(&side(new), Side::New).unwrap())
             .unwrap_or_else(|error| error.to_string())
     };
     assert_eq!(infer(&["prod/a", "test/b"], &["/a"]), "prod");

@@ -7,7 +7,7 @@ use std::collections::HashMap;
 use std::ops::Range;
 
 use serde_json::{Map, Value};
-use serde_saphyr::granit_parser::{ErrorKind, Event, Parser, ScalarStyle, ScanError, Span, StrInput, Tag};
+use serde_saphyr::granit_parser::{ErrorKind, Event, Options, Parser, ScalarStyle, ScanError, Span, StrInput, Tag};
 
 use super::error::Cause;
 use super::scalar;
@@ -33,7 +33,8 @@ pub(super) type Fault = (usize, Cause);
 
 pub(super) fn parse(text: &str) -> Result<Document, Fault> {
     let mut reader = Reader {
-        events: Parser::new_from_str(text),
+        text,
+        events: Parser::new_from_str_with_options(text, options()),
         anchors: HashMap::new(),
         size: 0,
         deepest: 0,
@@ -70,6 +71,7 @@ struct Anchored {
 }
 
 struct Reader<'a> {
+    text: &'a str,
     events: Parser<'a, StrInput<'a>>,
     anchors: HashMap<usize, Anchored>,
     /// Roughly the bytes that the values read so far take as JSON, with aliases expanded.
@@ -239,9 +241,20 @@ impl<'a> Reader<'a> {
         let at = error.marker().byte_offset().unwrap_or(self.at.start);
         match error.kind() {
             ErrorKind::RecursionLimitExceeded => (at, Cause::TooDeep),
+            // The parser points at the value before the tab, on an earlier line.
+            ErrorKind::TabInPlainScalar => {
+                let tab = self.text.get(at..).and_then(|rest| rest.find('\t')).unwrap_or(0);
+                (at + tab, Cause::Syntax("a tab in the indentation; use spaces".into()))
+            }
             _ => (at, Cause::Syntax(error.info())),
         }
     }
+}
+
+pub(super) fn options() -> Options {
+    let mut options = Options::default();
+    options.set_emit_comments(false);
+    options
 }
 
 /// A parser over a string always knows its byte offsets.

@@ -1,0 +1,110 @@
+//! `rollguard audit`.
+
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::jiff::Timestamp;
+use kube::api::ListParams;
+use kube::{Api, Client};
+
+use super::kubectl::{Scope, duration, refused, within};
+use super::survey::{Survey, emit, read_sources, refuse_second_stdin};
+use super::{Exit, Failure};
+use crate::api::{PAGE_SIZE, Raw};
+use crate::config::read_policy;
+use crate::engine::Policy;
+use crate::model::{Record, Resource};
+use crate::offline::audit::{Audit, KINDS};
+use crate::offline::check::read_orders;
+use crate::offline::report::AuditReport;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Exit code: 0 no hazard, 1 hazards, 2 could not check. It only reads.
+
+Examples:
+  rollguard audit -A
+  rollguard audit -n milvus --orders milvus-order.yaml
+  rollguard audit -A --relying --output json")]
+pub(super) struct Args {
+    /// List only the objects that rely on rollguard
+    #[arg(long)]
+    relying: bool,
+
+    /// Orders to judge by, besides those in the cluster; repeatable
+    #[arg(long, value_name = "PATH", conflicts_with = "relying")]
+    orders: Vec<PathBuf>,
+
+    /// The form of the report
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Output,
+
+    /// The policy that the webhook runs with [default: every rule is on]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// How long to wait for the cluster
+    #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    scope: Scope,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Output {
+    Text,
+    Json,
+}
+
+impl Args {
+    pub async fn run(self) -> Exit {
+        refuse_second_stdin(self.orders.iter())?;
+        let policy = read_policy(self.config.as_deref())?;
+        let client = self.scope.kubectl.connect().await?;
+        let orders = read_orders(&read_sources(&self.orders)?, client.default_namespace())?;
+        if orders.is_empty() && !self.orders.is_empty() {
+            return Err("--orders holds no UpgradeOrder or ClusterUpgradeOrder".into());
+        }
+        let report = within(self.timeout, self.audit(&client, &policy, orders)).await?;
+        emit(|out| match self.output {
+            Output::Text => report.write_text(out, self.relying),
+            Output::Json => report.write_json(out),
+        })?;
+        Ok(ExitCode::from(u8::from(report.summary().hazards > 0)))
+    }
+
+    async fn audit(&self, client: &Client, policy: &Policy, orders: Vec<Record>) -> Result<AuditReport, Failure> {
+        let (survey, namespace) = (Survey::new(client)?, self.scope.namespace(client));
+        let mut cluster = None;
+        if !self.relying {
+            let snapshot = cluster.insert(survey.snapshot(namespace.as_ref().map(std::slice::from_ref), |_, _| {}).await?);
+            orders.into_iter().for_each(|order| snapshot.apply(order, None));
+        }
+        // Rules consult the whole snapshot, so the objects are read a second time, not kept.
+        let mut audit = Audit::new(cluster.as_ref(), policy, Timestamp::now());
+        for kind in KINDS {
+            let inspect = |raw: &Raw| audit.inspect(kind, raw.json()).map_err(kube::Error::SerdeError);
+            survey.list(Resource::of(kind), namespace, inspect).await.map_err(refused)?;
+        }
+        let mut leases = Vec::new();
+        for namespace in audit.lease_namespaces() {
+            list_leases(Api::namespaced(client.clone(), &namespace), &mut leases).await.map_err(refused)?;
+        }
+        Ok(audit.finish(&leases))
+    }
+}
+
+async fn list_leases(api: Api<Lease>, leases: &mut Vec<Lease>) -> kube::Result<()> {
+    let mut page = ListParams::default().limit(PAGE_SIZE);
+    loop {
+        let list = api.list(&page).await?;
+        leases.extend(list.items);
+        page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
+        if page.continue_token.is_none() {
+            return Ok(());
+        }
+    }
+}

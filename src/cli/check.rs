@@ -1,0 +1,103 @@
+//! `rollguard check`.
+
+use std::collections::{BTreeSet, HashMap};
+use std::path::PathBuf;
+use std::process::ExitCode;
+use std::time::Duration;
+
+use k8s_openapi::jiff::Timestamp;
+use kube::{Client, ResourceExt};
+
+use super::kubectl::{Kubectl, duration, within};
+use super::survey::{Survey, emit, read_sources, refuse_second_stdin};
+use super::{Exit, Failure};
+use crate::api::Raw;
+use crate::config::read_policy;
+use crate::model::{Kind, Resource};
+use crate::offline::check::{Live, Release};
+use crate::offline::report::Subject;
+
+#[derive(Debug, clap::Args)]
+#[command(after_help = "\
+Exit code: 0 admitted, 1 denied, 2 could not check. An update is modelled as a replace.
+
+Examples:
+  helm template shop ./chart -n prod | rollguard check --live -n prod -
+  rollguard check --old <(helm get manifest shop) new.yaml
+  rollguard check manifests/ --output sarif --fail-on-warning")]
+pub(super) struct Args {
+    /// The new manifests: files, folders, or - for standard input
+    #[arg(value_name = "PATH", required = true)]
+    new: Vec<PathBuf>,
+
+    /// What runs now, as manifests or an export; repeatable
+    #[arg(long, value_name = "PATH", conflicts_with = "live")]
+    old: Vec<PathBuf>,
+
+    /// Read what runs now from the cluster
+    #[arg(long)]
+    live: bool,
+
+    /// The form of the report
+    #[arg(short, long, value_name = "FORMAT", default_value = "text")]
+    output: Output,
+
+    /// Exit 1 for a warning or a repair too
+    #[arg(long)]
+    fail_on_warning: bool,
+
+    /// The policy that the webhook runs with [default: enforce every rule]
+    #[arg(long, value_name = "FILE")]
+    config: Option<PathBuf>,
+
+    /// How long to wait for the cluster
+    #[arg(long, value_name = "DURATION", default_value = "1m", value_parser = duration)]
+    timeout: Duration,
+
+    #[command(flatten)]
+    kubectl: Kubectl,
+}
+
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Output {
+    Text,
+    Json,
+    Sarif,
+}
+
+impl Args {
+    pub async fn run(self) -> Exit {
+        refuse_second_stdin(self.old.iter().chain(&self.new))?;
+        let policy = read_policy(self.config.as_deref())?;
+        let (old, new) = (read_sources(&self.old)?, read_sources(&self.new)?);
+        let client = if self.live { Some(self.kubectl.connect().await?) } else { None };
+        let namespace = client.as_ref().map(Client::default_namespace).or(self.kubectl.namespace.as_deref());
+        let release = Release::read((!self.old.is_empty()).then_some(&old), &new, namespace)?;
+        let live = match &client {
+            Some(client) => within(self.timeout, read_live(client, release.subjects())).await?,
+            None => Live::default(),
+        };
+
+        let report = release.check(live, &policy, Timestamp::now())?;
+        emit(|out| match self.output {
+            Output::Text => report.write_text(out),
+            Output::Json => report.write_json(out),
+            Output::Sarif => report.write_sarif(out),
+        })?;
+        let summary = report.summary();
+        Ok(ExitCode::from(u8::from(summary.denied > 0 || (self.fail_on_warning && summary.warnings > 0))))
+    }
+}
+
+async fn read_live(client: &Client, wanted: BTreeSet<Subject>) -> Result<Live, Failure> {
+    let mut namespaces: Vec<_> = wanted.iter().map(|subject| &*subject.namespace).filter(|name| !name.is_empty()).collect();
+    namespaces.dedup();
+    let mut objects = HashMap::new();
+    let keep = |resource, raw: &Raw| {
+        let subject = Kind::ALL.into_iter().find(|kind| Resource::of(*kind) == resource);
+        let subject = subject.map(|kind| Subject::new(kind, &raw.namespace().unwrap_or_default(), &raw.name_any()));
+        objects.extend(subject.filter(|subject| wanted.contains(subject)).map(|subject| (subject, raw.json().to_owned())));
+    };
+    let cluster = Survey::new(client)?.snapshot(Some(&namespaces), keep).await?;
+    Ok(Live { cluster, objects })
+}

@@ -1,0 +1,100 @@
+//! `rollguard audit`: the hazards in what a cluster already runs, and what relies on rollguard.
+//!
+//! Objects are inspected one at a time as their pages arrive, and only findings are kept.
+
+mod lease;
+mod orders;
+mod reliance;
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::jiff::Timestamp;
+
+use self::lease::Standoff;
+use super::report::{AuditReport, Finding, Level, Subject};
+use crate::engine::{self, Objects, Outcome, Phase, Policy, Request, Ruling, World};
+use crate::model::meta::AnyObject;
+use crate::model::prose::listed;
+use crate::model::{Cluster, Kind, WorkloadKey, names};
+use crate::order::Evidence;
+
+/// The kinds that [`Audit::inspect`] wants to see.
+pub(crate) const KINDS: [Kind; 3] = [Kind::Deployment, Kind::StatefulSet, Kind::Service];
+
+/// The rules whose findings on a create say that an upgrade will go wrong. A missing readiness
+/// probe does not, and most clusters have many.
+const HAZARD_RULES: [&str; 6] =
+    ["version-labels", "annotations", "leader-deadlock", "surge-deadlock", "peer-deadlock", "probe-port"];
+
+pub(crate) struct Audit<'a> {
+    /// `None` to look only for what relies on rollguard, which takes no snapshot.
+    cluster: Option<&'a Cluster>,
+    policy: &'a Policy,
+    now: Timestamp,
+    report: AuditReport,
+    standoffs: Vec<Standoff<'a>>,
+}
+
+impl<'a> Audit<'a> {
+    pub fn new(cluster: Option<&'a Cluster>, policy: &'a Policy, now: Timestamp) -> Self {
+        Self { cluster, policy, now, report: AuditReport::default(), standoffs: Vec::new() }
+    }
+
+    pub fn inspect(&mut self, kind: Kind, json: &str) -> serde_json::Result<()> {
+        let meta = serde_json::from_str::<AnyObject<'_>>(json)?.metadata;
+        let subject = Subject::new(kind, &meta.namespace, &meta.name);
+        let request = Request::read(kind, &meta.namespace, json, None)?;
+        self.report.audited += 1;
+        self.report.findings.extend(reliance::findings(&subject, &request));
+
+        let is_judged = !self.policy.exempts_namespace(&meta.namespace) && !meta.deletion_timestamp.is_set();
+        let (Some(cluster), Objects::Workload(workload, _), true) = (self.cluster, &request.objects, is_judged) else {
+            return Ok(());
+        };
+        let world = World { cluster, evidence: &Evidence::Snapshot, now: self.now, probe_image: None };
+        let rulings = engine::decide(Phase::Mutate, &request, self.policy, world).rulings;
+        let hazards = rulings.iter().filter(|ruling| HAZARD_RULES.contains(&ruling.rule.name) && !ruling.is_silent());
+        self.report.findings.extend(hazards.map(|ruling| hazard(&subject, ruling)));
+        self.report.findings.extend(stuck_partition(cluster, &subject));
+        if kind == Kind::Deployment && !workload.spec.is_paused() && !meta.annotations.has(names::HELD) {
+            self.standoffs.extend(Standoff::find(cluster, subject, json, self.now));
+        }
+        Ok(())
+    }
+
+    /// The namespaces whose Leases [`Self::finish`] needs. A healthy cluster has none.
+    pub fn lease_namespaces(&self) -> std::collections::BTreeSet<String> {
+        self.standoffs.iter().map(|standoff| standoff.subject.namespace.clone()).collect()
+    }
+
+    pub fn finish(mut self, leases: &[Lease]) -> AuditReport {
+        let findings = &mut self.report.findings;
+        findings.extend(self.standoffs.iter().filter_map(|standoff| standoff.deadlock(leases, self.now)));
+        findings.extend(self.cluster.into_iter().flat_map(|cluster| orders::findings(cluster, self.policy, self.now)));
+        findings.sort_by(|a, b| (a.outcome, &a.subject).cmp(&(b.outcome, &b.subject)));
+        self.report
+    }
+}
+
+fn hazard(subject: &Subject, ruling: &Ruling) -> Finding<'static> {
+    let message = match ruling.outcome {
+        Outcome::Repaired | Outcome::WouldRepair => format!("rollguard would have {}", ruling.finding.message),
+        _ => ruling.finding.message.clone(),
+    };
+    let finding = Finding::new(ruling.rule.name, Level::Hazard, subject, &message, &ruling.finding.way_out);
+    Finding { pointer: Some(ruling.finding.pointer.clone()), ..finding }
+}
+
+/// A StatefulSet that has rolled as far as its partition lets it, in an order or not.
+fn stuck_partition(cluster: &Cluster, subject: &Subject) -> Option<Finding<'static>> {
+    let (namespace, key) = (cluster.namespace(&subject.namespace)?, WorkloadKey::new(subject.kind, &subject.name));
+    let set = &namespace.workload(&key)?.summary;
+    let (partition, updated, desired) = (set.partition, set.updated, set.desired);
+    let has_stopped = partition > 0 && updated < desired && updated >= desired.saturating_sub(partition);
+    if !has_stopped || !set.observed || !set.between_revisions || set.hold.is_some() {
+        return None;
+    }
+    let left = listed((0..partition.min(desired)).take(desired.abs_diff(updated) as usize).map(|n| format!("{}-{n}", subject.name)));
+    let message = format!("its rollout has stopped at partition {partition} with {updated} of {desired} pods updated; left behind: {left}");
+    let way_out = "lower spec.updateStrategy.rollingUpdate.partition to 0 to finish it, or roll the template back";
+    Some(Finding::new("stuck-partition", Level::Hazard, subject, &message, way_out))
+}

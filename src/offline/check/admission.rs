@@ -1,0 +1,183 @@
+//! One object after another through both phases of admission, and into the snapshot.
+
+use std::borrow::Cow;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::endpoints::Endpoints;
+use super::rollout::Rollouts;
+use super::{record, runs_first};
+use crate::engine::{self, Outcome, Phase, Policy, Request, Ruling, Verdict, World};
+use crate::model::json::{Json, field_path, segments};
+use crate::model::prose::printable;
+use crate::model::record::Content;
+use crate::model::{Cluster, Kind, OrderKey, Resource, WorkloadSummary};
+use crate::offline::api_server::{apply_defaults, name_stand_ins, trust_pins};
+use crate::offline::input::{InputError, Manifest};
+use crate::offline::report::{CheckReport, Checked, Fate, Finding, Level, Subject};
+use crate::order::Evidence;
+
+/// A longer value is left to the message, which says what differs in it.
+const LONGEST_VALUE: usize = 100;
+
+/// The chart always gives the webhook an image to copy probes from. Which one changes no verdict.
+const PROBE_IMAGE: &str = "rollguard";
+
+pub(super) struct Admission<'a, 'm> {
+    cluster: Cluster,
+    policy: &'m Policy,
+    now: Timestamp,
+    report: CheckReport<'a>,
+    rollouts: Rollouts,
+    endpoints: Endpoints<'a, 'm>,
+}
+
+impl<'a, 'm> Admission<'a, 'm> {
+    pub fn new(cluster: Cluster, policy: &'m Policy, now: Timestamp) -> Self {
+        let (report, rollouts, endpoints) = Default::default();
+        Self { cluster, policy, now, report, rollouts, endpoints }
+    }
+
+    /// An object that admission never sees, though rules may consult it.
+    pub fn pass(&mut self, manifest: &Manifest<'_>) -> Result<(), InputError> {
+        self.report.other_objects += 1;
+        if let Some(record) = record(manifest, manifest.json())?.filter(|record| record.resource != Resource::Pods) {
+            self.cluster.apply(record, None);
+        }
+        Ok(())
+    }
+
+    pub fn send(&mut self, manifest: &'m Manifest<'a>, old: Option<&str>, subject: Subject) -> Result<(), InputError> {
+        let first_finding = self.report.findings.len();
+        let old = old.map(|old| self.with_pins_trusted(manifest, old, &subject));
+        let old = old.as_deref();
+
+        let mut verdict = self.decide(Phase::Mutate, manifest, &subject, manifest.json(), old)?;
+        let stored = patched(manifest, &verdict)?;
+        if verdict.is_allowed() {
+            verdict.rulings.extend(self.decide(Phase::Validate, manifest, &subject, &stored, old)?.rulings);
+        }
+        let is_allowed = verdict.is_allowed();
+        // A repair that is followed by a denial never happens.
+        let told = |ruling: &&Ruling| !ruling.is_silent() && (is_allowed || ruling.outcome != Outcome::Repaired);
+        let findings = verdict.rulings.iter().filter(told).map(|ruling| finding(ruling, manifest, old, &subject));
+        self.report.findings.extend(findings);
+
+        let Some(mut record) = record(manifest, &stored)? else { return Ok(()) };
+        let mut fate = Fate::of(&self.report.findings[first_finding..]);
+        if let Some(Content::Workload(summary)) = &mut record.content {
+            if is_allowed && summary.hold.is_some() {
+                fate = Fate::Held;
+            }
+            self.carry_status(summary, manifest, &stored, old);
+            self.rollouts.note(&self.cluster, &subject.namespace, summary, fate);
+        }
+        if let Some(Content::Order(order)) = &mut record.content
+            && let Some(before) = self.cluster.order(&OrderKey::new(&subject.namespace, &subject.name))
+        {
+            // It is the same order, and still remembers the Jobs that are gone.
+            (order.uid, order.status) = (before.uid.clone(), before.status.clone());
+        }
+        self.endpoints.note(manifest, &subject, old, is_allowed);
+        if is_allowed {
+            self.cluster.apply(record, None);
+        }
+        self.report.objects.push(Checked::new(subject, old.is_some(), fate));
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> CheckReport<'a> {
+        self.report.findings.extend(self.endpoints.lost(&self.cluster));
+        self.report.rollouts = self.rollouts.finish();
+        self.report
+    }
+
+    fn decide(&self, phase: Phase, manifest: &Manifest<'_>, subject: &Subject, new: &str, old: Option<&str>) -> Result<Verdict, InputError> {
+        let world = World { cluster: &self.cluster, evidence: &Evidence::Snapshot, now: self.now, probe_image: Some(PROBE_IMAGE) };
+        let request = Request::read(subject.kind, &subject.namespace, new, old).map_err(|error| manifest.unreadable(&error))?;
+        Ok(engine::decide(phase, &request, self.policy, world))
+    }
+
+    fn with_pins_trusted<'o>(&mut self, manifest: &Manifest<'a>, old: &'o str, subject: &Subject) -> Cow<'o, str> {
+        let pins = ["\"clusterIP", "\"ipFamilies\"", "\"healthCheckNodePort\""];
+        if subject.kind != Kind::Service || !pins.iter().any(|field| manifest.json().contains(field)) {
+            return old.into();
+        }
+        let [mut live, new] = [old, manifest.json()].map(|json| serde_json::from_str::<Value>(json).unwrap_or_default());
+        let guesses = trust_pins(&mut live, &new);
+        let is_exempt = self.policy.exempts_namespace(&subject.namespace);
+        for pointer in guesses.into_iter().filter(|_| !is_exempt) {
+            let requested = new.pointer(pointer).unwrap_or_default();
+            let message = format!(
+                "{} is denied unless {requested} is the live value, which the old manifest left to the API server",
+                field_path(pointer)
+            );
+            let finding = Finding::new("unknown-allocation", Level::Warned, subject, &message, "check with --live to be sure");
+            self.report.findings.push(finding.at(manifest, pointer));
+        }
+        live.to_string().into()
+    }
+
+    /// A write keeps the old status, which a changed spec leaves behind.
+    fn carry_status(&self, new: &mut WorkloadSummary, manifest: &Manifest<'_>, stored: &str, old: Option<&str>) {
+        let before = self.cluster.namespace(&manifest.namespace).and_then(|namespace| namespace.workload(&new.key));
+        let before = before.map(|tracked| &tracked.summary);
+        if new.key.kind == Kind::Job {
+            let same = before.filter(|before| before.images == new.images);
+            new.created = same.map_or(Some(self.now), |same| same.created);
+            new.succeeded = same.and_then(|same| same.succeeded).or(runs_first(manifest).then_some(self.now));
+            new.failure = same.filter(|_| new.succeeded.is_none()).and_then(|same| same.failure.clone());
+            return;
+        }
+        let template = |json| Json::new(json).at("/spec/template");
+        let unchanged = |before: &WorkloadSummary| before.desired == new.desired && old.and_then(template) == template(stored);
+        new.observed = before.is_some_and(|before| before.observed && unchanged(before));
+        (new.total, new.updated, new.ready) = before.map_or((0, 0, 0), |before| (before.total, before.updated, before.ready));
+        new.between_revisions = before.is_some_and(|before| before.between_revisions);
+    }
+}
+
+/// The object after the mutating phase. The API server applies its defaults again.
+fn patched<'m>(manifest: &'m Manifest<'_>, verdict: &Verdict) -> Result<Cow<'m, str>, InputError> {
+    let failed = |error: &dyn std::error::Error| manifest.invalid("", format!("cannot be repaired: {error}"));
+    if let Some(error) = &verdict.failure {
+        return Err(failed(error));
+    }
+    if verdict.patch.is_empty() {
+        return Ok(manifest.json().into());
+    }
+    let mut object: Value = serde_json::from_str(manifest.json()).map_err(|error| failed(&error))?;
+    json_patch::patch_unsafe(&mut object, &verdict.patch).map_err(|error| failed(&error))?;
+    apply_defaults(Resource::of(verdict.kind), &mut object).map_err(|error| failed(&error))?;
+    Ok(object.to_string().into())
+}
+
+fn finding<'a>(ruling: &Ruling, manifest: &Manifest<'a>, old: Option<&str>, subject: &Subject) -> Finding<'a> {
+    let pointer = &ruling.finding.pointer;
+    let [message, way_out] = [ruling.message(), ruling.way_out()].map(|text| name_stand_ins(&text));
+    let mut finding = Finding::new(ruling.rule.name, Level::of(ruling), subject, &message, &way_out).at(manifest, pointer);
+    let requested = Json::new(manifest.json()).at(pointer);
+    let live = old.and_then(|old| counterpart(old, manifest.json(), pointer));
+    if old.is_some() && live != requested && [live, requested].iter().flatten().all(|json| json.len() <= LONGEST_VALUE) {
+        let shown = |json: &str| {
+            let text = serde_json::from_str::<String>(json).unwrap_or_else(|_| json.into());
+            printable(&name_stand_ins(&text)).into_owned()
+        };
+        (finding.live, finding.requested) = (live.map(shown), requested.map(shown));
+    }
+    finding
+}
+
+/// The part of `old` that `pointer` names in `new`. Items of a list are paired by name, not place.
+fn counterpart<'o>(mut old: &'o str, mut new: &str, pointer: &str) -> Option<&'o str> {
+    let name = |item| Json::new(item).at("/name").or(Json::new(item).at("/metadata/name"));
+    for segment in segments(pointer) {
+        let step = crate::model::json::pointer_to_key("", &segment);
+        new = Json::new(new).at(&step).unwrap_or("null");
+        let items: Vec<&serde_json::value::RawValue> = serde_json::from_str(old).unwrap_or_default();
+        let namesake = items.into_iter().map(|item| item.get()).find(|item| name(item) == name(new) && name(new).is_some());
+        old = namesake.or_else(|| Json::new(old).at(&step))?;
+    }
+    Some(old)
+}

@@ -1,0 +1,35 @@
+//! The cases that the cluster tests replay on a real API server, with no cluster.
+
+use std::fs;
+
+use super::{example, upgrade};
+
+#[test]
+fn immutable_cases_give_their_outcome() {
+    let mut checked = 0;
+    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/immutable")).unwrap().flatten() {
+        let text = fs::read_to_string(file.path()).unwrap();
+        let Some((old, new)) = text.split_once("\n---\n") else { continue };
+        let expected = match text.lines().next().unwrap().strip_prefix("# Expect: ").unwrap() {
+            "allow" => (0, "admitted", text.contains("LEAVE and warn")),
+            "repair" => (0, "repaired", true),
+            "deny" => (1, "denied", true),
+            _ => continue,
+        };
+        let run = upgrade(old, new);
+        let report = run.json();
+        let outcome = (run.code, report["objects"][0]["verdict"].as_str().unwrap(), !run.findings().is_empty());
+        assert_eq!(outcome, expected, "{:?}: {}", file.file_name(), run.stdout);
+        assert!(!run.stdout.contains("214748364"), "a stand-in port shows: {}", run.stdout);
+        checked += 1;
+    }
+    assert!(checked >= 80, "only {checked} cases");
+}
+
+#[test]
+fn a_pin_of_an_unknown_allocation_is_a_warning() {
+    let (pinned, unpinned) = example("elasticsearch");
+    let service = |release: &str| release.split("---\n").next().unwrap().to_owned();
+    let run = upgrade(&service(&unpinned), &service(&pinned));
+    assert_eq!((run.code, run.findings()), (0, vec!["warned unknown-allocation search".into()]));
+}

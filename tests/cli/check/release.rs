@@ -1,0 +1,86 @@
+//! What only a whole release shows.
+
+use super::{Run, among, example, upgrade};
+
+/// The first rollout's steps, as `name verdict`.
+fn steps(run: &Run) -> Vec<String> {
+    let report = run.json();
+    let steps = report["rollouts"][0]["steps"].as_array().unwrap().iter();
+    steps.map(|step| format!("{} {}", step["name"].as_str().unwrap(), step["verdict"].as_str().unwrap())).collect()
+}
+
+#[test]
+fn an_order_governs_from_either_side() {
+    let (old, new) = example("milvus");
+    let (order, workloads) = new.split_once("---\n").unwrap();
+    let expected = [
+        "milvus-mixcoord admitted",
+        "milvus-streamingnode held",
+        "milvus-querynode held",
+        "milvus-datanode held",
+        "milvus-proxy held",
+    ];
+    assert_eq!(steps(&upgrade(&old, &new)), expected);
+    assert_eq!(steps(&upgrade(&format!("{order}---\n{old}"), workloads)), expected);
+}
+
+#[test]
+fn a_downgrade_rolls_in_reverse() {
+    let (old, new) = example("milvus");
+    let run = upgrade(&old, &new.replace("v2.6.5", "v2.6.3"));
+    assert_eq!(steps(&run)[..2], ["milvus-proxy admitted", "milvus-datanode held"]);
+}
+
+#[test]
+fn under_deny_one_more_stage_passes_each_time() {
+    let (old, new) = example("milvus");
+    let new = new.replace("whenEarly: Hold", "whenEarly: Deny");
+    assert_eq!(upgrade(&old, &new).json()["summary"]["denied"], 4);
+
+    let first_done = old.replace("mixcoord\n          image: registry.example/milvus:v2.6.4", "mixcoord\n          image: registry.example/milvus:v2.6.5");
+    let run = upgrade(&first_done, &new);
+    assert_eq!(run.code, 1);
+    assert_eq!(steps(&run)[..2], ["milvus-streamingnode admitted", "milvus-querynode denied"]);
+}
+
+#[test]
+fn a_job_opens_the_next_stage_only_as_a_hook() {
+    let (old, _) = example("jaeger");
+    let new = old.replace("1.60.0", "1.61.0").replace("1-60-0", "1-61-0");
+    assert_eq!(steps(&upgrade(&old, &new))[1], "jaeger-query denied");
+
+    let hook = new.replace("schema-1-61-0\n", "schema-1-61-0\n  annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}\n");
+    assert_eq!(steps(&upgrade(&old, &hook))[1], "jaeger-query admitted");
+}
+
+#[test]
+fn a_service_loses_its_endpoints_only_if_nothing_else_serves_it() {
+    let (old, new) = example("selector");
+    assert_eq!(upgrade(&old, &new).findings(), ["denied selector shop", "warned service-endpoints shop"]);
+
+    let (_, deployment) = new.split_once("---\n").unwrap();
+    let successor = deployment.replace("\n  name: shop", "\n  name: shop-next");
+    assert_eq!(upgrade(&old, &format!("{new}---\n{successor}")).findings(), ["denied selector shop"]);
+
+    let (old_service, _) = old.split_once("---\n").unwrap();
+    assert_eq!(upgrade(&old, &format!("{old_service}---\n{deployment}")).findings(), ["denied selector shop"]);
+}
+
+#[test]
+fn an_unchanged_release_is_silent() {
+    for name in ["elasticsearch", "milvus", "jaeger", "navigator", "selector"] {
+        let (old, _) = example(name);
+        let run = upgrade(&old, &old);
+        assert_eq!((run.code, run.findings()), (0, vec![]), "{name}");
+    }
+}
+
+#[test]
+fn the_policy_applies_as_in_the_webhook() {
+    let (old, new) = example("selector");
+    let files = [("old.yaml", &*old), ("new.yaml", &new), ("policy.yaml", "mode: warn")];
+    let relaxed = among(&files, "check --old old.yaml new.yaml --output json --config policy.yaml");
+    assert_eq!((relaxed.code, relaxed.findings()), (0, vec!["would_deny selector shop".into()]));
+    let exempt = among(&files, "check --old old.yaml new.yaml --output json -n kube-system");
+    assert_eq!((exempt.code, exempt.findings()), (0, vec![]));
+}

@@ -1,0 +1,105 @@
+//! `check` says beforehand, word for word, what the webhook then says.
+
+use std::collections::BTreeSet;
+use std::{fs, thread};
+
+use serde_json::{Value, json};
+
+use super::{findings, read, text};
+use crate::harness::{Namespace, Output, Rollguard, Setup, eventually, repo_path, shared};
+
+/// The findings of a check, as the webhook words them.
+fn foreseen(check: &Output) -> BTreeSet<String> {
+    let line = |finding: &Value| {
+        let [kind, name, message, way_out, rule] = ["kind", "name", "message", "wayOut", "rule"].map(|field| text(finding, field));
+        format!("{kind}/{name}: {message}; {way_out} [{rule}]")
+    };
+    findings(check).iter().map(line).collect()
+}
+
+fn said(update: Output) -> BTreeSet<String> {
+    let ours = update.warnings().into_iter().filter(|warning| warning.ends_with(']'));
+    let mut lines: BTreeSet<_> = ours.map(str::to_owned).collect();
+    if !update.succeeded() {
+        lines.extend(update.denied().split_inclusive("]. ").map(|line| line.trim_end_matches(". ").to_owned()));
+    }
+    lines
+}
+
+fn check_live(ns: &Namespace, manifests: &str) -> Output {
+    ns.rollguard("check --live --output json -").stdin(manifests).run()
+}
+
+/// On a cluster of its own, since the cases pin addresses.
+fn replay(setup: Setup, wanted: fn(&str) -> bool) {
+    let Some(cluster) = setup.start() else { return };
+    let _rollguard = Rollguard::on(&cluster).start();
+    let ns = cluster.namespace();
+    let files = fs::read_dir(repo_path("tests/cases/immutable")).unwrap().flatten();
+    let files = files.filter(|file| file.file_name().to_str().is_some_and(|name| name.ends_with(".yaml") && wanted(name)));
+    let cases: Vec<_> = files.map(|file| fs::read_to_string(file.path()).unwrap()).collect();
+    let cases = cases.iter().filter(|case| !case.starts_with("# Expect: invalid"));
+    let (mut old, new): (Vec<_>, Vec<_>) = cases.map(|case| case.split_once("\n---\n").unwrap()).unzip();
+    assert!(new.len() > 5);
+
+    // Pinned addresses and ports first, before an allocation can take one.
+    old.sort_by_key(|object| !["clusterIP: 10.", "odePort: 3"].iter().any(|pin| object.contains(pin)));
+    ns.kubectl("create --validate=false -f -").stdin(&old.join("\n---\n")).ok();
+    let foreseen = foreseen(&check_live(&ns, &new.join("\n---\n")));
+
+    let send = |updates: &[&str]| updates.iter().flat_map(|update| said(ns.replace(update))).collect::<Vec<_>>();
+    let said: BTreeSet<_> = thread::scope(|scope| {
+        let senders: Vec<_> = new.chunks(30).map(|updates| scope.spawn(|| send(updates))).collect();
+        senders.into_iter().flat_map(|sender| sender.join().unwrap()).collect()
+    });
+    assert!(!said.is_empty());
+    assert_eq!(foreseen.symmetric_difference(&said).collect::<Vec<_>>(), [""; 0]);
+}
+
+#[test]
+fn single_stack_cases_are_foreseen() {
+    replay(Setup::control_plane(), |name| !name.starts_with("svc-dual-"));
+}
+
+#[test]
+fn dual_stack_cases_are_foreseen() {
+    replay(Setup::control_plane().dual_stack(), |name| name.starts_with("svc-dual-"));
+}
+
+#[test]
+fn the_recorded_defaults_are_the_api_servers() {
+    let Some(ns) = shared::control_plane() else { return };
+    if ns.cluster.minor_version() < 34 {
+        return;
+    }
+    let ns = ns.cluster.unguarded_namespace();
+    let sent = read("tests/cases/defaults/sent.yaml");
+    let created = ns.kubectl("create --dry-run=server --validate=false -o json -f -").stdin(&sent).ok();
+    let objects = serde_json::Deserializer::from_str(&created.stdout).into_iter::<Value>();
+    let specs: Value = objects.map(|object| without_allocations(object.unwrap()["spec"].take())).collect();
+    let recorded: Value = serde_json::from_str(&read("tests/cases/defaults/stored.json")).unwrap_or_default();
+    assert!(specs == recorded, "stored.json should be:\n{specs:#}");
+}
+
+fn without_allocations(mut spec: Value) -> Value {
+    json_patch::merge(&mut spec, &json!({"clusterIP": null, "clusterIPs": null, "ipFamilies": null, "ipFamilyPolicy": null}));
+    for port in spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten() {
+        json_patch::merge(port, &json!({"nodePort": null}));
+    }
+    spec
+}
+
+#[test]
+fn a_helm_upgrade_is_foreseen_from_the_cluster_and_writes_nothing() {
+    let Some(ns) = shared::control_plane() else { return };
+    let ns = ns.cluster.unguarded_namespace();
+    ns.apply(&read("examples/selector/old.yaml")).ok();
+    let generation = || ns.get("deployment/shop")["metadata"]["generation"].clone();
+    eventually("the controller's annotation", || ns.get("deployment/shop")["status"]["observedGeneration"] == 1);
+
+    assert_eq!(findings(&check_live(&ns, &read("examples/selector/old.yaml")).ok()), [json!(null); 0]);
+    let check = check_live(&ns, &read("examples/selector/new.yaml"));
+    let rules: Vec<_> = findings(&check).iter().map(|finding| text(finding, "rule").to_owned()).collect();
+    assert_eq!((check.succeeded(), rules), (false, vec!["selector".into(), "service-endpoints".into()]));
+    assert_eq!((generation(), &ns.get("service/shop")["spec"]["selector"]), (json!(1), &json!({"app": "shop"})));
+}
