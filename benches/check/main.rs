@@ -28,7 +28,10 @@ spec:
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
-    println!("{:>9} {:>9} {:>9} {:>9} {:>14} {:>15}", "manifests", "input MiB", "seconds", "peak MiB", "µs a manifest", "KiB a manifest");
+    println!(
+        "{:>9} {:>9} {:>9} {:>9} {:>14} {:>15}",
+        "manifests", "input MiB", "seconds", "peak MiB", "µs a manifest", "KiB a manifest"
+    );
     for manifests in SIZES {
         let (old, new) = (ORDER.to_owned() + &release(manifests, "1.4.0"), release(manifests, "1.5.0"));
         let input = (old.len() + new.len()) as f64 / f64::from(1 << 20);
@@ -62,7 +65,10 @@ fn check(folder: &Path, manifests: usize) -> (Duration, u64) {
     let time = started.elapsed();
 
     let summary = &serde_json::from_slice::<Value>(&report).unwrap()["summary"];
-    assert_eq!([&summary["updated"], &summary["held"], &summary["repaired"]], [manifests, manifests / 4, manifests / 4]);
+    assert_eq!(
+        [&summary["updated"], &summary["held"], &summary["repaired"]],
+        [manifests, manifests / 4, manifests / 4]
+    );
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
     (time, peak.unwrap_or(0))
 }

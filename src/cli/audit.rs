@@ -80,7 +80,8 @@ impl Args {
         let (survey, namespace) = (Survey::new(client)?, self.scope.namespace(client));
         let mut cluster = None;
         if !self.relying {
-            let snapshot = cluster.insert(survey.snapshot(namespace.as_ref().map(std::slice::from_ref), |_, _| {}).await?);
+            let snapshot =
+                cluster.insert(survey.snapshot(namespace.as_ref().map(std::slice::from_ref), |_, _| {}).await?);
             orders.into_iter().for_each(|order| snapshot.apply(order, None));
         }
         // Rules consult the whole snapshot, so the objects are read a second time, not kept.

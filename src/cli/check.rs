@@ -90,13 +90,15 @@ impl Args {
 }
 
 async fn read_live(client: &Client, wanted: BTreeSet<Subject>) -> Result<Live, Failure> {
-    let mut namespaces: Vec<_> = wanted.iter().map(|subject| &*subject.namespace).filter(|name| !name.is_empty()).collect();
+    let mut namespaces: Vec<_> =
+        wanted.iter().map(|subject| &*subject.namespace).filter(|name| !name.is_empty()).collect();
     namespaces.dedup();
     let mut objects = HashMap::new();
     let keep = |resource, raw: &Raw| {
         let subject = Kind::ALL.into_iter().find(|kind| Resource::of(*kind) == resource);
         let subject = subject.map(|kind| Subject::new(kind, &raw.namespace().unwrap_or_default(), &raw.name_any()));
-        objects.extend(subject.filter(|subject| wanted.contains(subject)).map(|subject| (subject, raw.json().to_owned())));
+        objects
+            .extend(subject.filter(|subject| wanted.contains(subject)).map(|subject| (subject, raw.json().to_owned())));
     };
     let cluster = Survey::new(client)?.snapshot(Some(&namespaces), keep).await?;
     Ok(Live { cluster, objects })

@@ -14,8 +14,13 @@ use crate::model::{Cluster, Resource};
 use crate::offline::Source;
 
 /// Someone confined to a namespace, or to the `view` role, may be refused these.
-const OPTIONAL: [Resource; 5] =
-    [Resource::Namespaces, Resource::UpgradeOrders, Resource::ClusterUpgradeOrders, Resource::Autoscalers, Resource::Claims];
+const OPTIONAL: [Resource; 5] = [
+    Resource::Namespaces,
+    Resource::UpgradeOrders,
+    Resource::ClusterUpgradeOrders,
+    Resource::Autoscalers,
+    Resource::Claims,
+];
 
 pub(super) fn read_sources(paths: &[PathBuf]) -> Result<Vec<Source>, Failure> {
     let mut sources = Vec::new();
@@ -69,7 +74,11 @@ impl<'c> Survey<'c> {
     }
 
     /// The snapshot that the webhook would have of `namespaces`, or of all. `each` sees the objects too.
-    pub async fn snapshot(&self, namespaces: Option<&[&str]>, mut each: impl FnMut(Resource, &Raw)) -> Result<Cluster, Failure> {
+    pub async fn snapshot(
+        &self,
+        namespaces: Option<&[&str]>,
+        mut each: impl FnMut(Resource, &Raw),
+    ) -> Result<Cluster, Failure> {
         let mut cluster = Cluster::default();
         cluster.server_version = api::server_version(self.client).await.map_err(refused)?;
         for resource in Resource::ALL {
@@ -102,7 +111,9 @@ impl<'c> Survey<'c> {
             // The CRD is not installed.
             Some(404) => Ok(()),
             Some(403) => {
-                self.progress.suspend(|| complain(&format!("going on without {}: {}", resource.plural(), api::describe(&error))));
+                self.progress.suspend(|| {
+                    complain(&format!("going on without {}: {}", resource.plural(), api::describe(&error)))
+                });
                 Ok(())
             }
             _ => Err(refused(error)),

@@ -91,7 +91,8 @@ impl Shape {
                 *value = canonical(&text).ok_or_else(|| self.wrong_type())?.into();
             }
             (Self::Text | Self::IntegerOrText, Value::String(_)) => {}
-            (Self::Integer | Self::IntegerOrText, Value::Number(number)) if number.as_i64().is_some_and(|n| i32::try_from(n).is_ok()) => {}
+            (Self::Integer | Self::IntegerOrText, Value::Number(number))
+                if number.as_i64().is_some_and(|n| i32::try_from(n).is_ok()) => {}
             (Self::Boolean, Value::Bool(_)) => {}
             _ => return Err(self.wrong_type()),
         }

@@ -25,7 +25,10 @@ impl<'c> Standoff<'c> {
         let new = pods.iter().find(|pod| {
             let is_running = pod.trouble.is_none() && !pod.terminating;
             let is_overdue = |created| now.duration_since(created) > time_to_start(json);
-            is_running && pod.revision != old.revision && pod.created >= old.created && pod.created.is_some_and(is_overdue)
+            is_running
+                && pod.revision != old.revision
+                && pod.created >= old.created
+                && pod.created.is_some_and(is_overdue)
         })?;
         Some(Self { subject, old, new })
     }
@@ -54,7 +57,8 @@ fn time_to_start(deployment: &str) -> SignedDuration {
         let field = |name| probe[name].as_i64().unwrap_or(0);
         field("periodSeconds").saturating_mul(field("failureThreshold")).saturating_add(field("initialDelaySeconds"))
     };
-    let of_container = |container: Value| patience(&container["startupProbe"]).saturating_add(patience(&container["readinessProbe"]));
+    let of_container =
+        |container: Value| patience(&container["startupProbe"]).saturating_add(patience(&container["readinessProbe"]));
     let containers: Vec<Value> = serde_json::from_str(containers).unwrap_or_default();
     SignedDuration::from_secs(containers.into_iter().map(of_container).max().unwrap_or(0))
 }

@@ -93,8 +93,12 @@ fn stuck_partition(cluster: &Cluster, subject: &Subject) -> Option<Finding<'stat
     if !has_stopped || !set.observed || !set.between_revisions || set.hold.is_some() {
         return None;
     }
-    let left = listed((0..partition.min(desired)).take(desired.abs_diff(updated) as usize).map(|n| format!("{}-{n}", subject.name)));
-    let message = format!("its rollout has stopped at partition {partition} with {updated} of {desired} pods updated; left behind: {left}");
+    let left = listed(
+        (0..partition.min(desired)).take(desired.abs_diff(updated) as usize).map(|n| format!("{}-{n}", subject.name)),
+    );
+    let message = format!(
+        "its rollout has stopped at partition {partition} with {updated} of {desired} pods updated; left behind: {left}"
+    );
     let way_out = "lower spec.updateStrategy.rollingUpdate.partition to 0 to finish it, or roll the template back";
     Some(Finding::new("stuck-partition", Level::Hazard, subject, &message, way_out))
 }

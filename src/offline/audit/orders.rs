@@ -24,7 +24,13 @@ pub(super) fn findings(cluster: &Cluster, policy: &Policy, now: Timestamp) -> Ve
     of_orders.collect()
 }
 
-fn of_order(cluster: &Cluster, order: &Order, stored: &StoredOrder, policy: &Policy, now: Timestamp) -> Vec<Finding<'static>> {
+fn of_order(
+    cluster: &Cluster,
+    order: &Order,
+    stored: &StoredOrder,
+    policy: &Policy,
+    now: Timestamp,
+) -> Vec<Finding<'static>> {
     let mut findings = Vec::new();
     let mut settled = Vec::new();
     for (key, _) in cluster.instances_of(&order.key).filter(|(key, _)| !policy.exempts_namespace(&key.namespace)) {
@@ -40,7 +46,9 @@ fn of_order(cluster: &Cluster, order: &Order, stored: &StoredOrder, policy: &Pol
         };
         lineup.out_of_order().for_each(|trouble| report("out-of-order", trouble));
         // These two have findings of their own.
-        if let Some(stall) = plan.trouble.filter(|trouble| !matches!(trouble.reason, Reason::OutOfOrder | Reason::Partition)) {
+        if let Some(stall) =
+            plan.trouble.filter(|trouble| !matches!(trouble.reason, Reason::OutOfOrder | Reason::Partition))
+        {
             report("stalled-upgrade", stall);
         }
         if matches!(plan.status.reason, Reason::Complete | Reason::PartlyUpgraded) {
@@ -66,7 +74,13 @@ fn left_behind(order: &Order, settled: &[Lineup<'_>]) -> Vec<Finding<'static>> {
         let newest = newest.get(&*member.target.repository).filter(|newest| newest.is_above(own))?;
         let message = format!("it runs {own}, while others under {} have reached {newest}", order.key);
         let subject = Subject::new(key.kind, &lineup.key.namespace, &key.name);
-        Some(Finding::new("missed-upgrade", Level::Behind, &subject, &message, "upgrade it, unless it is meant to stay"))
+        Some(Finding::new(
+            "missed-upgrade",
+            Level::Behind,
+            &subject,
+            &message,
+            "upgrade it, unless it is meant to stay",
+        ))
     });
     behind.collect()
 }

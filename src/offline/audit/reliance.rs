@@ -9,7 +9,11 @@ pub(super) fn findings(subject: &Subject, request: &Request<'_>) -> Vec<Finding<
     let annotations = &request.metadata().annotations;
     let repaired = annotations.get(names::REPAIRED).unwrap_or_default().split(',').map(str::trim);
     let repairs = repaired.filter(|rule| !rule.is_empty()).map(|rule| {
-        relies(rule, "its manifest applies only because rollguard repairs it", "`rollguard check --live` shows the line to change")
+        relies(
+            rule,
+            "its manifest applies only because rollguard repairs it",
+            "`rollguard check --live` shows the line to change",
+        )
     });
     let mut findings: Vec<_> = repairs.collect();
 

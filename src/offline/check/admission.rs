@@ -93,9 +93,22 @@ impl<'a, 'm> Admission<'a, 'm> {
         self.report
     }
 
-    fn decide(&self, phase: Phase, manifest: &Manifest<'_>, subject: &Subject, new: &str, old: Option<&str>) -> Result<Verdict, InputError> {
-        let world = World { cluster: &self.cluster, evidence: &Evidence::Snapshot, now: self.now, probe_image: Some(PROBE_IMAGE) };
-        let request = Request::read(subject.kind, &subject.namespace, new, old).map_err(|error| manifest.unreadable(&error))?;
+    fn decide(
+        &self,
+        phase: Phase,
+        manifest: &Manifest<'_>,
+        subject: &Subject,
+        new: &str,
+        old: Option<&str>,
+    ) -> Result<Verdict, InputError> {
+        let world = World {
+            cluster: &self.cluster,
+            evidence: &Evidence::Snapshot,
+            now: self.now,
+            probe_image: Some(PROBE_IMAGE),
+        };
+        let request =
+            Request::read(subject.kind, &subject.namespace, new, old).map_err(|error| manifest.unreadable(&error))?;
         Ok(engine::decide(phase, &request, self.policy, world))
     }
 
@@ -104,7 +117,8 @@ impl<'a, 'm> Admission<'a, 'm> {
         if subject.kind != Kind::Service || !pins.iter().any(|field| manifest.json().contains(field)) {
             return old.into();
         }
-        let [mut live, new] = [old, manifest.json()].map(|json| serde_json::from_str::<Value>(json).unwrap_or_default());
+        let [mut live, new] =
+            [old, manifest.json()].map(|json| serde_json::from_str::<Value>(json).unwrap_or_default());
         let guesses = trust_pins(&mut live, &new);
         let is_exempt = self.policy.exempts_namespace(&subject.namespace);
         for pointer in guesses.into_iter().filter(|_| !is_exempt) {
@@ -113,7 +127,8 @@ impl<'a, 'm> Admission<'a, 'm> {
                 "{} is denied unless {requested} is the live value, which the old manifest left to the API server",
                 field_path(pointer)
             );
-            let finding = Finding::new("unknown-allocation", Level::Warned, subject, &message, "check with --live to be sure");
+            let finding =
+                Finding::new("unknown-allocation", Level::Warned, subject, &message, "check with --live to be sure");
             self.report.findings.push(finding.at(manifest, pointer));
         }
         live.to_string().into()
@@ -131,9 +146,11 @@ impl<'a, 'm> Admission<'a, 'm> {
             return;
         }
         let template = |json| Json::new(json).at("/spec/template");
-        let unchanged = |before: &WorkloadSummary| before.desired == new.desired && old.and_then(template) == template(stored);
+        let unchanged =
+            |before: &WorkloadSummary| before.desired == new.desired && old.and_then(template) == template(stored);
         new.observed = before.is_some_and(|before| before.observed && unchanged(before));
-        (new.total, new.updated, new.ready) = before.map_or((0, 0, 0), |before| (before.total, before.updated, before.ready));
+        (new.total, new.updated, new.ready) =
+            before.map_or((0, 0, 0), |before| (before.total, before.updated, before.ready));
         new.between_revisions = before.is_some_and(|before| before.between_revisions);
     }
 }
@@ -156,10 +173,12 @@ fn patched<'m>(manifest: &'m Manifest<'_>, verdict: &Verdict) -> Result<Cow<'m, 
 fn finding<'a>(ruling: &Ruling, manifest: &Manifest<'a>, old: Option<&str>, subject: &Subject) -> Finding<'a> {
     let pointer = &ruling.finding.pointer;
     let [message, way_out] = [ruling.message(), ruling.way_out()].map(|text| name_stand_ins(&text));
-    let mut finding = Finding::new(ruling.rule.name, Level::of(ruling), subject, &message, &way_out).at(manifest, pointer);
+    let mut finding =
+        Finding::new(ruling.rule.name, Level::of(ruling), subject, &message, &way_out).at(manifest, pointer);
     let requested = Json::new(manifest.json()).at(pointer);
     let live = old.and_then(|old| counterpart(old, manifest.json(), pointer));
-    if old.is_some() && live != requested && [live, requested].iter().flatten().all(|json| json.len() <= LONGEST_VALUE) {
+    if old.is_some() && live != requested && [live, requested].iter().flatten().all(|json| json.len() <= LONGEST_VALUE)
+    {
         let shown = |json: &str| {
             let text = serde_json::from_str::<String>(json).unwrap_or_else(|_| json.into());
             printable(&name_stand_ins(&text)).into_owned()
@@ -176,7 +195,8 @@ fn counterpart<'o>(mut old: &'o str, mut new: &str, pointer: &str) -> Option<&'o
         let step = crate::model::json::pointer_to_key("", &segment);
         new = Json::new(new).at(&step).unwrap_or("null");
         let items: Vec<&serde_json::value::RawValue> = serde_json::from_str(old).unwrap_or_default();
-        let namesake = items.into_iter().map(|item| item.get()).find(|item| name(item) == name(new) && name(new).is_some());
+        let namesake =
+            items.into_iter().map(|item| item.get()).find(|item| name(item) == name(new) && name(new).is_some());
         old = namesake.or_else(|| Json::new(old).at(&step))?;
     }
     Some(old)

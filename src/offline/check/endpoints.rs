@@ -54,7 +54,8 @@ impl<'a, 'm> Endpoints<'a, 'm> {
                     && other.summary.key.kind != Kind::Job
                     && !without_pods.contains(&other.summary.key)
             });
-            let message = format!("it would lose its endpoints: it selects the new pods of {workload}, whose update is denied");
+            let message =
+                format!("it would lose its endpoints: it selects the new pods of {workload}, whose update is denied");
             let way_out = format!("keep the old selector until {workload} has the new labels");
             let finding = || Finding::new("service-endpoints", Level::Warned, service, &message, &way_out);
             (!is_served).then(|| finding().at(manifest, "/spec/selector"))

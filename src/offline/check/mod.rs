@@ -46,7 +46,8 @@ pub(crate) struct Live {
 impl<'a> Release<'a> {
     /// `namespace` is for the objects that state none.
     pub fn read(old: Option<&'a [Source]>, new: &'a [Source], namespace: Option<&str>) -> Result<Self, CheckError> {
-        let mut release = Self { old: input::read(old.unwrap_or_default(), Side::Old)?, new: input::read(new, Side::New)? };
+        let mut release =
+            Self { old: input::read(old.unwrap_or_default(), Side::Old)?, new: input::read(new, Side::New)? };
         if release.new.is_empty() {
             return Err(CheckError::NothingNew);
         }

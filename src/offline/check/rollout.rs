@@ -47,7 +47,13 @@ impl Rollouts {
         let rollouts = upgrades.map(|(key, Moves { mut steps, any_up, any_down })| {
             let downgrade = any_down && !any_up;
             steps.sort_by(|a, b| if downgrade { b.stage.cmp(&a.stage) } else { a.stage.cmp(&b.stage) });
-            Rollout { order: key.order.to_string(), namespace: key.namespace.into(), instance: key.name.into(), downgrade, steps }
+            Rollout {
+                order: key.order.to_string(),
+                namespace: key.namespace.into(),
+                instance: key.name.into(),
+                downgrade,
+                steps,
+            }
         });
         rollouts.collect()
     }

@@ -39,7 +39,12 @@ pub(crate) struct Manifest<'a> {
 
 impl<'a> Manifest<'a> {
     /// `None` for an empty document, and for YAML in a folder that is not meant as an object.
-    pub(super) fn new(source: &'a Source, place: Range<usize>, mut object: Value, side: Side) -> Result<Option<Self>, InputError> {
+    pub(super) fn new(
+        source: &'a Source,
+        place: Range<usize>,
+        mut object: Value,
+        side: Side,
+    ) -> Result<Option<Self>, InputError> {
         let missing = |field| source.error_at(place.start, Cause::Missing(field));
         let meant_as_object = object.get("metadata").is_some() && object.get("spec").is_some();
         let (kind, api_version) = match (text(&object["kind"]), text(&object["apiVersion"])) {

@@ -30,7 +30,11 @@ fn objects(bytes: impl Into<Vec<u8>>) -> Result<Vec<Value>, String> {
     let sources = [Source::new("in.yaml", bytes.into()).map_err(|error| error.to_string())?];
     let mut manifests = read(&sources, Side::New).map_err(|error| error.to_string())?;
     settle(&mut manifests, "default").map_err(|error| error.to_string())?;
-    Ok(manifests.iter().filter(|manifest| manifest.resource.is_some()).map(|manifest| serde_json::from_str(manifest.json()).unwrap()).collect())
+    Ok(manifests
+        .iter()
+        .filter(|manifest| manifest.resource.is_some())
+        .map(|manifest| serde_json::from_str(manifest.json()).unwrap())
+        .collect())
 }
 
 fn as_list(item: &str) -> String {

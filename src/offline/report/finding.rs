@@ -119,7 +119,8 @@ impl Serialize for Level {
 
 impl<'a> Finding<'a> {
     pub fn new(rule: &str, outcome: Level, subject: &Subject, message: &str, way_out: &str) -> Self {
-        let [rule, message, way_out] = [rule, message, way_out].map(|text| printable(&shortened(text, 1000)).into_owned());
+        let [rule, message, way_out] =
+            [rule, message, way_out].map(|text| printable(&shortened(text, 1000)).into_owned());
         let subject = subject.clone();
         Self { rule, outcome, subject, message, way_out, pointer: None, live: None, requested: None, location: None }
     }

@@ -39,7 +39,12 @@ impl AuditReport {
         }
         let summary = self.summary();
         let hazards = if only_relying { String::new() } else { format!("{}, ", counted(summary.hazards, "hazard")) };
-        writeln!(out, "Audited {}: {hazards}{} relying on rollguard.", counted(summary.audited, "object"), summary.relying)
+        writeln!(
+            out,
+            "Audited {}: {hazards}{} relying on rollguard.",
+            counted(summary.audited, "object"),
+            summary.relying
+        )
     }
 }
 
@@ -83,7 +88,8 @@ fn write_rollout(out: &mut dyn Write, rollout: &Rollout) -> io::Result<()> {
 
     let cell = |text: String| printable(&shortened(&text, 300)).into_owned();
     let rows = rollout.steps.iter().map(|step| {
-        let versions = step.from.as_ref().map_or(format!("new at {}", step.to), |from| format!("{from} -> {}", step.to));
+        let versions =
+            step.from.as_ref().map_or(format!("new at {}", step.to), |from| format!("{from} -> {}", step.to));
         (step, cell(format!("{}/{}", step.kind, step.name)), cell(versions))
     });
     let rows: Vec<_> = rows.collect();

@@ -26,7 +26,8 @@ impl Run {
     /// Each finding as `outcome rule name`.
     #[track_caller]
     fn findings(&self) -> Vec<String> {
-        let line = |finding: &Value| ["outcome", "rule", "name"].map(|field| finding[field].as_str().unwrap()).join(" ");
+        let line =
+            |finding: &Value| ["outcome", "rule", "name"].map(|field| finding[field].as_str().unwrap()).join(" ");
         self.json()["findings"].as_array().unwrap().iter().map(line).collect()
     }
 

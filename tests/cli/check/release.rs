@@ -37,7 +37,10 @@ fn under_deny_one_more_stage_passes_each_time() {
     let new = new.replace("whenEarly: Hold", "whenEarly: Deny");
     assert_eq!(upgrade(&old, &new).json()["summary"]["denied"], 4);
 
-    let first_done = old.replace("mixcoord\n          image: registry.example/milvus:v2.6.4", "mixcoord\n          image: registry.example/milvus:v2.6.5");
+    let first_done = old.replace(
+        "mixcoord\n          image: registry.example/milvus:v2.6.4",
+        "mixcoord\n          image: registry.example/milvus:v2.6.5",
+    );
     let run = upgrade(&first_done, &new);
     assert_eq!(run.code, 1);
     assert_eq!(steps(&run)[..2], ["milvus-streamingnode admitted", "milvus-querynode denied"]);
@@ -49,7 +52,8 @@ fn a_job_opens_the_next_stage_only_as_a_hook() {
     let new = old.replace("1.60.0", "1.61.0").replace("1-60-0", "1-61-0");
     assert_eq!(steps(&upgrade(&old, &new))[1], "jaeger-query denied");
 
-    let hook = new.replace("schema-1-61-0\n", "schema-1-61-0\n  annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}\n");
+    let hook =
+        new.replace("schema-1-61-0\n", "schema-1-61-0\n  annotations: {helm.sh/hook: 'pre-install,pre-upgrade'}\n");
     assert_eq!(steps(&upgrade(&old, &hook))[1], "jaeger-query admitted");
 }
 

@@ -75,13 +75,19 @@ fn control_characters_never_reach_the_terminal() {
         release
             .replace("\n  name: milvus-proxy", &format!("\n  name: \"proxy{hostile}\""))
             .replace("instance: milvus", &format!("instance: \"{hostile}\""))
-            .replace("registry.example/milvus:v2.6.5", &format!("\"registry.example/milvus:v2.6.5-{hostile}\" # \u{202e}\u{85}\t."))
+            .replace(
+                "registry.example/milvus:v2.6.5",
+                &format!("\"registry.example/milvus:v2.6.5-{hostile}\" # \u{202e}\u{85}\t."),
+            )
             .replace("whenEarly: Hold", "whenEarly: Deny")
     };
     let (old, new) = example("milvus");
     let (old, new) = (spoil(&old), spoil(&new));
     for output in ["text", "json", "sarif"] {
-        let run = among(&[("old.yaml", &old), ("new/\u{1b}[2J.yaml", &new)], &format!("check --old old.yaml new --output {output}"));
+        let run = among(
+            &[("old.yaml", &old), ("new/\u{1b}[2J.yaml", &new)],
+            &format!("check --old old.yaml new --output {output}"),
+        );
         assert_eq!(run.code, 1, "{}", run.stderr);
         assert!(is_clean(&run.stdout), "{output}: {:?}", run.stdout);
     }

@@ -11,7 +11,10 @@ use crate::shop::{Fault, Shop, deployment, stateful_set};
 
 /// Each finding as `outcome rule name`.
 fn listed(audit: &Output) -> Vec<String> {
-    findings(audit).iter().map(|finding| ["outcome", "rule", "name"].map(|field| text(finding, field)).join(" ")).collect()
+    findings(audit)
+        .iter()
+        .map(|finding| ["outcome", "rule", "name"].map(|field| text(finding, field)).join(" "))
+        .collect()
 }
 
 fn message(audit: &Output, rule: &str) -> String {
@@ -58,7 +61,9 @@ fn an_old_pod_that_holds_a_lease_while_the_new_one_waits_is_a_deadlock() {
     };
 
     lease(format!("{leader}_0c5f8a3e"));
-    let audit = eventually_some("the deadlock", || Some(ns.rollguard("audit --output json").run()).filter(|audit| !audit.succeeded()));
+    let audit = eventually_some("the deadlock", || {
+        Some(ns.rollguard("audit --output json").run()).filter(|audit| !audit.succeeded())
+    });
     assert_eq!(listed(&audit), ["hazard lease-deadlock shop-operator"]);
     assert_mentions(&message(&audit, "lease-deadlock"), &[&leader, "Lease/lock"]);
 
@@ -79,7 +84,9 @@ fn the_examples_are_found_where_not_even_the_crds_are_installed() {
 
     let (jaeger, upgrade) = (read("examples/jaeger/old.yaml"), read("examples/jaeger/new.yaml"));
     let (order, workloads) = jaeger.split_once("---\n").unwrap();
-    for manifests in [workloads, &upgrade, &read("examples/elasticsearch/new.yaml"), &read("examples/operator-sdk/old.yaml")] {
+    for manifests in
+        [workloads, &upgrade, &read("examples/elasticsearch/new.yaml"), &read("examples/operator-sdk/old.yaml")]
+    {
         ns.apply(manifests).ok();
     }
     let audit = ns.rollguard("audit --output json --orders -").stdin(order).run();
@@ -108,9 +115,13 @@ fn what_relies_on_rollguard_is_listed_and_is_no_hazard() {
         "spec": {"containers": [{"name": "main", "image": BUSYBOX_IMAGE}]},
     });
     let spec = json!({"selector": {"matchLabels": labels}, "template": template});
-    ns.apply(&json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}).to_string()).ok();
+    ns.apply(
+        &json!({"apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"}, "spec": spec}).to_string(),
+    )
+    .ok();
 
-    let relying = ["relies leader-deadlock otter-operator", "relies readiness-probe web", "relies claim-metadata search"];
+    let relying =
+        ["relies leader-deadlock otter-operator", "relies readiness-probe web", "relies claim-metadata search"];
     assert_eq!(listed(&ns.rollguard("audit --relying --output json").ok()), relying);
     let all = listed(&ns.rollguard("audit --output json").run());
     assert_eq!(all, [&["hazard version-labels search"][..], &relying].concat());

@@ -11,7 +11,8 @@ use crate::harness::{Namespace, Output, Rollguard, Setup, eventually, repo_path,
 /// The findings of a check, as the webhook words them.
 fn foreseen(check: &Output) -> BTreeSet<String> {
     let line = |finding: &Value| {
-        let [kind, name, message, way_out, rule] = ["kind", "name", "message", "wayOut", "rule"].map(|field| text(finding, field));
+        let [kind, name, message, way_out, rule] =
+            ["kind", "name", "message", "wayOut", "rule"].map(|field| text(finding, field));
         format!("{kind}/{name}: {message}; {way_out} [{rule}]")
     };
     findings(check).iter().map(line).collect()
@@ -36,7 +37,8 @@ fn replay(setup: Setup, wanted: fn(&str) -> bool) {
     let _rollguard = Rollguard::on(&cluster).start();
     let ns = cluster.namespace();
     let files = fs::read_dir(repo_path("tests/cases/immutable")).unwrap().flatten();
-    let files = files.filter(|file| file.file_name().to_str().is_some_and(|name| name.ends_with(".yaml") && wanted(name)));
+    let files =
+        files.filter(|file| file.file_name().to_str().is_some_and(|name| name.ends_with(".yaml") && wanted(name)));
     let cases: Vec<_> = files.map(|file| fs::read_to_string(file.path()).unwrap()).collect();
     let cases = cases.iter().filter(|case| !case.starts_with("# Expect: invalid"));
     let (mut old, new): (Vec<_>, Vec<_>) = cases.map(|case| case.split_once("\n---\n").unwrap()).unzip();
@@ -82,7 +84,10 @@ fn the_recorded_defaults_are_the_api_servers() {
 }
 
 fn without_allocations(mut spec: Value) -> Value {
-    json_patch::merge(&mut spec, &json!({"clusterIP": null, "clusterIPs": null, "ipFamilies": null, "ipFamilyPolicy": null}));
+    json_patch::merge(
+        &mut spec,
+        &json!({"clusterIP": null, "clusterIPs": null, "ipFamilies": null, "ipFamilyPolicy": null}),
+    );
     for port in spec.get_mut("ports").and_then(Value::as_array_mut).into_iter().flatten() {
         json_patch::merge(port, &json!({"nodePort": null}));
     }
