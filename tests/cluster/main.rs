@@ -11,5 +11,6 @@ mod immutable;
 mod isolation;
 mod offline;
 mod order;
+mod probes;
 mod serving;
 mod shop;
