@@ -12,6 +12,7 @@ mod cli;
 mod config;
 mod controller;
 mod engine;
+mod leader_label;
 mod metrics;
 mod model;
 mod offline;

@@ -115,6 +115,6 @@ fn guarded(resource_version: &str, operations: impl IntoIterator<Item = Value>) 
     patch.map(Patch::Json).map_err(Error::SerdeError)
 }
 
-fn as_rollguard() -> PatchParams {
+pub(crate) fn as_rollguard() -> PatchParams {
     PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
 }

@@ -9,6 +9,7 @@ use std::{
 
 use clap::Subcommand;
 
+use crate::model::prose::printable;
 use crate::{
     model::lock::{Lock, LockKind},
     probe::{self, Verdict},
@@ -68,7 +69,6 @@ impl Probe {
 
 fn exit(code: u8, reason: &str) -> ExitCode {
     // A holder's identity is anyone's text, and a closed pipe must not change the verdict.
-    let reason = reason.replace(char::is_control, " ");
-    let _ = writeln!(io::stderr(), "rollguard: {reason}");
+    let _ = writeln!(io::stderr(), "rollguard: {}", printable(reason));
     ExitCode::from(code)
 }

@@ -19,6 +19,7 @@ pub(crate) use self::args::Args;
 use crate::cache::Cache;
 use crate::config::{self, Config};
 use crate::controller::{self, Controller};
+use crate::leader_label;
 use crate::snapshot::Snapshot;
 use crate::tls;
 use crate::webhook::{self, Webhook};
@@ -99,6 +100,9 @@ pub(crate) async fn run(args: Args) -> Result<(), Error> {
     let (leads, leading) = watch::channel(false);
     if let Some(client) = &client {
         let controller = Controller::new(client.clone(), snapshot.clone(), policy.clone(), &registry)?;
+        if args.label_leaders {
+            background.spawn("leader labels", leader_label::run(client.clone(), snapshot.clone(), leading.clone()));
+        }
         background.spawn("controller", controller.run(leading));
     } else if args.tls.tls_cert.is_none() {
         demo::print(address);
