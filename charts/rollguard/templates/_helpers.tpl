@@ -1,0 +1,98 @@
+{{/* Short enough for the suffixes that the templates add. */}}
+{{- define "rollguard.name" -}}
+{{- $default := ternary .Release.Name (printf "%s-rollguard" .Release.Name) (contains "rollguard" .Release.Name) -}}
+{{- .Values.fullnameOverride | default $default | replace "." "-" | trunc 52 | trimSuffix "-" -}}
+{{- end }}
+
+{{- define "rollguard.releaseLabels" -}}
+app.kubernetes.io/name: rollguard
+app.kubernetes.io/instance: {{ .Release.Name | quote }}
+{{- end }}
+
+{{/* Both the labels and the selector: none of them changes in an upgrade. */}}
+{{- define "rollguard.labels" -}}
+{{ include "rollguard.releaseLabels" . }}
+app.kubernetes.io/component: webhook
+{{- end }}
+
+{{- define "rollguard.clusterMetadata" -}}
+name: {{ include "rollguard.name" . }}
+labels:
+  {{- include "rollguard.labels" . | nindent 2 }}
+{{- end }}
+
+{{- define "rollguard.metadata" -}}
+namespace: {{ .Release.Namespace | quote }}
+{{ include "rollguard.clusterMetadata" . }}
+{{- end }}
+
+{{- define "rollguard.image" -}}
+{{- with .Values.image -}}
+{{ .repository }}:{{ .tag | default $.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}
+{{- end }}
+{{- end }}
+
+{{- define "rollguard.secretName" -}}
+{{- $name := include "rollguard.name" . -}}
+{{- if eq .Values.certificates.source "secret" -}}
+{{ required "certificates.source=secret needs certificates.secretName" .Values.certificates.secretName }}
+{{- else if eq .Values.certificates.source "cert-manager" -}}
+{{ $name }}-tls
+{{- else -}}
+{{ $name }}-keys
+{{- end }}
+{{- end }}
+
+{{/* "true" if the server is at least the given version. Takes (list $ VERSION). */}}
+{{- define "rollguard.since" -}}
+{{- if semverCompare (printf ">=%s-0" (last .)) (first .).Capabilities.KubeVersion.Version }}true{{ end -}}
+{{- end }}
+
+{{/* The config file. Helm reads a bare `off` as false, so false means off here. */}}
+{{- define "rollguard.policy" -}}
+{{- $rules := dict -}}
+{{- range $rule, $setting := .Values.policy.rules -}}
+  {{- $setting = ternary $setting (dict "mode" $setting) (kindIs "map" $setting) -}}
+  {{- $_ := set $rules $rule (dict "mode" ($setting.mode | default "off") "locked" ($setting.locked | default false)) -}}
+{{- end -}}
+{{- dict "mode" (.Values.policy.mode | default "off") "rules" $rules "exempt" .Values.policy.exempt | toYaml -}}
+{{- end }}
+
+{{/* What the webhook's pods and the uninstall hook's have in common. */}}
+{{- define "rollguard.pod" -}}
+enableServiceLinks: false
+securityContext:
+  {{- toYaml .Values.podSecurityContext | nindent 2 }}
+{{- range $field := list "priorityClassName" "nodeSelector" "tolerations" "affinity" }}
+{{- with get $.Values $field }}
+{{ dict $field . | toYaml }}
+{{- end }}
+{{- end }}
+{{- with .Values.image.pullSecrets }}
+imagePullSecrets:
+  {{- range . }}
+  - name: {{ quote . }}
+  {{- end }}
+{{- end }}
+{{- end }}
+
+{{- define "rollguard.container" -}}
+image: {{ include "rollguard.image" . | quote }}
+imagePullPolicy: {{ .Values.image.pullPolicy }}
+terminationMessagePolicy: FallbackToLogsOnError
+securityContext:
+  allowPrivilegeEscalation: false
+  readOnlyRootFilesystem: true
+  capabilities: {drop: [ALL]}
+resources:
+  {{- toYaml .Values.resources | nindent 2 }}
+{{- end }}
+
+{{/* rollguard calls only the API server, and by address, so it needs no DNS. */}}
+{{- define "rollguard.egress" -}}
+egress:
+  - ports:
+      {{- range .Values.networkPolicy.apiServerPorts }}
+      - {protocol: TCP, port: {{ . }}}
+      {{- end }}
+{{- end }}

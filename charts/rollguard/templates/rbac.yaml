@@ -1,0 +1,105 @@
+{{- $name := include "rollguard.name" . }}
+{{- $managed := eq .Values.certificates.source "managed" -}}
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  {{- include "rollguard.metadata" . | nindent 2 }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  {{- include "rollguard.clusterMetadata" . | nindent 2 }}
+rules:
+  # The cache that decisions are made from.
+  - apiGroups: [""]
+    resources: [namespaces, persistentvolumeclaims, pods, services]
+    verbs: [get, list, watch]
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [get, list, watch]
+  - apiGroups: [autoscaling]
+    resources: [horizontalpodautoscalers]
+    verbs: [get, list, watch]
+  - apiGroups: [batch]
+    resources: [jobs]
+    verbs: [get, list, watch]
+  - apiGroups: [rollguard.dev]
+    resources: [clusterupgradeorders, upgradeorders]
+    verbs: [get, list, watch]
+  # Labelling an order's members, and releasing holds.
+  - apiGroups: [apps]
+    resources: [deployments, statefulsets]
+    verbs: [patch]
+  - apiGroups: [rollguard.dev]
+    resources: [clusterupgradeorders/status, upgradeorders/status]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [events]
+    verbs: [create]
+  {{- if .Values.leaderLabels }}
+  # Labelling the pod that holds a leader lock.
+  - apiGroups: [""]
+    resources: [pods]
+    verbs: [patch]
+  - apiGroups: [""]
+    resources: [configmaps]
+    verbs: [list, watch]
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [list, watch]
+  {{- end }}
+  {{- if $managed }}
+  # Keeping caBundle current.
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations, validatingwebhookconfigurations]
+    resourceNames: [{{ $name }}]
+    verbs: [get, list, watch, patch]
+  {{- end }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  {{- include "rollguard.metadata" . | nindent 2 }}
+rules:
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    resourceNames: [{{ $name }}]
+    verbs: [get, patch, update]
+  # RBAC cannot limit a create by name.
+  - apiGroups: [coordination.k8s.io]
+    resources: [leases]
+    verbs: [create]
+  {{- if $managed }}
+  - apiGroups: [""]
+    resources: [secrets]
+    resourceNames: [{{ include "rollguard.secretName" . }}]
+    verbs: [get, list, watch, update]
+  - apiGroups: [""]
+    resources: [secrets]
+    verbs: [create]
+  {{- end }}
+{{- range $kind, $metadata := dict "ClusterRole" "rollguard.clusterMetadata" "Role" "rollguard.metadata" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: {{ $kind }}Binding
+metadata:
+  {{- include $metadata $ | nindent 2 }}
+roleRef: {apiGroup: rbac.authorization.k8s.io, kind: {{ $kind }}, name: {{ $name }}}
+subjects:
+  - {kind: ServiceAccount, name: {{ $name }}, namespace: {{ quote $.Release.Namespace }}}
+{{- end }}
+{{- /* Whoever may see or change a namespace's workloads may do the same with its orders. */}}
+{{- range $role, $verbs := dict "view" "[get, list, watch]" "edit" "[create, update, patch, delete, deletecollection]" }}
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: {{ $name }}-{{ $role }}
+  labels:
+    {{- include "rollguard.labels" $ | nindent 4 }}
+    rbac.authorization.k8s.io/aggregate-to-{{ $role }}: "true"
+rules:
+  - apiGroups: [rollguard.dev]
+    resources: [upgradeorders]
+    verbs: {{ $verbs }}
+{{- end }}

@@ -1,0 +1,138 @@
+{{- define "rollguard.registration" -}}
+{{ include "rollguard.clusterMetadata" . }}
+{{- if eq .Values.certificates.source "cert-manager" }}
+annotations:
+  cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "rollguard.name" . }}
+{{- end }}
+{{- end }}
+
+{{- /* What every webhook has in common. Takes (list $ PATH). */}}
+{{- define "rollguard.webhook" -}}
+{{- $path := last . }}
+{{- with first . -}}
+admissionReviewVersions: [v1]
+sideEffects: None
+matchPolicy: Equivalent
+timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+clientConfig:
+  service:
+    namespace: {{ quote .Release.Namespace }}
+    name: {{ include "rollguard.name" . }}
+    port: {{ .Values.ports.service }}
+    path: {{ $path }}
+  {{- if and (ne .Values.certificates.source "managed") .Values.certificates.caBundle }}
+  caBundle: {{ b64enc .Values.certificates.caBundle }}
+  {{- else if eq .Values.certificates.source "secret" }}
+  {{- fail "certificates.source=secret needs certificates.caBundle" }}
+  {{- end }}
+namespaceSelector:
+  matchExpressions:
+    - key: kubernetes.io/metadata.name
+      operator: NotIn
+      {{- $always := list "kube-system" "kube-public" "kube-node-lease" .Release.Namespace }}
+      values: {{ concat $always (.Values.policy.exempt.namespaces | default list) | uniq | toJson }}
+{{- end }}
+{{- end }}
+
+{{- /* CEL: all that a version is read from, in the pod template that is given. */}}
+{{- define "rollguard.versionOf" -}}
+[{{ . }}].map(t,
+  t.spec.containers.map(c, has(c.image) ? c.image : '')
+  + (has(t.spec.initContainers) ? t.spec.initContainers.map(c, has(c.image) ? c.image : '') : [])
+  + (has(t.metadata.annotations) ? ['rollguard.dev/version', 'kubectl.kubernetes.io/default-container']
+    .map(key, key in t.metadata.annotations ? t.metadata.annotations[key] : '') : ['', '']))
+{{- end }}
+
+{{- /* Exempt senders are left out here too, so that they still get through while rollguard is down. */}}
+{{- define "rollguard.senderConditions" -}}
+{{- with .Values.policy.exempt.users }}
+- name: not-an-exempt-user
+  expression: {{ printf "!(request.userInfo.username in %s)" (toJson .) | quote }}
+{{- end }}
+{{- with .Values.policy.exempt.groups }}
+- name: not-an-exempt-group
+  expression: {{ printf "!has(request.userInfo.groups) || !request.userInfo.groups.exists(g, g in %s)" (toJson .) | quote }}
+{{- end }}
+{{- end }}
+
+{{- /* A policy that enforces nothing must block nothing, even while rollguard is down. */}}
+{{- $policy := include "rollguard.policy" . | fromYaml }}
+{{- $enforces := eq $policy.mode "enforce" }}
+{{- range $policy.rules }}{{ $enforces = or $enforces (eq .mode "enforce") }}{{ end }}
+{{- $failurePolicy := ternary "Fail" "Ignore" (and .Values.webhook.failClosed $enforces) }}
+{{- $matchConditions := include "rollguard.since" (list . "1.28.0") -}}
+
+apiVersion: admissionregistration.k8s.io/v1
+kind: MutatingWebhookConfiguration
+metadata:
+  {{- include "rollguard.registration" . | nindent 2 }}
+webhooks:
+  - name: mutate.rollguard.dev
+    failurePolicy: Ignore
+    # A second pass would take rollguard's own hold for the sender's wish.
+    reinvocationPolicy: Never
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [services]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments, statefulsets]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    {{- include "rollguard.webhook" (list . "/mutate") | nindent 4 }}
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingWebhookConfiguration
+metadata:
+  {{- include "rollguard.registration" . | nindent 2 }}
+webhooks:
+  - name: workloads.rollguard.dev
+    failurePolicy: {{ $failurePolicy }}
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [deployments, statefulsets]
+        operations: [UPDATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels:
+        rollguard.dev/ordered: "true"
+    {{- include "rollguard.webhook" (list . "/validate") | nindent 4 }}
+    {{- if $matchConditions }}
+    {{- /* Every access is guarded, since an expression that errs fails the write. */}}
+    matchConditions:
+      - name: version-changes-or-is-held
+        expression: |-
+          [object, oldObject].exists(o, has(o.metadata.annotations) && 'rollguard.dev/held' in o.metadata.annotations)
+          || {{ include "rollguard.versionOf" "object.spec.template" | indent 10 | trim }}
+          != {{ include "rollguard.versionOf" "oldObject.spec.template" | indent 10 | trim }}
+      - name: not-a-forced-release
+        expression: |-
+          !(has(object.metadata.annotations) && 'rollguard.dev/release' in object.metadata.annotations
+            && object.metadata.annotations['rollguard.dev/release'] == 'force:' + oldObject.metadata.resourceVersion)
+      - name: not-being-deleted
+        expression: "!has(oldObject.metadata.deletionTimestamp)"
+      {{- with include "rollguard.senderConditions" . | trim }}
+      {{- nindent 6 . }}
+      {{- end }}
+    {{- end }}
+  - name: orders.rollguard.dev
+    failurePolicy: {{ $failurePolicy }}
+    rules:
+      - apiGroups: [rollguard.dev]
+        apiVersions: [v1alpha1]
+        resources: [clusterupgradeorders, upgradeorders]
+        operations: [CREATE, UPDATE]
+        scope: "*"
+    {{- include "rollguard.webhook" (list . "/validate") | nindent 4 }}
+    {{- if $matchConditions }}
+    matchConditions:
+      - name: spec-changes
+        expression: oldObject == null || object.spec != oldObject.spec
+      {{- with include "rollguard.senderConditions" . | trim }}
+      {{- nindent 6 . }}
+      {{- end }}
+    {{- end }}
