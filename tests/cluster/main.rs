@@ -8,6 +8,7 @@ mod harness;
 mod client;
 mod hold;
 mod immutable;
+mod install;
 mod isolation;
 mod offline;
 mod order;

@@ -36,7 +36,7 @@ pub(crate) use command::{Cmd, Output, Running};
 pub(crate) use images::{BUSYBOX_IMAGE, ROLLGUARD_IMAGE, add_busybox};
 pub(crate) use namespace::Namespace;
 pub(crate) use rollguard::Rollguard;
-pub(crate) use tools::{Helm, repo_path};
+pub(crate) use tools::{Helm, repo_path, skip};
 pub(crate) use wait::{eventually, eventually_some};
 
 /// Asserts that `text` holds every one of `parts`.

@@ -63,7 +63,7 @@ fn folder(tool: &str) -> PathBuf {
 }
 
 /// Says once, past the test runner's capture, that a tier is skipped. In CI that is a failure.
-pub(super) fn skip(tier: &str, reason: &str) {
+pub(crate) fn skip(tier: &str, reason: &str) {
     static SAID: Mutex<BTreeSet<String>> = Mutex::new(BTreeSet::new());
     let message = format!("the {tier} tier cannot run: {}", reason.trim());
     assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "{message}");
