@@ -45,16 +45,11 @@ fn too_far(order: &Order, from: &Version, to: &Version) -> Option<(String, Strin
         .iter()
         .filter(|waypoint| waypoint.reach.is_above(from) && to.is_ordered() && !below(to, &waypoint.before));
     let waypoint = missed.reduce(|a, b| if below(&b.reach, &a.reach) { b } else { a });
-    let step = order.max_step.and_then(|step| Some((step, next_series(step, from, to)?)));
-    match (waypoint, step) {
-        (Some(waypoint), step)
-            if step.as_ref().is_none_or(|(_, next)| waypoint.reach.is_in(next) || below(&waypoint.reach, next)) =>
-        {
-            Some((format!("skips the waypoint {}", waypoint.reach), format!("go to {} first", waypoint.reach)))
-        }
-        (_, Some((Step::Minor, next))) => Some(("skips a minor version".into(), format!("go to {next} first"))),
-        (_, Some((Step::Major, next))) => Some(("skips a major version".into(), format!("go to {next}.x first"))),
-        _ => None,
+    let goal = waypoint.map_or(to, |waypoint| &waypoint.reach);
+    match order.max_step.and_then(|step| Some((step, next_series(step, from, goal)?))) {
+        Some((Step::Minor, next)) => Some(("skips a minor version".into(), format!("go to {next} first"))),
+        Some((Step::Major, next)) => Some(("skips a major version".into(), format!("go to {next}.x first"))),
+        None => waypoint.map(|_| (format!("skips the waypoint {goal}"), format!("go to {goal} first"))),
     }
 }
 

@@ -30,21 +30,24 @@ pub(super) fn obstacle(new: &WorkloadSummary, step: &Move<'_>) -> Option<Obstacl
 ///
 /// A patch carries the hold's value along, which says nothing about the user's.
 pub(super) fn own_values(change: &WorkloadChange<'_>, earlier: Option<&Hold>) -> (bool, Option<i32>) {
-    let (meta, spec) = (&change.new.metadata, &change.new.spec);
+    let spec = &change.new.spec;
     match earlier.filter(|_| is_stopped(change.kind, change.new)) {
         None => (spec.is_paused(), spec.partition()),
         Some(earlier) if change.kind == Kind::StatefulSet => (false, earlier.partition),
-        Some(earlier) => {
-            // A manifest that was exported during the hold has its annotation too.
-            let written_by_user = match meta.last_applied() {
-                Some(manifest) if !manifest.contains(names::HELD) => {
-                    crate::model::json::Json::new(manifest).at(PAUSED) == Some("true")
-                }
-                _ => false,
-            };
-            (earlier.paused || written_by_user || !meta.annotations.has(names::HELD), None)
-        }
+        Some(earlier) => (earlier.paused || manifest_pauses(change), None),
     }
+}
+
+/// Whether the `paused: true` in this write provably comes from a manifest, and not from one that
+/// was exported during the hold.
+fn manifest_pauses(change: &WorkloadChange<'_>) -> bool {
+    let meta = &change.new.metadata;
+    if meta.is_sent_whole() {
+        return !meta.annotations.has(names::HELD);
+    }
+    change.old.is_some_and(|old| meta.reapplied_since(&old.metadata))
+        && meta.states(PAUSED)
+        && !meta.states(&annotation(names::HELD))
 }
 
 pub(super) fn stop(kind: Kind, hold: &Hold) -> Vec<Edit> {
