@@ -4,6 +4,8 @@
 mod patch;
 mod policy;
 mod request;
+#[cfg(test)]
+mod tests;
 mod verdict;
 
 pub(crate) use policy::{Mode, Policy};

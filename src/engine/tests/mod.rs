@@ -1,0 +1,80 @@
+//! The rules and the order, tested through the engine as an API server would drive it.
+
+mod fixtures;
+mod generated;
+mod holds;
+mod interleavings;
+mod leaders;
+mod orders;
+mod policies;
+mod progress;
+mod readiness;
+mod sim;
+
+use serde_json::{Value, json};
+
+use self::sim::Sim;
+
+fn yaml(text: &str) -> Value {
+    serde_saphyr::from_str(text).unwrap()
+}
+
+/// `base` with `patch`, a YAML merge patch, laid over it.
+fn with(mut base: Value, patch: &str) -> Value {
+    json_patch::merge(&mut base, &yaml(patch));
+    base
+}
+
+/// A workload named "app" whose one container has these `fields`.
+fn app(kind: &str, fields: &str) -> Value {
+    let container = with(json!({"name": "main", "image": "zoo/app:1.0"}), fields);
+    json!({
+        "apiVersion": "apps/v1",
+        "kind": kind,
+        "metadata": {"name": "app"},
+        "spec": {
+            "selector": {"matchLabels": {"app": "app"}},
+            "template": {"metadata": {"labels": {"app": "app"}}, "spec": {"containers": [container]}},
+        },
+    })
+}
+
+fn annotated(mut workload: Value, key: &str, value: &str) -> Value {
+    workload["spec"]["template"]["metadata"]["annotations"][format!("rollguard.dev/{key}")] = value.into();
+    workload
+}
+
+fn container(workload: &mut Value) -> &mut Value {
+    &mut workload["spec"]["template"]["spec"]["containers"][0]
+}
+
+/// A member of the order "shop". Names that start with "db" are StatefulSets and "schema" is a Job.
+fn member(name: &str, tag: &str) -> Value {
+    let kind = match name {
+        "schema" => "Job",
+        _ if name.starts_with("db") => "StatefulSet",
+        _ => "Deployment",
+    };
+    let mut workload = app(kind, "{}");
+    container(&mut workload)["image"] = if tag.contains('/') { tag.into() } else { format!("zoo/shop:{tag}").into() };
+    workload["metadata"] = json!({"name": name, "labels": {"app": "shop", "component": name.split('-').next()}});
+    workload["spec"]["replicas"] = 2.into();
+    workload
+}
+
+fn order(spec: &str) -> Value {
+    let stages = ["db", "api", "web"].map(|component| json!({"components": [component]}));
+    let base = json!({"selector": {"matchLabels": {"app": "shop"}}, "componentLabel": "component", "stages": stages});
+    json!({"apiVersion": "rollguard.dev/v1alpha1", "kind": "UpgradeOrder", "metadata": {"name": "shop"}, "spec": with(base, spec)})
+}
+
+/// db, api and web, complete on `tag`, under an order with this `spec`.
+fn shop(tag: &str, spec: &str) -> Sim {
+    let mut sim = Sim::new();
+    sim.send(order(spec)).passes();
+    for name in ["db", "api", "web"] {
+        sim.send(member(name, tag)).passes();
+        sim.complete(name);
+    }
+    sim
+}

@@ -1,0 +1,20 @@
+# Expect: allow
+# The same with pods that start together.
+apiVersion: apps/v1
+kind: StatefulSet
+metadata:
+  name: otter
+spec:
+  replicas: 3
+  podManagementPolicy: Parallel
+  selector:
+    matchLabels: {app: otter}
+  template:
+    metadata:
+      labels: {app: otter}
+    spec:
+      containers:
+      - name: main
+        image: zoo/otter:1.0
+        readinessProbe:
+          exec: {command: [sh, -c, "curl -f localhost:9200/_cluster/health?wait_for_status=green"]}
