@@ -12,6 +12,7 @@ mod install;
 mod isolation;
 mod offline;
 mod order;
+mod presets;
 mod probes;
 mod serving;
 mod shop;

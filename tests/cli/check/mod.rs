@@ -2,6 +2,7 @@
 
 mod cases;
 mod input;
+mod presets;
 mod release;
 mod reports;
 
