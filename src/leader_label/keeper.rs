@@ -122,7 +122,7 @@ impl Labels {
     }
 }
 
-/// Logs the first of a run of failures.
+/// Warns of the first in a run of failures.
 struct Complaint<'e> {
     election: &'e Election,
     message: &'static str,
@@ -135,10 +135,15 @@ impl<'e> Complaint<'e> {
     }
 
     fn unless_ok<T>(&mut self, result: Result<T, impl Display>) -> Option<T> {
-        if let (Err(error), false) = (&result, self.made) {
+        if let Err(error) = &result {
             let Election { namespace, lock } = self.election;
             let lock = lock.as_ref().map(Lock::to_string);
-            tracing::warn!(namespace, lock, error = error.to_string(), "{}", self.message);
+            let (error, message) = (error.to_string(), self.message);
+            if self.made {
+                tracing::debug!(namespace, lock, error, "{message}");
+            } else {
+                tracing::warn!(namespace, lock, error, "{message}");
+            }
         }
         self.made = result.is_err();
         result.ok()

@@ -27,7 +27,7 @@ use crate::model::lock::Lock;
 const HEAD_START: Duration = Duration::from_millis(500);
 /// A second inside the shortest `timeoutSeconds` of a wrapped readiness probe.
 const READY_DEADLINE: Duration = Duration::from_secs(2);
-/// Two seconds inside the liveness probe's `timeoutSeconds`, where a timeout would count as a failure.
+/// Well inside the liveness probe's `timeoutSeconds`, where a timeout would count as a failure.
 const ALIVE_DEADLINE: Duration = Duration::from_secs(3);
 
 /// A probe's result, with the reason that the kubelet puts in the pod's Events.

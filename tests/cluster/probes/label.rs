@@ -1,12 +1,14 @@
 //! `rollguard.dev/leader`, and a Service that selects it.
 
-use serde_json::Value;
+use std::fs;
+
+use serde_json::{Value, json};
 
 use super::{
     operator::{CONFIG_MAP, LEASE, Operator, leader},
     pods::{History, is_running, name},
 };
-use crate::harness::{Namespace, eventually, eventually_some, shared};
+use crate::harness::{Namespace, Setup, eventually, eventually_some, shared};
 
 const SERVICE: &str = "
 apiVersion: v1
@@ -84,4 +86,49 @@ fn a_label_in_the_wrong_place_is_put_right() {
     }
     ns.kubectl(&format!("delete {LEASE}")).ok();
     await_labelled(&[]);
+}
+
+#[test]
+fn a_missing_permission_is_logged_once_and_labelling_starts_when_it_is_granted() {
+    let Some(cluster) = Setup::control_plane().start() else { return };
+    cluster.kubectl("apply -f -").stdin(&cluster.rollguard("crds").ok().stdout).ok();
+    cluster.kubectl("wait --for condition=Established crd --all").ok();
+    let grant = |role: &str, verbs: &str, resources: &str| {
+        cluster.kubectl(&format!("create clusterrole {role} --verb {verbs} --resource {resources}")).ok();
+        cluster.kubectl(&format!("create clusterrolebinding {role} --clusterrole {role} --user limited")).ok();
+    };
+    let watched = "deployments,statefulsets,jobs,pods,services,namespaces,pvc,hpa,upgradeorders,clusterupgradeorders";
+    grant("cache", "get,list,watch", watched);
+    grant("election", "get,create,update,patch", "leases");
+
+    let mut kubeconfig = cluster.kubectl("config view --raw --flatten -o json").json();
+    kubeconfig["users"][0]["user"]["as"] = "limited".into();
+    fs::write(cluster.dir().join("limited"), kubeconfig.to_string()).unwrap();
+    let serve = "exec \"$0\" serve --kubeconfig limited --listen 127.0.0.1:0 --admin-listen 127.0.0.1:0 2>&1";
+    let serve = cluster.command("sh").args(["-c", serve, env!("CARGO_BIN_EXE_rollguard")]);
+    let rollguard = serve.env("RUST_LOG", "rollguard=debug").spawn();
+
+    let ns = cluster.namespace();
+    ns.kubectl("create serviceaccount operator").ok();
+    Operator::annotated(LEASE).apply(&ns).ok();
+    let pod = eventually_some("a pod", || ns.list("pods").first().map(name));
+    let lease = json!({
+        "apiVersion": "coordination.k8s.io/v1", "kind": "Lease",
+        "metadata": {"name": "operator-lock"}, "spec": {"holderIdentity": pod},
+    });
+    ns.apply(&lease.to_string()).ok();
+
+    let await_one_warning = |message: &str| {
+        let lines = |level| {
+            let parts = [level, message, "forbidden"];
+            rollguard.stdout().lines().filter(|line| parts.iter().all(|part| line.contains(part))).count()
+        };
+        eventually(&format!("a second failure after {message:?}"), || lines("DEBUG") > 0);
+        assert_eq!(lines("WARN"), 1);
+    };
+    await_one_warning("cannot watch a leader lock");
+    grant("locks", "list,watch", "leases");
+    await_one_warning("cannot move the leader label");
+    grant("labels", "patch", "pods");
+    eventually("the label", || is_labelled(&ns.get(&format!("pod/{pod}"))));
 }
