@@ -198,8 +198,6 @@ spec:
                     enum:
                     - Minor
                     - Major
-                    - null
-                    nullable: true
                     type: string
                   waypoints:
                     description: Versions that an upgrade must pass through.
@@ -744,8 +742,6 @@ spec:
                     enum:
                     - Minor
                     - Major
-                    - null
-                    nullable: true
                     type: string
                   waypoints:
                     description: Versions that an upgrade must pass through.

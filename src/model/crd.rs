@@ -91,7 +91,9 @@ pub(crate) struct VersionsSpec {
     /// Reverse runs a downgrade from the last stage to the first. Deny refuses it.
     pub downgrade: Downgrade,
     /// Minor forbids skipping a minor version, Major a major one. The default is no limit.
-    #[serde(skip_serializing_if = "Option::is_none")]
+    // As an Option it would put a null in the schema's enum, which clients of old servers refuse to send.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Step")]
     pub max_step: Option<Step>,
     /// Versions that an upgrade must pass through.
     #[serde(skip_serializing_if = "Vec::is_empty")]

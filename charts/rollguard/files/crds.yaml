@@ -187,8 +187,6 @@ spec:
                     enum:
                     - Minor
                     - Major
-                    - null
-                    nullable: true
                     type: string
                   waypoints:
                     description: Versions that an upgrade must pass through.
@@ -713,8 +711,6 @@ spec:
                     enum:
                     - Minor
                     - Major
-                    - null
-                    nullable: true
                     type: string
                   waypoints:
                     description: Versions that an upgrade must pass through.
