@@ -2,10 +2,8 @@
 //!
 //! One binary, so that its tests share clusters. `harness` explains how to write one.
 
-#[allow(dead_code, unused_imports)]
-mod harness;
-
 mod client;
+mod harness;
 mod hold;
 mod immutable;
 mod install;

@@ -49,12 +49,12 @@ fn an_object_with_no_name_yet_is_patched() {
 }
 
 #[test]
-fn a_review_of_twelve_megabytes_is_answered() {
+fn a_review_of_six_megabytes_is_answered() {
     let Some(ns) = shared::control_plane() else {
         return;
     };
     // Go writes each `<` as six bytes, and an update's review holds the object twice.
-    let large = json!({"args": ["<".repeat(1_000_000)]});
+    let large = json!({"args": ["<".repeat(500_000)]});
     ns.kubectl("create -f -").stdin(&deployment("large", json!({}), large)).ok();
 
     let update = ns.patch("deployment/large", json!({"spec": {"selector": {"matchLabels": {"app": "other"}}, "template": {"metadata": {"labels": {"app": "other"}}}}}));

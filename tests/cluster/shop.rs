@@ -126,7 +126,7 @@ impl<'a> Shop<'a> {
     }
 
     pub(crate) fn workloads(&self) -> Vec<Value> {
-        self.ns.list(&format!("deployments,statefulsets -l app.kubernetes.io/instance={}", self.release))
+        [self.list("/apis/apps/v1", "deployments"), self.list("/apis/apps/v1", "statefulsets")].concat()
     }
 
     /// The components that carry a hold.
@@ -218,7 +218,12 @@ impl<'a> Shop<'a> {
     }
 
     fn pods(&self) -> Vec<Value> {
-        self.ns.list(&format!("pods -l app.kubernetes.io/instance={}", self.release))
+        self.list("/api/v1", "pods")
+    }
+
+    fn list(&self, group: &str, resource: &str) -> Vec<Value> {
+        let path = format!("{resource}?labelSelector=app.kubernetes.io/instance={}", self.release);
+        self.ns.fetch(group, &path)["items"].as_array().unwrap().clone()
     }
 
     fn fault_file(&self, fault: Fault, component: &str, version: &str) -> PathBuf {

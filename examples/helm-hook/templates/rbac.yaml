@@ -9,10 +9,10 @@ kind: Role
 metadata:
   name: {{ $name }}
 rules:
-  - {apiGroups: [rollguard.dev], resources: [upgradeorders], verbs: [get, list, watch]}
-  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list, watch]}
-  - {apiGroups: [batch], resources: [jobs], verbs: [list, watch]}
-  - {apiGroups: [""], resources: [pods], verbs: [list, watch]}
+  - {apiGroups: [rollguard.dev], resources: [upgradeorders], verbs: [list]}
+  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list]}
+  - {apiGroups: [batch], resources: [jobs], verbs: [list]}
+  - {apiGroups: [""], resources: [pods], verbs: [list]}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding

@@ -101,7 +101,8 @@ impl Cluster {
         for name in ["HOME", "HELM_CACHE_HOME", "HELM_CONFIG_HOME", "HELM_DATA_HOME"] {
             command = command.env(name, &home);
         }
-        command.env("KUBECONFIG", self.dir().join("kubeconfig"))
+        // Kubernetes' programs spend much of their time collecting garbage, and cores are scarcer than memory.
+        command.env("GOGC", "300").env("KUBECONFIG", self.dir().join("kubeconfig"))
     }
 
     /// kubectl with `args`, split at white space.
@@ -129,6 +130,12 @@ impl Cluster {
         output.succeeded().then_some(output.stdout)
     }
 
+    /// A GET of the API server's `path`, as its administrator.
+    pub(super) fn api_get(&self, path: &str) -> Cmd {
+        let curl = self.command("curl").words("--silent --show-error --fail --max-time 60 --config curl.conf");
+        curl.arg(format!("https://127.0.0.1:{}{path}", self.0.api_port))
+    }
+
     /// The cluster's scratch folder, which also holds every server's log.
     pub(crate) fn dir(&self) -> &Path {
         &self.0.sandbox.dir
@@ -136,7 +143,7 @@ impl Cluster {
 
     /// The API server's minor version: 34 for 1.34.
     pub(crate) fn minor_version(&self) -> u32 {
-        let version = self.kubectl("get --raw /version").json();
+        let version = self.api_get("/version").json();
         let minor = version["gitVersion"].as_str().unwrap().split('.').nth(1);
         minor.unwrap().parse().unwrap()
     }
@@ -195,7 +202,7 @@ impl Cluster {
         };
         let command = self.command(&tools.api_server).words(&format!(
             "{address} --secure-port {api_port} --etcd-servers http://127.0.0.1:{etcd_port}
-             --service-cluster-ip-range 10.96.0.0/16{ipv6} --allow-privileged
+             --service-cluster-ip-range 10.96.0.0/16{ipv6} --allow-privileged --enable-priority-and-fairness=false
              --tls-cert-file tls.crt --tls-private-key-file tls.key --client-ca-file ca.crt
              --token-auth-file tokens.csv --authorization-mode RBAC
              --service-account-issuer https://kubernetes.default.svc
@@ -203,7 +210,7 @@ impl Cluster {
              --service-account-signing-key-file service-account.key"
         ));
         let mut daemon = self.0.sandbox.daemon("api-server", command);
-        daemon.await_ready(|| self.kubectl("get --raw /readyz").run().succeeded());
+        daemon.await_ready(|| self.api_get("/readyz").run().succeeded());
         *self.0.api_server.lock().unwrap() = Some(daemon);
     }
 
@@ -217,7 +224,9 @@ impl Cluster {
         if self.0.setup.version.is_some() && self.minor_version() < 22 {
             command = command.arg("--port=0");
         }
-        self.keep("controller-manager", command, || self.kubectl("get serviceaccount default").run().succeeded());
+        self.keep("controller-manager", command, || {
+            self.api_get("/api/v1/namespaces/default/serviceaccounts/default").run().succeeded()
+        });
     }
 
     fn start_node(&self) {

@@ -10,7 +10,7 @@ use std::time::{Duration, Instant};
 use serde_json::Value;
 use tempfile::NamedTempFile;
 
-use super::wait::PATIENCE;
+use super::wait::patience;
 
 /// At this verbosity kubectl logs each response's status line, and still ends with the error as users see it.
 pub(super) const SHOW_STATUS: &str = "-v=6";
@@ -121,7 +121,7 @@ impl Running {
     pub(crate) fn finish(mut self) -> Output {
         let start = Instant::now();
         while !self.has_ended() {
-            assert!(start.elapsed() < PATIENCE * 2, "it never ended: {}", self.output());
+            assert!(start.elapsed() < patience() * 2, "it never ended: {}", self.output());
             sleep(Duration::from_millis(5));
         }
         self.output()

@@ -33,6 +33,7 @@ pub(super) fn write(sandbox: &Sandbox, api_port: u16) -> String {
 
     let token = BASE64_URL_SAFE_NO_PAD.encode(new_key().public_key_raw());
     sandbox.write("tokens.csv", &format!("{token},admin,admin,system:masters\n"));
+    sandbox.write("curl.conf", &format!("cacert = ca.crt\noauth2-bearer = {token}\n"));
     let server = format!("https://127.0.0.1:{api_port}");
     let kubeconfig = json!({
         "apiVersion": "v1", "kind": "Config", "current-context": "test",

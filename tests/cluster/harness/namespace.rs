@@ -10,7 +10,7 @@ use super::registration::UNGUARDED_LABEL;
 use super::sandbox::tail;
 use super::{Cluster, Cmd, Helm, Output, eventually, eventually_some};
 
-/// A fresh namespace. Dropping it deletes it, after printing its state if the test has failed.
+/// A fresh namespace. Dropping it deletes its workloads, after printing its state if the test has failed.
 pub(crate) struct Namespace {
     pub(crate) cluster: Cluster,
     pub(crate) name: String,
@@ -80,6 +80,12 @@ impl Namespace {
         self.kubectl(&format!("get {what} -o json")).json()
     }
 
+    /// What the API server has at `GROUP/namespaces/NAME/PATH`. For polling: it costs far less than kubectl.
+    #[track_caller]
+    pub(crate) fn fetch(&self, group: &str, path: &str) -> Value {
+        self.cluster.api_get(&format!("{group}/namespaces/{}/{path}", self.name)).json()
+    }
+
     /// The items of a list, such as `pods -l app=web`.
     #[track_caller]
     pub(crate) fn list(&self, what: &str) -> Vec<Value> {
@@ -126,7 +132,7 @@ impl Drop for Namespace {
         if thread::panicking() {
             self.print_state();
         }
-        let delete = format!("delete namespace {} --wait=false", self.name);
-        self.cluster.kubectl(&delete).run();
+        // Deleting the namespace itself would list every kind there is, again and again until its pods are gone.
+        self.kubectl("delete deployments,statefulsets,jobs,pods,services --all --wait=false").run();
     }
 }

@@ -2,7 +2,7 @@
 
 use serde_json::{Value, json};
 
-use super::Cluster;
+use super::{Cluster, Helm, repo_path};
 
 /// The API server does not call rollguard for namespaces with this label.
 pub(super) const UNGUARDED_LABEL: &str = "test.rollguard.dev/unguarded";
@@ -18,41 +18,38 @@ pub(super) enum Route {
     Url,
 }
 
+/// Applies the chart's own webhook configurations, pointed at `port`.
 pub(super) fn register(cluster: &Cluster, route: Route, port: u16) {
-    let webhook = |name: &str, path: &str, policy: &str, rules: Value| {
-        let mut client = match route {
-            Route::Service => {
-                json!({"service": {"namespace": "default", "name": NAME, "port": port, "path": path}})
-            }
-            Route::Url => json!({"url": format!("https://127.0.0.1:{port}{path}")}),
-        };
-        client["caBundle"] = cluster.ca_bundle().into();
-        json!({
-            "name": name, "clientConfig": client, "failurePolicy": policy, "rules": rules,
-            "sideEffects": "None", "admissionReviewVersions": ["v1"], "timeoutSeconds": 30,
-            "namespaceSelector": {"matchExpressions": [{"key": UNGUARDED_LABEL, "operator": "DoesNotExist"}]},
-        })
-    };
-    let rule = |group: &str, resources: &[&str]| json!({"apiGroups": [group], "apiVersions": ["*"], "operations": ["CREATE", "UPDATE"], "resources": resources});
-    let workloads = rule("apps", &["deployments", "statefulsets"]);
-    let orders = rule("rollguard.dev", &["upgradeorders", "clusterupgradeorders"]);
-
-    let mutate = webhook("mutate.rollguard.dev", "/mutate", "Ignore", json!([rule("", &["services"]), workloads]));
-    let orders = webhook("orders.rollguard.dev", "/validate", "Fail", json!([orders]));
-    let mut members = webhook("members.rollguard.dev", "/validate", "Fail", json!([workloads]));
-    members["objectSelector"] = json!({"matchLabels": {"rollguard.dev/ordered": "true"}});
-
-    let configuration = |kind: &str, webhooks: Value| json!({"apiVersion": "admissionregistration.k8s.io/v1", "kind": kind, "metadata": {"name": NAME}, "webhooks": webhooks});
+    let render = format!(
+        "template rollguard --namespace rollguard --kube-version 1.{}.0 --show-only templates/webhooks.yaml",
+        cluster.minor_version()
+    );
+    let rendered = cluster.helm(Helm::V4, &render).arg(repo_path("charts/rollguard")).ok().stdout;
+    let mut items: Vec<Value> = serde_saphyr::from_multiple(&rendered).unwrap();
+    for configuration in &mut items {
+        configuration["metadata"] = json!({"name": NAME});
+        for webhook in configuration["webhooks"].as_array_mut().unwrap() {
+            let path = webhook["clientConfig"]["service"]["path"].as_str().unwrap();
+            webhook["clientConfig"] = match route {
+                Route::Service => {
+                    json!({"service": {"namespace": "default", "name": NAME, "port": port, "path": path}})
+                }
+                Route::Url => json!({"url": format!("https://127.0.0.1:{port}{path}")}),
+            };
+            webhook["clientConfig"]["caBundle"] = cluster.ca_bundle().into();
+            // A loaded machine must not look like an outage.
+            webhook["timeoutSeconds"] = 30.into();
+            let namespaces = webhook["namespaceSelector"]["matchExpressions"].as_array_mut().unwrap();
+            namespaces.push(json!({"key": UNGUARDED_LABEL, "operator": "DoesNotExist"}));
+        }
+    }
     // Endpoints cannot hold a loopback address, but an ExternalName can.
     let service = json!({
         "apiVersion": "v1", "kind": "Service", "metadata": {"name": NAME},
         "spec": {"type": "ExternalName", "externalName": "127.0.0.1"},
     });
-    let list = json!({"apiVersion": "v1", "kind": "List", "items": [
-        service,
-        configuration("MutatingWebhookConfiguration", json!([mutate])),
-        configuration("ValidatingWebhookConfiguration", json!([orders, members])),
-    ]});
+    items.insert(0, service);
+    let list = json!({"apiVersion": "v1", "kind": "List", "items": items});
     cluster.kubectl("apply -f -").stdin(&list.to_string()).ok();
 }
 

@@ -1,10 +1,14 @@
 //! Waiting on conditions.
 
+use std::env;
 use std::thread::sleep;
 use std::time::{Duration, Instant};
 
 /// Long enough that only a real failure reaches it, even on a loaded machine.
-pub(super) const PATIENCE: Duration = Duration::from_secs(180);
+pub(super) fn patience() -> Duration {
+    let seconds = env::var("ROLLGUARD_TEST_PATIENCE").map_or(180, |seconds| seconds.parse().unwrap());
+    Duration::from_secs(seconds)
+}
 
 /// Polls until `holds` is true, or panics naming `what`.
 #[track_caller]
@@ -21,8 +25,8 @@ pub(crate) fn eventually_some<T>(what: &str, mut find: impl FnMut() -> Option<T>
         if let Some(found) = find() {
             return found;
         }
-        assert!(start.elapsed() < PATIENCE, "gave up waiting for {what}");
+        assert!(start.elapsed() < patience(), "gave up waiting for {what}");
         // Polling backs off with its own cost, so that waiting tests leave the cores to the cluster.
-        sleep((asked.elapsed() * 4).clamp(Duration::from_millis(20), Duration::from_secs(2)));
+        sleep((asked.elapsed() * 4).clamp(Duration::from_millis(100), Duration::from_secs(2)));
     }
 }

@@ -4,8 +4,9 @@ use serde_json::json;
 
 use super::{HELD_PARTITION, assert_finishes, holding, partition, start_upgrade, three_components};
 use crate::client::Client;
-use crate::harness::shared;
-use crate::shop::{Fault, deployment};
+use crate::harness::{Rollguard, Setup, assert_mentions, eventually, shared};
+use crate::order::{await_guarded, manifest};
+use crate::shop::{Fault, Shop, deployment};
 
 #[test]
 fn every_update_reasserts_a_hold() {
@@ -52,6 +53,30 @@ fn a_hold_never_comes_back_from_a_copy_or_an_undo() {
     ns.kubectl("rollout undo deployment/shop-gateway").ok();
     assert_eq!(shop.held(), [""; 0]);
     shop.await_complete("gateway", "1.0.0");
+}
+
+#[test]
+fn without_the_mutating_webhook_a_hold_can_be_neither_erased_nor_skipped() {
+    let Some(cluster) = Setup::control_plane().start() else { return };
+    let _rollguard = Rollguard::on(&cluster).start();
+    let ns = cluster.namespace();
+    let shop = Shop::new(&ns, "shop", Client::Apply, three_components());
+    shop.upgrade("1.0.0").ok();
+    ns.apply(&manifest(&shop.names(), json!({"whenEarly": "Hold"})).to_string()).ok();
+    await_guarded(&shop);
+    shop.set("gateway", "2.0.0").ok();
+    assert_eq!(shop.held(), ["gateway"]);
+
+    // It fails open, so this is how its outage looks.
+    cluster.kubectl("delete mutatingwebhookconfigurations --all").ok();
+    let resume = || shop.patch("gateway", json!({"spec": {"paused": false}}));
+    eventually("the registration to go", || !resume().arg("--dry-run=server").run().succeeded());
+
+    assert_mentions(&resume().denied(), &["end its hold", "rollguard release deployment/shop-gateway"]);
+    assert_mentions(&shop.set("queue", "2.0.0").denied(), &["shop-index", "[upgrade-order]"]);
+    let held = &shop.get("gateway")["metadata"]["annotations"]["rollguard.dev/held"];
+    shop.patch("queue", json!({"metadata": {"annotations": {"rollguard.dev/held": held}}})).ok();
+    assert_mentions(&shop.set("queue", "2.0.0").denied(), &["shop-index", "[upgrade-order]"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{assert_finishes, holding, start_upgrade, three_components};
+use super::{assert_finishes, holding, three_components};
 use crate::client::Client;
 use crate::harness::{Cmd, Helm, ROLLGUARD_IMAGE, assert_mentions, repo_path, shared};
 use crate::order::{await_stall, declare};
@@ -23,14 +23,29 @@ fn wait_ends_with_the_upgrade_that_was_just_sent() {
 }
 
 #[test]
+fn helm_counts_a_held_workload_as_ready_and_wait_does_not() {
+    let Some(ns) = shared::node() else { return };
+    let mut shop = holding(&ns, Client::Helm3, three_components());
+    shop.components[0]["version"] = "1.0.0".into();
+
+    ns.helm(Helm::V3, "upgrade --wait").args(shop.chart("2.0.0")).ok();
+
+    assert_eq!(shop.held(), ["queue", "gateway"]);
+    let output = ns.rollguard("wait shop --timeout 5s").fails(&["timed out", "shop-index"]);
+    assert_eq!(output.code, Some(1));
+
+    // `script` gives it a terminal, where it redraws a table of the stages.
+    let wait = format!("'{}' wait shop --timeout 5s -n {}", env!("CARGO_BIN_EXE_rollguard"), ns.name);
+    let terminal = ns.cluster.command("script").words("--quiet --return /dev/null --command").arg(wait);
+    terminal.env("TERM", "xterm").fails(&["\x1b[2K", "gateway"]);
+}
+
+#[test]
 fn a_broken_stage_keeps_the_later_ones_back_and_wait_says_why() {
     let Some(ns) = shared::node() else { return };
     let shop = holding(&ns, Client::Helm4, three_components());
     shop.inject(Fault::Crash, "queue", "2.0.0");
-    start_upgrade(&shop);
-    ns.rollguard("wait shop --timeout 2s").fails(&["index"]);
-
-    shop.lift(Fault::Unready, "index", "2.0.0");
+    shop.upgrade("2.0.0").ok();
     shop.await_journal("start queue 2.0.0");
     ns.kubectl(r#"patch upgradeorder/shop --type merge -p {"spec":{"stallAfter":"3s"}}"#).ok();
     await_stall(&ns, "PodFailing");

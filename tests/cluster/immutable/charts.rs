@@ -29,7 +29,7 @@ fn helm_force_keeps_the_address_and_node_ports_on_an_old_server() {
     install(&ns, Client::Helm3);
     let before = ns.get("service/ledger");
     let upgrade = || ns.helm(Helm::V3, "upgrade --force").args(ledger("revision=two"));
-    upgrade().fails(&["spec.clusterIP", "field is immutable"]);
+    upgrade().fails(&["primary clusterIP can not be unset"]);
 
     let _rollguard = Rollguard::on(&cluster).start();
     let output = upgrade().ok();
@@ -88,4 +88,14 @@ fn a_changed_claim_label_passes_with_server_side_apply() {
 #[test]
 fn a_changed_claim_label_passes_with_replace() {
     a_changed_claim_label_passes(Client::Replace);
+}
+
+#[test]
+fn helms_server_dry_run_never_reaches_a_webhook() {
+    let Some(ns) = shared::control_plane() else { return };
+    install(&ns, Client::Helm3);
+
+    let dry_run = ns.helm(Helm::V3, "upgrade --dry-run=server").args(ledger("claimLabel=ledger-2.0.0")).ok();
+
+    assert!(dry_run.stdout.contains("ledger-2.0.0") && !dry_run.stderr.contains("[claim-metadata]"), "{dry_run}");
 }

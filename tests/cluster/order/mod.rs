@@ -38,7 +38,7 @@ pub(crate) fn await_guarded(shop: &Shop) {
 
 /// A condition of the order `shop`, if its status is of the current generation.
 pub(crate) fn condition(ns: &Namespace, kind: &str) -> Option<Value> {
-    let order = ns.get("upgradeorder/shop");
+    let order = ns.fetch("/apis/rollguard.dev/v1alpha1", "upgradeorders/shop");
     let current = order["status"]["observedGeneration"] == order["metadata"]["generation"];
     let conditions = order["status"]["conditions"].as_array().filter(|_| current)?;
     conditions.iter().find(|condition| condition["type"] == kind).cloned()

@@ -35,6 +35,6 @@ fn an_order_that_matches_nothing_says_so() {
 
     let ready = eventually_some("a status", || condition(&ns, "Ready"));
 
-    assert_eq!(ready["status"], "False");
-    assert_mentions(ready["message"].as_str().unwrap(), &["match"]);
+    assert_eq!([&ready["status"], &ready["reason"]], ["False", "NoMembers"]);
+    assert_mentions(ready["message"].as_str().unwrap(), &["no workload"]);
 }

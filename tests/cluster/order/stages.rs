@@ -39,7 +39,14 @@ fn five_components_are_denied_early_and_admitted_in_turn() {
             let denial = shop.set(early, "2.0.0").denied();
             assert_mentions(
                 &denial,
-                &[&format!("shop-{early}: "), &format!("shop-{current}"), "2.0.0", "0/", "; ", "[upgrade-order]"],
+                &[
+                    &format!("shop-{early}: "),
+                    &format!("shop-{current}"),
+                    "2.0.0",
+                    " updated, ",
+                    "; ",
+                    "[upgrade-order]",
+                ],
             );
         }
         shop.lift(Fault::Unready, current, "2.0.0");
