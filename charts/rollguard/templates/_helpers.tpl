@@ -28,7 +28,8 @@ namespace: {{ .Release.Namespace | quote }}
 
 {{- define "rollguard.image" -}}
 {{- with .Values.image -}}
-{{ .repository }}:{{ .tag | default $.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}
+{{- /* A values file makes a float of an all-digit tag. */ -}}
+{{ .repository }}:{{ ternary .tag (int64 .tag) (kindIs "string" .tag) | default $.Chart.AppVersion }}{{ with .digest }}@{{ . }}{{ end }}
 {{- end }}
 {{- end }}
 

@@ -95,6 +95,25 @@ fn a_bare_off_is_a_mode_and_one_enforced_rule_fails_closed() {
 }
 
 #[test]
+fn awkward_values_reach_the_pod_intact() {
+    let Some(helm) = template("helm4", "-f -") else {
+        return;
+    };
+    let ca = "-----BEGIN CERTIFICATE-----\nAAAA\n-----END CERTIFICATE-----\n";
+    let values = json!({
+        "image": {"tag": 20_260_101}, "listenAddress": "::", "certificates": {"clientCA": ca},
+        "podSecurityContext": {"runAsUser": null, "runAsGroup": null},
+    });
+    let rendered = objects(helm.stdin(&values.to_string()));
+    let pod = &first(&rendered, "Deployment")["spec"]["template"]["spec"];
+    assert_eq!(pod["containers"][0]["image"], "rollguard:20260101");
+    let args = pod["containers"][0]["args"].to_string();
+    assert_mentions(&args, &["--listen=[::]:10250", "--client-ca=/etc/rollguard/client-ca.crt"]);
+    assert_eq!(first(&rendered, "ConfigMap")["data"]["client-ca.crt"], ca);
+    assert_eq!(pod["securityContext"], json!({"runAsNonRoot": true, "seccompProfile": {"type": "RuntimeDefault"}}));
+}
+
+#[test]
 fn values_that_cannot_work_are_refused_by_name() {
     for (value, reason) in [
         ("replicaCount=3", "replicaCount"),
