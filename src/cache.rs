@@ -138,7 +138,10 @@ impl Cache {
                 self.snapshot.update(|cluster| cluster.server_version = version);
                 self.arrived(VERSION);
             }
-            self.snapshot.update(|cluster| cluster.forget_departed(Timestamp::now()));
+            // Before the first lists are in, every member looks departed.
+            if self.missing.borrow().is_empty() {
+                self.snapshot.update(|cluster| cluster.forget_departed(Timestamp::now()));
+            }
             Resource::ALL.into_iter().for_each(|resource| self.count(resource));
             let is_known = !self.missing.borrow().contains(&VERSION);
             sleep(if is_known { HOUSEKEEPING } else { LONGEST_RETRY }).await;

@@ -9,7 +9,7 @@ use kube::{Client, Error};
 use serde_json::{Value, json};
 
 pub(crate) use self::raw::Raw;
-pub(crate) use self::release::{Released, force_release};
+pub(crate) use self::release::{Released, finish_release, force_release, request_release};
 use crate::model::{Cluster, Record, Resource};
 
 const FIELD_MANAGER: &str = "rollguard";

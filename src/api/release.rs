@@ -33,25 +33,61 @@ pub(crate) async fn force_release(client: &Client, namespace: &str, workload: &W
 
 async fn attempt(api: &Api<Raw>, key: &WorkloadKey, released: &mut Released) -> Result<(), Error> {
     let mut object = api.get(&key.name).await?;
-    // First by asking the webhook, which leaves the user's field with its owner; then directly.
-    for directly in [false, true] {
-        let workload: Workload<'_> = serde_json::from_str(object.json()).map_err(Error::SerdeError)?;
-        if !workload.metadata.annotations.has(names::HELD) {
-            break;
-        }
-        let version = workload.metadata.resource_version.to_string();
-        let hold = Hold::in_force_on(key.kind, &workload);
-        let mut change = json!({"metadata": {"annotations": {names::RELEASE: ReleaseRequest::Force.token(&version)}}});
-        if directly {
-            change["metadata"]["annotations"][names::HELD] = Value::Null;
-            change["spec"] = hold.as_ref().map_or(json!({}), |hold| own_spec(key.kind, hold));
-        }
-        if let Some(hold) = hold {
+    if object.metadata().annotations.has(names::HELD) {
+        if let Some(hold) = hold_on(key.kind, &object)? {
             *released = Released::Starting(hold.target);
         }
-        object = patch(api, &key.name, &version, change).await?;
+        object =
+            request_release(api, &key.name, &object.metadata().resource_version.to_string(), ReleaseRequest::Force)
+                .await?;
+    }
+    finish_release(api, key, object, ReleaseRequest::Force).await
+}
+
+/// Asks the mutating webhook, which puts the user's value back and leaves the field with its owner.
+pub(crate) async fn request_release(
+    api: &Api<Raw>,
+    name: &str,
+    resource_version: &str,
+    request: ReleaseRequest,
+) -> Result<Raw, Error> {
+    patch(
+        api,
+        name,
+        resource_version,
+        json!({"metadata": {"annotations": {names::RELEASE: request.token(resource_version)}}}),
+    )
+    .await
+}
+
+/// Does what a request left undone because no mutating webhook saw it. The validating webhook
+/// still judges this write, unless it is forced.
+pub(crate) async fn finish_release(
+    api: &Api<Raw>,
+    key: &WorkloadKey,
+    mut object: Raw,
+    request: ReleaseRequest,
+) -> Result<(), Error> {
+    if object.metadata().annotations.has(names::HELD) {
+        let version = object.metadata().resource_version.to_string();
+        let annotations = json!({names::RELEASE: request.token(&version), names::HELD: null});
+        let spec = hold_on(key.kind, &object)?.map_or(json!({}), |hold| own_spec(key.kind, &hold));
+        object =
+            patch(api, &key.name, &version, json!({"metadata": {"annotations": annotations}, "spec": spec})).await?;
+    }
+    // The rollout that has just started changes the object, so this is tried on its own.
+    for _ in 1..ATTEMPTS {
+        match remove_traces(api, &key.name, &object).await {
+            Err(error) if status_code(&error) == Some(409) => object = api.get(&key.name).await?,
+            result => return result,
+        }
     }
     remove_traces(api, &key.name, &object).await
+}
+
+fn hold_on(kind: Kind, object: &Raw) -> Result<Option<Hold>, Error> {
+    let workload: Workload<'_> = serde_json::from_str(object.json()).map_err(Error::SerdeError)?;
+    Ok(Hold::in_force_on(kind, &workload))
 }
 
 fn own_spec(kind: Kind, hold: &Hold) -> Value {

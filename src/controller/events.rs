@@ -10,6 +10,7 @@ use crate::model::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
 use crate::model::{InstanceKey, Resource};
 use crate::order::Plan;
 
+#[derive(Clone)]
 pub(super) struct Announcement {
     pub reason: &'static str,
     instance: InstanceKey,
@@ -65,16 +66,23 @@ impl Announcement {
         announcements
     }
 
-    /// Also logs it, since Events expire.
-    pub fn into_event(self) -> Event {
-        let (InstanceKey { order, namespace, name }, reason) = (&self.instance, self.reason);
-        let message =
-            printable(&shortened(&format!("instance {namespace}/{name}: {}", self.message), 900)).into_owned();
+    /// Events expire, so each is logged too.
+    pub fn log(&self) {
+        let (order, reason, detail) = (&self.instance.order, self.reason, self.text());
         if self.is_warning {
-            warn!(%order, reason, detail = message, "upgrade");
+            warn!(%order, reason, detail, "upgrade");
         } else {
-            info!(%order, reason, detail = message, "upgrade");
+            info!(%order, reason, detail, "upgrade");
         }
+    }
+
+    fn text(&self) -> String {
+        let InstanceKey { namespace, name, .. } = &self.instance;
+        printable(&shortened(&format!("instance {namespace}/{name}: {}", self.message), 900)).into_owned()
+    }
+
+    pub fn into_event(self) -> Event {
+        let (order, reason, message) = (&self.instance.order, self.reason, self.text());
         let (api_version, kind, _) = Resource::of(order.kind()).names();
         let order_namespace = (!order.namespace.is_empty()).then(|| order.namespace.to_string());
         let now = Some(Time(Timestamp::now()));

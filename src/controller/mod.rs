@@ -85,7 +85,7 @@ impl Controller {
             }
             let wake_at = state.agenda.next_timer();
             tokio::select! {
-                Some((task, outcome)) = writes.next() => state.agenda.finished(task, outcome),
+                Some((task, outcome)) = writes.next() => state.finished(task, outcome),
                 _ = changes.changed() => {}
                 Ok(()) = policy.changed() => policy.mark_changed(),
                 () = tokio::time::sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}

@@ -5,7 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use super::agenda::{Agenda, Task};
+use super::agenda::{Agenda, Outcome, Task};
 use super::events::Announcement;
 use super::gauges::Metrics;
 use super::writes::{Target, Write};
@@ -16,8 +16,8 @@ use crate::model::{Cluster, InstanceKey, Kind, OrderKey, WorkloadKey, WorkloadSu
 use crate::order::{Evidence, Lineup, Plan, order_status};
 use crate::snapshot::Snapshot;
 
-/// Requests for a release that the mutating webhook may miss before the controller acts without it.
-const PATIENCE: u32 = 5;
+/// An Event that cannot be written is tried for about a minute.
+const EVENT_ATTEMPTS: u32 = 16;
 
 pub(super) struct State<'m> {
     pub agenda: Agenda,
@@ -56,8 +56,8 @@ impl<'m> State<'m> {
                     self.plan(&cluster, key.clone());
                     None
                 }
-                Task::Release(namespace, key) => self.release(&cluster, namespace, key, self.agenda.failures(&task)),
-                Task::Announce(id) => self.announcements.remove(id).map(Write::Event),
+                Task::Release(namespace, key) => self.release(&cluster, namespace, key),
+                Task::Announce(id) => self.announcements.get(id).cloned().map(Write::Event),
                 Task::Status(key) => self.status(&cluster, key),
                 Task::Label(namespace, key) => label(&cluster, policy, namespace, key),
             };
@@ -71,6 +71,15 @@ impl<'m> State<'m> {
         }
     }
 
+    pub fn finished(&mut self, task: Task, outcome: Outcome) {
+        if let Task::Announce(id) = &task
+            && (matches!(outcome, Outcome::Done(_)) || self.agenda.failures(&task) >= EVENT_ATTEMPTS)
+        {
+            self.announcements.remove(id);
+        }
+        self.agenda.finished(task, outcome);
+    }
+
     fn plan(&mut self, cluster: &Cluster, key: InstanceKey) {
         let (now, before) = (Timestamp::now(), self.plans.remove(&key));
         let has_members = cluster.instance(&key).is_some_and(|instance| !instance.members.is_empty());
@@ -81,6 +90,7 @@ impl<'m> State<'m> {
             let previous = before.as_ref().map(|plan| &plan.status).or_else(|| stored.status.instance(&key));
             let next = Lineup::of(cluster, order, key.clone(), &Evidence::Snapshot, now).plan(previous);
             for announcement in Announcement::between(&key, &stored.uid, previous, &next) {
+                announcement.log();
                 self.announced += 1;
                 self.announcements.insert(self.announced, announcement);
                 self.agenda.add(Task::Announce(self.announced));
@@ -98,7 +108,7 @@ impl<'m> State<'m> {
     }
 
     /// A hold ends when an order says that its turn has come, or when no order wants it any more.
-    fn release(&self, cluster: &Cluster, namespace: &str, key: &WorkloadKey, failures: u32) -> Option<Write> {
+    fn release(&self, cluster: &Cluster, namespace: &str, key: &WorkloadKey) -> Option<Write> {
         let workload = find(cluster, namespace, key).filter(|workload| workload.hold.is_some())?;
         let holding = cluster.orders_in(namespace).filter(|order| order.when_early == WhenEarly::Hold);
         let mut says_go = holding.filter_map(|order| {
@@ -109,9 +119,7 @@ impl<'m> State<'m> {
                     .is_some_and(|plan| plan.release.contains(key)),
             )
         });
-        says_go
-            .all(|go| go)
-            .then(|| Write::Release { target: Target::of(namespace, workload), may_go_alone: failures >= PATIENCE })
+        says_go.all(|go| go).then(|| Write::Release(Target::of(namespace, workload)))
     }
 
     fn status(&self, cluster: &Cluster, key: &OrderKey) -> Option<Write> {

@@ -21,7 +21,7 @@ const DEADLINE: Duration = Duration::from_secs(20);
 const REST: Duration = Duration::from_millis(100);
 
 pub(super) enum Write {
-    Release { target: Target, may_go_alone: bool },
+    Release(Target),
     Label { target: Target, wanted: bool },
     Status { order: OrderKey, resource_version: String, status: Value, instances: u32 },
     Event(Announcement),
@@ -67,7 +67,7 @@ impl Writer {
 
     pub async fn perform(&self, write: Write) -> Outcome {
         let (action, subject) = match &write {
-            Write::Release { target, .. } => ("release", format!("{}/{}", target.namespace, target.workload)),
+            Write::Release(target) => ("release", format!("{}/{}", target.namespace, target.workload)),
             Write::Label { target, .. } => ("label", format!("{}/{}", target.namespace, target.workload)),
             Write::Status { order, .. } => ("status", format!("{}/{order}", order.namespace)),
             Write::Event(announcement) => ("event", announcement.reason.to_owned()),
@@ -85,11 +85,11 @@ impl Writer {
 
     async fn attempt(&self, write: Write) -> Result<Outcome, Error> {
         match write {
-            Write::Release { target, may_go_alone } => return self.release(&target, may_go_alone).await,
+            Write::Release(target) => return self.release(&target).await,
             Write::Label { target, wanted } => {
-                let object = self
-                    .patch(&target, json!({"metadata": {"labels": {names::ORDERED: wanted.then_some("true")}}}))
-                    .await?;
+                let patch = json!({"metadata": {"labels": {names::ORDERED: wanted.then_some("true")}}});
+                let object =
+                    api::patch(&self.api(&target), &target.workload.name, &target.resource_version, patch).await?;
                 // A replica that still knows a deleted order puts the label back.
                 if object.metadata().labels.has(names::ORDERED) != wanted {
                     return Ok(Outcome::Again);
@@ -115,26 +115,21 @@ impl Writer {
 
     /// Only an annotation is written, and the webhook puts the user's value back. Writing `partition`
     /// here would make rollguard its owner, and the user's next server-side apply would conflict.
-    async fn release(&self, target: &Target, may_go_alone: bool) -> Result<Outcome, Error> {
-        let token = ReleaseRequest::Turn.token(&target.resource_version);
-        let object = self.patch(target, json!({"metadata": {"annotations": {names::RELEASE: token}}})).await?;
-        let annotations = object.metadata().annotations;
-        match (annotations.has(names::HELD), annotations.has(names::RELEASE)) {
-            (false, _) => {}
-            // The request is still there, so the mutating webhook does not see this workload.
-            (true, true) if may_go_alone => {
-                drop(api::force_release(&self.client, &target.namespace, &target.workload).await?)
-            }
-            (true, true) => return Ok(Outcome::Failed),
-            (true, false) => return Ok(Outcome::Again),
+    async fn release(&self, target: &Target) -> Result<Outcome, Error> {
+        let (api, workload) = (self.api(target), &target.workload);
+        let object = api::request_release(&api, &workload.name, &target.resource_version, ReleaseRequest::Turn).await?;
+        let [is_held, is_unanswered] = [names::HELD, names::RELEASE].map(|key| object.metadata().annotations.has(key));
+        if is_unanswered {
+            api::finish_release(&api, workload, object, ReleaseRequest::Turn).await?;
+        } else if is_held {
+            return Ok(Outcome::Again);
         }
         self.releases.inc();
         info!(namespace = target.namespace, workload = %target.workload, "released");
         Ok(Outcome::Done(REST))
     }
 
-    async fn patch(&self, target: &Target, patch: Value) -> Result<Raw, Error> {
-        let api = api::objects(&self.client, Resource::of(target.workload.kind), Some(&target.namespace));
-        api::patch(&api, &target.workload.name, &target.resource_version, patch).await
+    fn api(&self, target: &Target) -> Api<Raw> {
+        api::objects(&self.client, Resource::of(target.workload.kind), Some(&target.namespace))
     }
 }
