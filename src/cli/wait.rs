@@ -14,7 +14,7 @@ use super::status::{describe_instance, headline};
 use super::{Exit, Failure, complain, orders, print};
 use crate::api;
 use crate::model::prose::listed;
-use crate::model::status::{InstanceStatus, Phase};
+use crate::model::status::{InstanceStatus, Phase, Reason};
 use crate::model::{Cluster, InstanceKey};
 
 const POLL: Duration = Duration::from_millis(500);
@@ -58,7 +58,10 @@ impl Args {
             (Ok(Err(failure)), _) => return Err(failure),
             (_, None) => return Err(Failure(format!("the cluster did not answer within {:?}", self.timeout))),
             (_, Some(worst)) if worst.phase == Phase::Complete => {
-                return print(&format!("{} is complete\n", self.order));
+                return print(&match instances.values().find(|instance| instance.reason == Reason::PartlyUpgraded) {
+                    Some(partly) => format!("{} is complete as far as it was sent: {}\n", self.order, headline(partly)),
+                    None => format!("{} is complete\n", self.order),
+                });
             }
             (Ok(Ok(())), Some(worst)) => format!("stalled ({:?})", worst.reason),
             (Err(_), Some(_)) => format!("timed out after {:?}", self.timeout),
@@ -70,6 +73,7 @@ impl Args {
     /// Returns when everything is complete or something has stalled.
     async fn follow(&self, client: &Client, instances: &mut Instances, progress: &Progress) -> Result<(), Failure> {
         let namespace = self.scope.namespace(client);
+        let mut was_stalled = false;
         loop {
             let started = Instant::now();
             match orders::load(client, namespace).await {
@@ -77,9 +81,12 @@ impl Args {
                     let now = self.instances(&cluster, namespace, instances)?;
                     progress.show(instances, &now)?;
                     *instances = now;
-                    if instances.values().map(|instance| instance.phase).min() != Some(Phase::Progressing) {
+                    let phase = instances.values().map(|instance| instance.phase).min();
+                    // The cure for a stall takes a moment to show, so a stall must be seen twice.
+                    if phase == Some(Phase::Complete) || (was_stalled && phase == Some(Phase::Stalled)) {
                         return Ok(());
                     }
+                    was_stalled = phase == Some(Phase::Stalled);
                 }
                 // An upgrade outlasts a restart of the API server.
                 Err(error) if !instances.is_empty() && !matches!(api::status_code(&error), Some(401 | 403)) => {}

@@ -25,7 +25,7 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
     let relaxed = policy
         .relaxed_by(world.cluster.namespace_label(&request.namespace, names::MODE), meta.annotations.get(names::SKIP));
     for rule in RULES.iter().copied().filter(|rule| rule.phase == phase) {
-        let findings = run(rule, request, world);
+        let findings = run(rule, request, world, &|other| relaxed.mode(other) == Mode::Enforce);
         if !findings.is_empty() {
             verdict.add(rule, relaxed.mode(rule), findings);
         }
@@ -42,7 +42,9 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
 /// The workloads in the request's namespace that are worth reading live before deciding.
 pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) -> Vec<WorkloadKey> {
     match &request.objects {
-        Objects::Workload(new, old) if !is_exempt(request, policy) => rules::peers(&request.change(new, old, world)),
+        Objects::Workload(new, old) if !is_exempt(request, policy) => {
+            rules::peers(&request.change(new, old, world, &|_| true))
+        }
         _ => Vec::new(),
     }
 }
@@ -53,13 +55,13 @@ fn is_exempt(request: &Request<'_>, policy: &Policy) -> bool {
     is_going || request.kind == Kind::Job || policy.exempts(&request.namespace, &request.sender)
 }
 
-fn run(rule: &Rule, request: &Request<'_>, world: World<'_>) -> Vec<Finding> {
+fn run(rule: &Rule, request: &Request<'_>, world: World<'_>, enforces: &dyn Fn(&Rule) -> bool) -> Vec<Finding> {
     match (rule.check, &request.objects) {
-        (Check::Service(check), Objects::Service(new, old)) => check(&request.change(new, old, world)),
+        (Check::Service(check), Objects::Service(new, old)) => check(&request.change(new, old, world, enforces)),
         (Check::Workload(kinds, check), Objects::Workload(new, old)) if kinds.contains(&request.kind) => {
-            check(&request.change(new, old, world))
+            check(&request.change(new, old, world, enforces))
         }
-        (Check::Order(check), Objects::Order(new, old)) => check(&request.change(new, old, world)),
+        (Check::Order(check), Objects::Order(new, old)) => check(&request.change(new, old, world, enforces)),
         _ => Vec::new(),
     }
 }

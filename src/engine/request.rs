@@ -6,7 +6,7 @@ use crate::model::json::Json;
 use crate::model::meta::{AnyObject, Meta};
 use crate::model::view::{List, Text};
 use crate::model::{Kind, Service, Workload};
-use crate::rules::{Change, World};
+use crate::rules::{Change, Rule, World};
 
 pub(crate) struct Request<'a> {
     pub kind: Kind,
@@ -77,7 +77,13 @@ impl<'a> Request<'a> {
         }
     }
 
-    pub(super) fn change<'c, T>(&'c self, new: &'c T, old: &'c Option<T>, world: World<'c>) -> Change<'c, T> {
+    pub(super) fn change<'c, T>(
+        &'c self,
+        new: &'c T,
+        old: &'c Option<T>,
+        world: World<'c>,
+        enforces: &'c dyn Fn(&Rule) -> bool,
+    ) -> Change<'c, T> {
         Change {
             kind: self.kind,
             namespace: &self.namespace,
@@ -86,6 +92,7 @@ impl<'a> Request<'a> {
             new_json: self.new_json,
             old_json: self.old_json,
             world,
+            enforces,
         }
     }
 }

@@ -60,7 +60,12 @@ impl<'a> Meta<'a> {
             return true;
         }
         let owned = segments(pointer).fold(String::new(), |path, key| pointer_to_key(&path, &format!("f:{key}")));
-        self.applies().iter().any(|(_, fields)| Json::new(fields).at(&owned).is_some())
+        self.applied(&owned)
+    }
+
+    /// Whether a server-side apply holds the field at `pointer`, in managedFields' own notation.
+    pub fn applied(&self, pointer: &str) -> bool {
+        self.applies().iter().any(|(_, fields)| Json::new(fields).at(pointer).is_some())
     }
 
     /// The manifest of the last client-side apply.

@@ -35,7 +35,7 @@ pub(crate) struct InstanceStatus {
     pub phase: Phase,
     pub reason: Reason,
     pub message: String,
-    /// When the upgrade last advanced. A stall is measured from here.
+    /// When any member last moved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_progress_time: Option<Time>,
     /// When a member's requested version last changed.
@@ -70,6 +70,12 @@ pub(crate) struct MemberStatus {
     pub desired: i32,
     pub updated: i32,
     pub ready: i32,
+    /// While it rolls: the revision of its template.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// While it rolls: when it last advanced. Its stall is measured from here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_progress_time: Option<Time>,
     /// A StatefulSet's partition, when it is above zero and not a hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub partition: Option<i32>,

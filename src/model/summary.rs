@@ -81,6 +81,8 @@ pub(crate) struct WorkloadSummary {
     pub ready: i32,
     /// A StatefulSet would bring a lost pod below its partition back on an older template.
     pub between_revisions: bool,
+    /// Of its template, as its controller last saw it.
+    pub revision: Box<str>,
     /// When a Job succeeded.
     pub succeeded: Option<Timestamp>,
     /// Why a Job failed, or why a Deployment cannot create pods.
@@ -113,6 +115,7 @@ impl WorkloadSummary {
             updated: status.updated_replicas,
             ready: status.ready_replicas,
             between_revisions: status.current_revision != status.update_revision,
+            revision: meta.annotations.get(names::DEPLOYMENT_REVISION).unwrap_or(&status.update_revision).into(),
             succeeded: condition("Complete").map(|done| done.since().or(created).unwrap_or_default()),
             failure: condition("Failed").or(condition("ReplicaFailure")).map(Condition::cause),
         }
@@ -121,6 +124,12 @@ impl WorkloadSummary {
     /// Complete by its own status, which does not count terminating pods.
     pub fn reports_complete(&self) -> bool {
         self.observed && self.hold.is_none() && [self.total, self.updated, self.ready] == [self.desired; 3]
+    }
+
+    /// Whether its template's version counts as one that it has run. With no replicas that holds for a
+    /// Deployment only: a StatefulSet's volumes are still as the last pods left them.
+    pub fn has_run_its_template(&self) -> bool {
+        self.reports_complete() && (self.desired > 0 || self.key.kind == Kind::Deployment)
     }
 
     pub fn overrides(&self, version: &Version) -> bool {
@@ -240,6 +249,8 @@ impl PodSummary {
 pub(crate) struct ServiceSummary {
     pub selector: Labels,
     pub tcp_targets: Vec<IntOrString>,
+    /// Its ports are often placeholders, since it only gives pods their DNS names.
+    pub headless: bool,
 }
 
 impl ServiceSummary {
@@ -249,6 +260,6 @@ impl ServiceSummary {
         selector.iter().next()?;
         let tcp = service.spec.ports.iter().filter(|port| port.protocol() == "TCP");
         let tcp_targets = tcp.map(|port| port.target_port.get().unwrap_or(IntOrString::Int(port.port))).collect();
-        Some(Self { selector, tcp_targets })
+        Some(Self { selector, tcp_targets, headless: service.spec.is_headless() })
     }
 }

@@ -59,7 +59,8 @@ impl Lineup<'_> {
         let mut step = Move { lineup: self, stage, target, ascends, rests_on_absence: false };
 
         let returns = runs.iter().all(|run| **run == target.version);
-        let descends = runs.iter().any(|run| run.is_above(&target.version));
+        // A template that never came up counts here, since it keeps the earlier stages from going down.
+        let descends = runs.iter().chain(&mover.present()).any(|version| version.is_above(&target.version));
         // Even a step back must not pass an earlier stage that has gone further back meanwhile.
         let overtakes =
             || (ascends || target.version.is_above(&mover.started.version)).then(|| self.lower_stage(stage, target))?;

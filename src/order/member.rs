@@ -77,8 +77,8 @@ impl<'c> Member<'c> {
     /// The versions that a move is measured from: those that work or last worked, not a template
     /// that never came up.
     pub fn runs(&self) -> Vec<&Version> {
-        let WorkloadSummary { observed, desired, total, updated, ready, .. } = *self.workload;
-        if self.workload.reports_complete() && desired > 0 {
+        let WorkloadSummary { observed, total, updated, ready, .. } = *self.workload;
+        if self.workload.has_run_its_template() {
             return vec![&self.target.version];
         }
         let ready_pods = self.pods.iter().filter(|(pod, _)| pod.ready).map(|(_, release)| release);
@@ -93,6 +93,14 @@ impl<'c> Member<'c> {
             .unwrap_or_else(|| vec![&self.started.version])
     }
 
+    /// Whether it is a first install whose image could never be pulled, so that no version has run.
+    pub fn never_started(&self) -> bool {
+        let cannot_pull = |pod: &PodSummary| {
+            matches!(pod.trouble.as_deref(), Some("ErrImagePull" | "ImagePullBackOff" | "InvalidImageName"))
+        };
+        self.completed.is_none() && !self.pods.is_empty() && self.pods.iter().all(|(pod, _)| cannot_pull(pod))
+    }
+
     /// Every version that has a pod or is free to get one.
     pub fn present(&self) -> Vec<&Version> {
         distinct(std::iter::once(&self.started).chain(self.pods.iter().map(|(_, release)| release)))
@@ -105,8 +113,10 @@ impl<'c> Member<'c> {
 
     /// A StatefulSet that would bring a lost pod back on an older version than its template's.
     pub fn is_half_rolled(&self) -> bool {
-        let WorkloadSummary { observed, updated, between_revisions, .. } = *self.workload;
+        let WorkloadSummary { observed, updated, between_revisions, on_delete, .. } = *self.workload;
         let changes_version = match self.completed {
+            // Under OnDelete the current revision never advances, so it may be of any age.
+            _ if on_delete && between_revisions => true,
             Some(completed) => completed.version != self.target.version,
             None => between_revisions || self.present().len() > 1,
         };

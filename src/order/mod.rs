@@ -7,6 +7,7 @@ mod member;
 mod path;
 mod plan;
 mod report;
+mod stages;
 
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gate::{Blocker, Turn};

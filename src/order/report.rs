@@ -99,8 +99,7 @@ fn remembered(cluster: &Cluster, order: &Order) -> Vec<Remembered> {
         let workload = cluster.namespace(&key.namespace).and_then(|namespace| namespace.workload(&memory.workload));
         workload.is_some_and(|tracked| {
             instance.members.contains(&memory.workload)
-                && ((tracked.summary.reports_complete() && tracked.summary.desired > 0)
-                    || order.release(&tracked.summary.images) == memory.release)
+                && (tracked.summary.has_run_its_template() || order.release(&tracked.summary.images) == memory.release)
         })
     };
     let all = cluster

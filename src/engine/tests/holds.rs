@@ -144,7 +144,7 @@ fn a_half_rolled_stateful_set_is_denied_until_it_completes() {
     sim.complete("api");
     sim.send(member("db", "2.0")).passes();
     sim.run("db", &["1.0", "2.0"]);
-    sim.send(member("db", "3.0")).is_denied("send this again when that rollout is complete");
+    sim.send(member("db", "3.0")).is_denied("send this again when that stage is complete");
     sim.complete("db");
     sim.send(member("db", "3.0")).warns("held 3.0");
 }
@@ -171,4 +171,35 @@ fn an_order_that_stops_holding_lets_go() {
     sim.delete(&order("{}"));
     sim.request("api", ReleaseRequest::Turn).passes();
     assert!(held(&sim).is_empty());
+}
+
+#[test]
+fn a_version_between_the_running_one_and_a_broken_one_is_reached() {
+    for coupling in ["Lockstep", "Independent"] {
+        let mut sim = shop(
+            "1.0",
+            &format!(
+                "{{whenEarly: Hold, settle: 0s, stages: [{{components: [db]}}, {{components: [api]}}], versions: {{coupling: {coupling}}}}}"
+            ),
+        );
+        for name in ["db", "api"] {
+            sim.send(member(name, "2.0"));
+            sim.reconcile();
+            sim.run(name, if name == "db" { &["2.0", "2.0"] } else { &["1.0", "1.0", "2.0!"] });
+        }
+        sim.send(member("db", "1.5")).warns("held 1.5");
+        sim.send(member("api", "1.5")).passes();
+        sim.complete("api");
+        sim.reconcile();
+        assert!(held(&sim).is_empty(), "{coupling}");
+    }
+}
+
+#[test]
+fn a_stateful_set_that_leaves_on_delete_is_not_held_on_an_ancient_revision() {
+    let mut sim = shop("1.0", DB_LAST);
+    let mut db = with(sim.get("db"), "{spec: {updateStrategy: {type: OnDelete}}, status: {currentRevision: '0.1'}}");
+    db["status"]["observedGeneration"] = 2.into();
+    sim.put(db);
+    sim.send(member("db", "2.0")).is_denied("cannot be held");
 }

@@ -131,3 +131,21 @@ fn without_an_image_the_guard_steps_in() {
     assert!(answer.warnings[0].contains("--probe-image"), "{answer:?}");
     assert_eq!(max_unavailable(&sim), "100%");
 }
+
+#[test]
+fn with_the_wrapper_relaxed_the_guard_steps_in() {
+    let mut sim = Sim::new();
+    sim.send(with(locked("lease/op"), "metadata: {annotations: {rollguard.dev/skip: leader-probes}}"))
+        .warns("set maxUnavailable");
+}
+
+#[test]
+fn a_timing_that_was_always_the_users_is_kept() {
+    let mut manifest = locked("lease/op");
+    container(&mut manifest)["livenessProbe"] = yaml("{tcpSocket: {port: 80}, timeoutSeconds: 7}");
+    let mut sim = Sim::new();
+    sim.send(manifest.clone()).warns("added");
+    let template = sim.template("app");
+    sim.send(manifest).passes();
+    assert_eq!(sim.template("app"), template);
+}

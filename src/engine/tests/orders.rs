@@ -251,3 +251,26 @@ fn a_member_of_two_orders_satisfies_both_and_a_bad_order_stops_neither() {
     upgrade(&mut sim, &["db"], "3.0");
     sim.send(member("web", "3.0")).is_denied("ClusterUpgradeOrder/shop: Deployment/api");
 }
+
+#[test]
+fn with_no_replicas_a_deployment_may_take_the_next_step_and_a_stateful_set_may_not() {
+    let mut sim = shop("2.3", "{stages: [{components: [db, api]}], versions: {maxStep: Minor}}");
+    let idle = |name, tag| with(member(name, tag), "spec: {replicas: 0}");
+    for name in ["db", "api"] {
+        sim.send(idle(name, "2.4")).passes();
+        sim.complete(name);
+    }
+    sim.send(idle("api", "2.5")).passes();
+    sim.send(idle("db", "2.5")).is_denied("go to 2.4 first, with at least one replica");
+}
+
+#[test]
+fn a_mistyped_first_install_can_be_corrected() {
+    let mut sim = Sim::new();
+    sim.send(order("versions: {downgrade: Deny}")).passes();
+    sim.send(member("db", "8.51")).passes();
+    sim.run("db", &["8.51!"]);
+    sim.send(member("db", "8.15")).is_denied("is a downgrade");
+    sim.run("db", &["8.51?!"]);
+    sim.send(member("db", "8.15")).passes();
+}

@@ -153,3 +153,20 @@ fn a_status_stays_bounded_and_one_change_touches_one_instance() {
     assert_eq!((status.instance_count, status.instances.len(), status.remembered.len()), (Some(2000), 50, 1500));
     assert_eq!((&*status.instances[0].name, status.instances[0].reason), ("1999", Reason::JobFailed));
 }
+
+#[test]
+fn a_busy_member_hides_no_stall_and_a_fix_ends_one() {
+    let mut sim = shop("1", "{}");
+    sim.send(member("db", "2")).passes();
+    sim.run("db", &["1", "2!"]);
+    for replicas in 3..6 {
+        sim.reconcile();
+        sim.merge("web", &format!("spec: {{replicas: {replicas}}}")).passes();
+        sim.reconcile();
+        sim.complete("web");
+        sim.pass(200);
+    }
+    assert_is(&mut sim, Phase::Stalled, Reason::PodFailing, "db-1");
+    sim.put(with(sim.get("db"), "status: {updateRevision: more-memory}"));
+    assert_is(&mut sim, Phase::Progressing, Reason::Rolling, "StatefulSet/db");
+}

@@ -156,3 +156,37 @@ fn the_users_own_probe_wins() {
         assert_eq!((record(&sim), probe(&sim)), (None, with(yaml(own), "timeoutSeconds: 1")));
     }
 }
+
+#[test]
+fn a_port_that_moved_outside_the_template_is_followed_when_the_pods_roll() {
+    let mut sim = Sim::new();
+    sim.put(service("[{port: 80}]"));
+    sim.send(app("Deployment", "{}")).warns("tcp:80");
+    sim.put(service("[{port: 81}]"));
+    sim.merge("app", "spec: {template: {metadata: {annotations: {checksum/config: new}}}}").passes();
+    assert_eq!(record(&sim).unwrap(), "main=tcp:81");
+}
+
+#[test]
+fn a_headless_services_placeholder_port_is_no_evidence() {
+    let mut sim = Sim::new();
+    sim.put(with(service("[{port: 1234}]"), "spec: {clusterIP: None}"));
+    sim.send(app("Deployment", "{}")).passes();
+    assert_eq!(record(&sim), None);
+}
+
+#[test]
+fn a_stated_probe_is_the_users_however_like_ours() {
+    let own = app("Deployment", "readinessProbe: {tcpSocket: {port: 80}}");
+    let fields = r#"{f:spec: {f:template: {f:spec: {f:containers: {'k:{"name":"main"}': {f:readinessProbe: {}}}}}}}"#;
+    for metadata in [
+        json!({"annotations": {"kubectl.kubernetes.io/last-applied-configuration": own.to_string()}}),
+        json!({"managedFields": [{"operation": "Apply", "fieldsV1": yaml(fields)}]}),
+    ] {
+        let mut sim = injected(LIVE_ON_80);
+        let mut sent = annotated(sim.get("app"), "readiness", "off");
+        json_patch::merge(&mut sent["metadata"], &metadata);
+        sim.send(sent).passes();
+        assert_eq!((record(&sim), &probe(&sim)["tcpSocket"]["port"]), (None, &json!(80)));
+    }
+}

@@ -226,7 +226,7 @@ impl Sim {
     }
 
     /// Gives a workload these pods, and the status that goes with them. Each is a tag, followed by
-    /// `!` if the pod is not Ready or `~` if it is terminating.
+    /// `!` if the pod crashes, `?!` if its image is missing, or `~` if it is terminating.
     pub fn run(&mut self, name: &str, pods: &[&str]) {
         let mut workload = self.get(name);
         let image = super::container(&mut workload)["image"].as_str().unwrap().to_owned();
@@ -245,13 +245,14 @@ impl Sim {
                 }
                 continue;
             };
-            let tag = mark.trim_end_matches(['!', '~']);
+            let tag = mark.trim_end_matches(['?', '!', '~']);
             pod["metadata"]["ownerReferences"] = json!([super::with(owner.clone(), "controller: true")]);
             pod["metadata"]["labels"] = json!({"pod-template-hash": "h", "controller-revision-hash": tag});
             pod["metadata"]["deletionTimestamp"] = mark.ends_with('~').then(|| self.now.to_string()).into();
             pod["spec"] = json!({"containers": [{"name": "main", "image": format!("{repository}:{tag}")}]});
+            let trouble = if mark.contains('?') { "ImagePullBackOff" } else { "CrashLoopBackOff" };
             pod["status"] = match mark.ends_with('!') {
-                true => json!({"containerStatuses": [{"state": {"waiting": {"reason": "CrashLoopBackOff"}}}]}),
+                true => json!({"containerStatuses": [{"state": {"waiting": {"reason": trouble}}}]}),
                 false => {
                     json!({"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": self.now.to_string()}]})
                 }
@@ -263,7 +264,7 @@ impl Sim {
         workload["status"] = json!({
             "observedGeneration": workload["metadata"]["generation"],
             "replicas": lasting().count(),
-            "updatedReplicas": lasting().filter(|mark| mark.trim_end_matches('!') == target).count(),
+            "updatedReplicas": lasting().filter(|mark| mark.trim_end_matches(['?', '!']) == target).count(),
             "readyReplicas": lasting().filter(|mark| !mark.ends_with('!')).count(),
             "currentRevision": if is_done { target.into() } else { workload["status"]["currentRevision"].take() },
             "updateRevision": target,

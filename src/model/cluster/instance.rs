@@ -76,7 +76,7 @@ impl Instance {
             if let Some(time) = workload.succeeded {
                 self.remember(memory(WorkloadKey::new(Kind::Job, ""), time), |known, new| known.time > new.time);
             }
-        } else if workload.reports_complete() && workload.desired > 0 {
+        } else if workload.has_run_its_template() {
             let time = seen_at.or(workload.created).unwrap_or_default();
             self.remember(memory(workload.key.clone(), time), |known, new| known.release == new.release);
         }

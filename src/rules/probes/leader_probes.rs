@@ -34,6 +34,9 @@ struct Record {
     /// The readiness probe's own timeout, where it was raised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     timeout_seconds: Option<i32>,
+    /// The liveness probe is ours.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    liveness: bool,
 }
 
 impl Record {
@@ -79,9 +82,13 @@ impl<'i, 'a> Injection<'i, 'a> {
 /// Whether standbys will count as Ready, which makes the deadlock guard needless.
 pub(super) fn wraps_readiness(change: &Change<'_, Workload<'_>>) -> bool {
     Injection::wanted(change).is_some_and(|injection| {
-        injection.image.is_some()
-            && !command(&injection.container.readiness_probe).is_empty()
-            && (injection.earlier.is_some() || change.rolls_pods())
+        let readiness = command(&injection.container.readiness_probe);
+        let will_wrap = || {
+            (change.enforces)(&RULE)
+                && injection.image.is_some()
+                && (injection.earlier.is_some() || change.rolls_pods())
+        };
+        unwrapped(&readiness).len() < readiness.len() || (!readiness.is_empty() && will_wrap())
     })
 }
 
@@ -128,7 +135,12 @@ fn inject(template: &PodTemplate<'_>, injection: &Injection<'_, '_>) -> Vec<Find
     };
 
     let mut edits = Vec::new();
-    let mut record = Record { container: container.name.to_string(), image: image.clone(), timeout_seconds: None };
+    let mut record = Record {
+        container: container.name.to_string(),
+        image: image.clone(),
+        timeout_seconds: None,
+        liveness: watches_leader,
+    };
     let probe_command = |verb: &str| [BINARY, "probe", verb, "--lock", &lock.to_string()].map(Value::from);
     if !original.is_empty() {
         let wrapped = probe_command("ready")
@@ -147,7 +159,7 @@ fn inject(template: &PodTemplate<'_>, injection: &Injection<'_, '_>) -> Vec<Find
     if watches_leader {
         edits.push(Edit::set(at("livenessProbe/exec/command"), probe_command("alive").to_vec()));
         edits.push(Edit::set(at("livenessProbe/timeoutSeconds"), LIVENESS_TIMEOUT));
-    } else if earlier.is_some() {
+    } else if earlier.as_ref().is_some_and(|earlier| earlier.liveness) {
         edits.extend(withdraw_liveness(*index, container));
     }
     edits.extend(delivery(template, *index, container, image));
@@ -233,7 +245,9 @@ fn remove(template: &PodTemplate<'_>, record: &Record) -> Finding {
     if let Some((index, container)) = container {
         let at = |field: &str| container_pointer(index, field);
         edits.extend(mount.map(|mount| Edit::remove(at(&format!("volumeMounts/{mount}")))));
-        edits.extend(withdraw_liveness(index, container));
+        if record.liveness {
+            edits.extend(withdraw_liveness(index, container));
+        }
         let readiness = command(&container.readiness_probe);
         if unwrapped(&readiness).len() < readiness.len() {
             edits.push(Edit::set(

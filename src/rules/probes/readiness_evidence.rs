@@ -36,8 +36,8 @@ pub(super) enum Conclusion {
 pub(super) struct Inquiry<'i, 'a> {
     template: &'i PodTemplate<'a>,
     wish: Option<Wish>,
-    /// Where Services send TCP traffic on these pods.
-    targets: Vec<&'i IntOrString>,
+    /// Where Services send TCP traffic on these pods, and whether each is headless.
+    targets: Vec<(&'i IntOrString, bool)>,
 }
 
 impl<'i, 'a> Inquiry<'i, 'a> {
@@ -53,7 +53,9 @@ impl<'i, 'a> Inquiry<'i, 'a> {
         Self {
             template,
             wish: wish.and_then(Wish::parse),
-            targets: selecting.flat_map(|(_, service)| &service.tcp_targets).collect(),
+            targets: selecting
+                .flat_map(|(_, service)| service.tcp_targets.iter().map(|target| (target, service.headless)))
+                .collect(),
         }
     }
 
@@ -142,11 +144,11 @@ impl<'i, 'a> Inquiry<'i, 'a> {
         let numbers: std::collections::HashSet<_> = tcp.map(|port| port.container_port).collect();
         // A port need not be declared, but then only a pod's sole container is known to own it.
         let owns_all = ports.is_empty() && self.template.spec.containers.len() == 1;
-        let number = |target: &IntOrString| match target {
-            IntOrString::Int(number) => (owns_all || numbers.contains(number)).then_some(*number),
+        let number = |target: &IntOrString, headless: bool| match target {
+            IntOrString::Int(number) => ((owns_all && !headless) || numbers.contains(number)).then_some(*number),
             IntOrString::String(name) => by_name.get(name.as_str()).copied(),
         };
-        self.targets.iter().filter_map(|target| Some((number(target)?, *target))).collect()
+        self.targets.iter().filter_map(|(target, headless)| Some((number(target, *headless)?, *target))).collect()
     }
 
     fn objection(&self, container: &Container<'_>, words: &[String], number: i32) -> Option<String> {

@@ -1,10 +1,12 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::container_pointer;
 use super::containers::{declares, port_number};
 use super::handler::{Handler, Wish};
 use super::readiness_evidence::{Conclusion, Inquiry};
+use crate::model::json::{Json, pointer_to_key};
+use crate::model::meta::Meta;
 use crate::model::template::{Container, PodTemplate};
 use crate::model::{Kind, Workload, names};
 use crate::rules::finding::template_annotation;
@@ -94,7 +96,11 @@ fn maintain<'a>(
     let probe = container.readiness_probe.as_ref().filter(|probe| probe.handler_count() > 0);
 
     if let Some(probe) = probe.filter(|probe| {
-        probe.handler_count() > 1 || !is_recorded || !record.handler.is_in(probe) || probe.has_own_timings()
+        probe.handler_count() > 1
+            || !is_recorded
+            || !record.handler.is_in(probe)
+            || probe.has_own_timings()
+            || manifest_has_probe(&change.new.metadata, &container.name)
     }) {
         // A patch merges the user's handler in beside ours, which the API server would refuse.
         let ours =
@@ -122,20 +128,14 @@ fn maintain<'a>(
     ))
 }
 
-/// The handler for the container as it is now. Only a change to the container itself is a reason
-/// to think again: a new Service or a new rollguard must not restart it.
+/// The handler for the container as it is now. Only a template that changes anyway is a reason to
+/// think again: a new Service or a new rollguard must not restart the pods.
 fn follow<'a>(change: &Change<'a, Workload<'a>>, record: &Record, container: &Container<'a>) -> Option<Handler> {
     let old = change.old.map(|old| &old.spec.template);
     let (wish, old_wish) =
         (change.new.spec.template.annotation(names::READINESS), old.and_then(|old| old.annotation(names::READINESS)));
     let before = old.and_then(|old| old.container(&record.container)).map(|(_, container)| container);
-    let inputs = |c: &Container<'a>| [c.command.text(), c.args.text(), c.env.text(), c.ports.text()];
-    let is_same = |before: &Container<'a>| {
-        before.image == container.image
-            && inputs(before) == inputs(container)
-            && before.liveness_probe == container.liveness_probe
-    };
-    if wish == old_wish && before.is_some_and(is_same) {
+    if before.is_some() && as_written(change.new_json) == as_written(change.old_json) {
         return Some(record.handler.clone());
     }
     if wish.is_none() && old_wish.and_then(Wish::parse).is_some() {
@@ -148,6 +148,31 @@ fn follow<'a>(change: &Change<'a, Workload<'a>>, record: &Record, container: &Co
             Some(Handler { port: moved_port(&record.handler.port, before?, container)?, ..record.handler.clone() })
         }
     }
+}
+
+/// A template without its readiness probes and their record.
+fn as_written(object: Json<'_>) -> Option<Value> {
+    let mut template: Value = serde_json::from_str(object.at("/spec/template")?).ok()?;
+    let mut annotations = template.get_mut("metadata")?.as_object_mut()?.remove("annotations").unwrap_or(json!({}));
+    annotations.as_object_mut()?.retain(|key, _| key != names::INJECTED_READINESS);
+    template["metadata"]["annotations"] = annotations;
+    for container in template.pointer_mut("/spec/containers")?.as_array_mut()? {
+        container.as_object_mut()?.remove("readinessProbe");
+    }
+    Some(template)
+}
+
+/// Whether an apply shows that the manifest has this container's probe, however like ours it is.
+fn manifest_has_probe(meta: &Meta<'_>, container: &str) -> bool {
+    let manifest = meta.last_applied().and_then(|manifest| serde_json::from_str::<Workload<'_>>(manifest).ok());
+    let containers =
+        pointer_to_key("/f:spec/f:template/f:spec/f:containers", &format!("k:{}", json!({"name": container})));
+    // An exported manifest has our record beside the probe.
+    let has_probe = meta.applied(&format!("{containers}/f:readinessProbe"))
+        || manifest.is_some_and(|manifest| {
+            manifest.spec.template.container(container).is_some_and(|(_, own)| own.readiness_probe.is_some())
+        });
+    has_probe && !meta.states(&template_annotation(names::INJECTED_READINESS))
 }
 
 /// Where a declared port went, for when its Service has yet to follow. `None` if that is unknown.

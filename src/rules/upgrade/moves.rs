@@ -22,12 +22,23 @@ pub(super) fn orders<'a>(change: &WorkloadChange<'a>) -> impl Iterator<Item = (&
 /// The other members whose state decides this change, and which are worth reading live first.
 pub(crate) fn peers(change: &Change<'_, Workload<'_>>) -> Vec<WorkloadKey> {
     let Some(update) = Update::of(change) else { return Vec::new() };
+    // A write that arrives held, and asks for nothing new, stays held whatever the others do.
+    let asks_release = change.new.metadata.annotations.has(names::RELEASE);
+    if update.honest_hold().is_some_and(|hold| update.old.hold.as_deref() == Some(hold))
+        && update.old.images == update.new.images
+        && !asks_release
+    {
+        return Vec::new();
+    }
     let mut peers = Vec::new();
     for (order, place) in orders(change).filter(|(order, _)| update.changes_version(order)) {
+        let is_in_other_stage = |key: &&WorkloadKey| {
+            let peer = change.neighbours().and_then(|namespace| namespace.workload(key));
+            peer.and_then(|peer| order.place(|label| peer.summary.labels.get(label)))
+                .is_some_and(|peer| peer.stage != place.stage)
+        };
         let instance = change.world.cluster.instance(&InstanceKey::new(&order.key, change.namespace, place.instance));
-        peers.extend(
-            instance.into_iter().flat_map(|instance| &instance.members).filter(|key| **key != update.old.key).cloned(),
-        );
+        peers.extend(instance.into_iter().flat_map(|instance| &instance.members).filter(is_in_other_stage).cloned());
     }
     peers.sort();
     peers.dedup();
@@ -106,7 +117,7 @@ impl Move<'_> {
     }
 
     pub fn breaks_path(&self) -> Option<IllegalMove> {
-        illegal_move(self.order, &self.mover.runs(), &self.target)
+        illegal_move(self.order, &self.mover.runs(), &self.target).filter(|_| !self.mover.never_started())
     }
 
     pub fn override_hint(&self) -> String {

@@ -58,8 +58,8 @@ fn judge(update: &Update<'_, '_>, step: &Move<'_>, blocker: &Blocker, namespace:
             Finding::advise(&pointer, early, format!("{why}, so it is not kept back"))
         }
         (WhenEarly::Hold, Some(Obstacle::HalfRolled)) => deny(
-            format!("{early}; it cannot be held, since it is half rolled and {}", step.mover.progress()),
-            &format!("send this again when that rollout is complete ({wait})"),
+            format!("it is half rolled and cannot be held, and {early}"),
+            &format!("send this again when that stage is complete, or its own rollout is ({wait})"),
         ),
         (WhenEarly::Hold, None) => deny(format!("{early}; the mutating webhook did not hold it"), &resend),
     }

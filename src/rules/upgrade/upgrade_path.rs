@@ -31,6 +31,7 @@ fn judge(step: &Move<'_>, pointer: String) -> Option<Finding> {
     } else if step.order.when_early == WhenEarly::Warn {
         Finding::advise(pointer, message, illegal.way_out)
     } else {
-        Finding::deny(pointer, message, format!("{}; {}", illegal.way_out, step.override_hint()))
+        let idle = if step.mover.workload.desired == 0 { ", with at least one replica" } else { "" };
+        Finding::deny(pointer, message, format!("{}{idle}; {}", illegal.way_out, step.override_hint()))
     })
 }

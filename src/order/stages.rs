@@ -1,0 +1,139 @@
+//! The status of an instance's stages, and the clocks that run on them.
+
+use std::collections::HashMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+
+use super::gate::Turn;
+use super::lineup::{Lineup, StageMembers};
+use super::member::{Jobs, Member};
+use crate::model::Kind;
+use crate::model::status::{InstanceStatus, MemberStatus, StageStatus, State};
+
+pub(super) struct Stages {
+    pub list: Vec<StageStatus>,
+    /// When a member last asked for another version.
+    pub last_change: Timestamp,
+    /// When any member last moved.
+    pub last_progress: Timestamp,
+}
+
+impl Lineup<'_> {
+    /// `previous` supplies the clocks; everything else comes from the snapshot.
+    pub(super) fn stages_since(&self, previous: Option<&InstanceStatus>) -> Stages {
+        let mut list: Vec<_> = (0..self.stages.len()).map(|index| self.stage_status(index)).collect();
+        let before = previous.into_iter().flat_map(InstanceStatus::members);
+        let before: HashMap<_, _> = before.map(|member| ((member.kind, member.name.as_str()), member)).collect();
+        let since = |time: Option<&Time>, restarts: bool| time.filter(|_| !restarts).map_or(self.now, |time| time.0);
+
+        let (mut changed, mut moved) = (false, false);
+        for is in list.iter_mut().flat_map(|stage| &mut stage.members) {
+            let was = before.get(&(is.kind, is.name.as_str()));
+            changed |= was.is_none_or(|was| was.version != is.version);
+            moved |= was.is_some_and(|was| was.state != is.state || advanced(was, is));
+            // Each member has its own clock, so that one which an autoscaler keeps busy hides no stall.
+            if is.state == State::Rolling {
+                let time = was.map_or(self.now, |was| since(was.last_progress_time.as_ref(), advanced(was, is)));
+                is.last_progress_time = Some(Time(time));
+            }
+        }
+        Stages {
+            list,
+            last_change: since(previous.and_then(|status| status.last_change_time.as_ref()), changed),
+            last_progress: since(previous.and_then(|status| status.last_progress_time.as_ref()), changed || moved),
+        }
+    }
+
+    fn stage_status(&self, index: usize) -> StageStatus {
+        let stage = &self.stages[index];
+        let jobs = stage.jobs.iter().filter_map(|jobs| self.job_status(stage, jobs));
+        let members: Vec<_> =
+            jobs.chain(stage.members.iter().map(|member| self.member_status(index, member))).collect();
+        let empty = if stage.spec.required { State::Missing } else { State::Skipped };
+        let waiting_for = stage.members.iter().find_map(|member| match member.is_held() {
+            true => Some(self.hold_cause(index, member)),
+            false => self.lead_over(index, member).map(|version| format!("an update to {version}")),
+        });
+        let state = members.iter().map(|member| member.state).min().unwrap_or(empty);
+        StageStatus { components: stage.spec.components.clone(), state, waiting_for, members }
+    }
+
+    fn hold_cause(&self, stage: usize, member: &Member<'_>) -> String {
+        match self.turn(stage, member, &member.target) {
+            Turn::Wait(blocker) => blocker.situation,
+            Turn::OpenSoFar => "the rest of the release to arrive".into(),
+            Turn::Open | Turn::Return => "its release".into(),
+        }
+    }
+
+    /// The version of the nearest earlier member, if `member` has yet to be sent it.
+    fn lead_over(&self, stage: usize, member: &Member<'_>) -> Option<String> {
+        let earlier = self.stages[..stage].iter().rev().flat_map(|stage| &stage.members).map(|earlier| &earlier.target);
+        let mut leads = earlier.filter(|earlier| self.in_lockstep(earlier, &member.target));
+        leads.find(|lead| lead.version.is_above(&member.target.version)).map(|lead| lead.version.to_string())
+    }
+
+    fn member_status(&self, index: usize, member: &Member<'_>) -> MemberStatus {
+        let stage = &self.stages[index];
+        let state = if member.is_held() {
+            State::Held
+        } else if !member.is_complete() {
+            State::Rolling
+        } else if stage.soak_ends(member.reached_at(stage.spec.until), self.now).is_some() {
+            State::Soaking
+        } else if self.lead_over(index, member).is_some() {
+            State::Behind
+        } else {
+            State::Complete
+        };
+        let others = member.present().into_iter().filter(|version| **version != member.target.version);
+        let workload = member.workload;
+        MemberStatus {
+            kind: workload.key.kind,
+            name: workload.key.name.to_string(),
+            state,
+            version: member.target.version.to_string(),
+            running: others.map(ToString::to_string).collect(),
+            desired: workload.desired,
+            updated: workload.updated,
+            ready: workload.ready,
+            revision: Some(workload.revision.to_string()).filter(|_| state == State::Rolling),
+            last_progress_time: None,
+            partition: (workload.partition > 0 && !member.is_held()).then_some(workload.partition),
+            paused: (workload.paused && !member.is_held()).then_some(true),
+        }
+    }
+
+    fn job_status(&self, stage: &StageMembers<'_>, jobs: &Jobs<'_>) -> Option<MemberStatus> {
+        let state = match jobs.unfinished() {
+            Some((job, _)) if job.failure.is_some() => State::Failed,
+            Some(_) => State::Rolling,
+            None if stage.soak_ends(jobs.succeeded.as_ref().map(|(_, time)| *time), self.now).is_some() => {
+                State::Soaking
+            }
+            None => State::Complete,
+        };
+        Some(MemberStatus {
+            kind: Kind::Job,
+            name: jobs.name().into(),
+            state,
+            version: jobs.release()?.version.to_string(),
+            running: Vec::new(),
+            desired: 1,
+            updated: 1,
+            ready: i32::from(jobs.unfinished().is_none()),
+            revision: None,
+            last_progress_time: None,
+            partition: None,
+            paused: None,
+        })
+    }
+}
+
+/// Readiness is left out: a pod that crashes in a loop gains and loses it for ever.
+fn advanced(was: &MemberStatus, is: &MemberStatus) -> bool {
+    (&was.version, &was.revision, was.partition, was.paused) != (&is.version, &is.revision, is.partition, is.paused)
+        || is.updated > was.updated
+        || is.running.len() < was.running.len()
+}
