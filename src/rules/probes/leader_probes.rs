@@ -1,8 +1,9 @@
 use serde::{Deserialize, Serialize};
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use super::container_pointer;
 use super::containers::applications;
+use super::delivery::{self, BINARY};
 use super::election::gated_probe;
 use crate::model::lock::{Lock, LockKind};
 use crate::model::template::{Container, PodTemplate, Probe};
@@ -14,16 +15,10 @@ use crate::rules::{Change, Check, Edit, Finding, Rule, WORKLOADS};
 pub(crate) const RULE: Rule =
     Rule::mutating("leader-probes", Check::Workload(WORKLOADS, check), include_str!("leader_probes.md"));
 
-/// The name of both the init container and the volume.
-const NAME: &str = "rollguard-probe";
-const DIRECTORY: &str = "/.rollguard";
-const BINARY: &str = "/.rollguard/rollguard";
-const POD: &str = "/spec/template/spec";
 /// The kubelet counts a timeout as a failure, and the probes keep their own deadlines inside these.
 const READINESS_TIMEOUT: i32 = 3;
 /// Uncommon on purpose: it tells our timing from the user's when a patch merges their probe into ours.
 const LIVENESS_TIMEOUT: i32 = 7;
-const NON_ROOT_USER: i64 = 65532;
 
 /// The JSON in `rollguard.dev/injected-leader-probes`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
@@ -162,7 +157,7 @@ fn inject(template: &PodTemplate<'_>, injection: &Injection<'_, '_>) -> Vec<Find
     } else if earlier.as_ref().is_some_and(|earlier| earlier.liveness) {
         edits.extend(withdraw_liveness(*index, container));
     }
-    edits.extend(delivery(template, *index, container, image));
+    edits.extend(delivery::add(template, *index, container, image));
     edits.push(Edit::set(template_annotation(names::INJECTED_LEADER_PROBES), json!(record).to_string()));
 
     let message = format!("added leader-election probes for {lock} to {}", container.name);
@@ -176,75 +171,13 @@ fn inject(template: &PodTemplate<'_>, injection: &Injection<'_, '_>) -> Vec<Find
     vec![Finding::repair(pointer, message, way_out, edits)]
 }
 
-/// The init container that copies the binary, the volume that it lands in, and the mount.
-fn delivery(template: &PodTemplate<'_>, index: usize, container: &Container<'_>, image: &str) -> Vec<Edit> {
-    let Installed { init, volume, mount } = Installed::find(template, Some(container));
-    let mut edits = Vec::new();
-    if volume.is_none() {
-        edits.push(Edit::set(format!("{POD}/volumes/-"), json!({"name": NAME, "emptyDir": {}})));
-    }
-    if mount.is_none() {
-        edits.push(Edit::set(
-            container_pointer(index, "volumeMounts/-"),
-            json!({"name": NAME, "mountPath": DIRECTORY, "readOnly": true}),
-        ));
-    }
-    let user = [&container.security_context, &template.spec.security_context]
-        .into_iter()
-        .find_map(|context| context.get()?.run_as_user.filter(|user| *user != 0));
-    let fields = json!({
-        "name": NAME,
-        "image": image,
-        // Its default depends on the tag, and must not differ between a create and a later change of image.
-        "imagePullPolicy": "IfNotPresent",
-        "command": ["/rollguard", "probe", "install", DIRECTORY],
-        "resources": resources(container),
-        "volumeMounts": [{"name": NAME, "mountPath": DIRECTORY}],
-        "securityContext": {
-            "runAsNonRoot": true,
-            "runAsUser": user.unwrap_or(NON_ROOT_USER),
-            "allowPrivilegeEscalation": false,
-            "readOnlyRootFilesystem": true,
-            "capabilities": {"drop": ["ALL"]},
-            "seccompProfile": {"type": "RuntimeDefault"},
-        },
-    });
-    match (init, fields) {
-        (Some(init), Value::Object(fields)) => edits.extend(
-            fields.into_iter().map(|(field, value)| Edit::set(format!("{POD}/initContainers/{init}/{field}"), value)),
-        ),
-        (_, fields) => edits.push(Edit::set(format!("{POD}/initContainers/-"), fields)),
-    }
-    edits
-}
-
-/// The application's own CPU and memory. A pod is charged the larger of its init and its other
-/// containers, so this costs nothing, keeps the QoS class, and passes any quota that the application does.
-fn resources(container: &Container<'_>) -> Value {
-    let own = container.resources.or_default();
-    let copy = |side: &str| {
-        ["cpu", "memory"]
-            .into_iter()
-            .filter_map(|name| Some((name.to_owned(), own[side].get(name)?.clone())))
-            .collect::<Map<_, _>>()
-    };
-    ["limits", "requests"]
-        .into_iter()
-        .map(|side| (side, copy(side)))
-        .filter(|(_, amounts)| !amounts.is_empty())
-        .collect()
-}
-
 fn remove(template: &PodTemplate<'_>, record: &Record) -> Finding {
     let pointer = template_annotation(names::INJECTED_LEADER_PROBES);
     let container = template.container(&record.container);
-    let Installed { init, volume, mount } = Installed::find(template, container.map(|(_, container)| container));
     let mut edits = vec![Edit::remove(&pointer)];
-    edits.extend(init.map(|init| Edit::remove(format!("{POD}/initContainers/{init}"))));
-    edits.extend(volume.map(|volume| Edit::remove(format!("{POD}/volumes/{volume}"))));
+    edits.extend(delivery::remove(template, container));
     if let Some((index, container)) = container {
         let at = |field: &str| container_pointer(index, field);
-        edits.extend(mount.map(|mount| Edit::remove(at(&format!("volumeMounts/{mount}")))));
         if record.liveness {
             edits.extend(withdraw_liveness(index, container));
         }
@@ -281,24 +214,6 @@ fn withdraw_liveness(index: usize, container: &Container<'_>) -> Vec<Edit> {
         .filter(|(_, is_left)| *is_left)
         .map(|(field, _)| Edit::remove(container_pointer(index, field)))
         .collect()
-}
-
-/// Where an earlier injection's parts are in their lists.
-struct Installed {
-    init: Option<usize>,
-    volume: Option<usize>,
-    mount: Option<usize>,
-}
-
-impl Installed {
-    fn find(template: &PodTemplate<'_>, container: Option<&Container<'_>>) -> Self {
-        Self {
-            init: template.spec.init_containers.iter().position(|init| init.name == NAME),
-            volume: template.spec.volumes.or_default().iter().position(|volume| volume.name == NAME),
-            mount: container
-                .and_then(|container| container.volume_mounts.or_default().iter().position(|mount| mount.name == NAME)),
-        }
-    }
 }
 
 fn command<'a>(probe: &Option<Probe<'a>>) -> Vec<Text<'a>> {

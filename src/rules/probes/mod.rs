@@ -3,6 +3,7 @@
 
 pub(super) mod annotations;
 mod containers;
+mod delivery;
 mod election;
 mod handler;
 pub(super) mod leader_deadlock;

@@ -1,0 +1,104 @@
+//! Getting the rollguard binary into an application's container, which may have no shell.
+
+use serde_json::{Map, Value, json};
+
+use super::container_pointer;
+use crate::model::template::{Container, PodTemplate};
+use crate::rules::Edit;
+
+pub(super) const BINARY: &str = "/.rollguard/rollguard";
+const DIRECTORY: &str = "/.rollguard";
+/// The name of both the init container and the volume.
+const NAME: &str = "rollguard-probe";
+const POD: &str = "/spec/template/spec";
+const NON_ROOT_USER: i64 = 65532;
+
+/// The init container that copies the binary, the volume that it lands in, and the mount.
+pub(super) fn add(template: &PodTemplate<'_>, index: usize, container: &Container<'_>, image: &str) -> Vec<Edit> {
+    let Installed { init, volume, mount } = Installed::find(template, Some(container));
+    let mut edits = Vec::new();
+    if volume.is_none() {
+        edits.push(Edit::set(format!("{POD}/volumes/-"), json!({"name": NAME, "emptyDir": {}})));
+    }
+    if mount.is_none() {
+        edits.push(Edit::set(
+            container_pointer(index, "volumeMounts/-"),
+            json!({"name": NAME, "mountPath": DIRECTORY, "readOnly": true}),
+        ));
+    }
+    let user = [&container.security_context, &template.spec.security_context]
+        .into_iter()
+        .find_map(|context| context.get()?.run_as_user.filter(|user| *user != 0));
+    let fields = json!({
+        "name": NAME,
+        "image": image,
+        // Its default depends on the tag, and must not differ between a create and a later change of image.
+        "imagePullPolicy": "IfNotPresent",
+        "command": ["/rollguard", "probe", "install", DIRECTORY],
+        "resources": resources(container),
+        "volumeMounts": [{"name": NAME, "mountPath": DIRECTORY}],
+        "securityContext": {
+            "runAsNonRoot": true,
+            "runAsUser": user.unwrap_or(NON_ROOT_USER),
+            "allowPrivilegeEscalation": false,
+            "readOnlyRootFilesystem": true,
+            "capabilities": {"drop": ["ALL"]},
+            "seccompProfile": {"type": "RuntimeDefault"},
+        },
+    });
+    match (init, fields) {
+        (Some(init), Value::Object(fields)) => edits.extend(
+            fields.into_iter().map(|(field, value)| Edit::set(format!("{POD}/initContainers/{init}/{field}"), value)),
+        ),
+        (_, fields) => edits.push(Edit::set(format!("{POD}/initContainers/-"), fields)),
+    }
+    edits
+}
+
+/// The application's own CPU and memory. A pod is charged the larger of its init and its other
+/// containers, so this costs nothing, keeps the QoS class, and passes any quota that the application does.
+fn resources(container: &Container<'_>) -> Value {
+    let own = container.resources.or_default();
+    let copy = |side: &str| {
+        ["cpu", "memory"]
+            .into_iter()
+            .filter_map(|name| Some((name.to_owned(), own[side].get(name)?.clone())))
+            .collect::<Map<_, _>>()
+    };
+    ["limits", "requests"]
+        .into_iter()
+        .map(|side| (side, copy(side)))
+        .filter(|(_, amounts)| !amounts.is_empty())
+        .collect()
+}
+
+pub(super) fn remove(
+    template: &PodTemplate<'_>,
+    container: Option<(usize, &Container<'_>)>,
+) -> impl Iterator<Item = Edit> {
+    let Installed { init, volume, mount } = Installed::find(template, container.map(|(_, container)| container));
+    let pointers = [
+        init.map(|init| format!("{POD}/initContainers/{init}")),
+        volume.map(|volume| format!("{POD}/volumes/{volume}")),
+        container.zip(mount).map(|((index, _), mount)| container_pointer(index, &format!("volumeMounts/{mount}"))),
+    ];
+    pointers.into_iter().flatten().map(Edit::Remove)
+}
+
+/// Where an earlier injection's parts are in their lists.
+struct Installed {
+    init: Option<usize>,
+    volume: Option<usize>,
+    mount: Option<usize>,
+}
+
+impl Installed {
+    fn find(template: &PodTemplate<'_>, container: Option<&Container<'_>>) -> Self {
+        Self {
+            init: template.spec.init_containers.iter().position(|init| init.name == NAME),
+            volume: template.spec.volumes.or_default().iter().position(|volume| volume.name == NAME),
+            mount: container
+                .and_then(|container| container.volume_mounts.or_default().iter().position(|mount| mount.name == NAME)),
+        }
+    }
+}
