@@ -1,8 +1,10 @@
 //! rollguard as the API server's callee.
 
+use std::fs;
+
 use serde_json::{Value, json};
 
-use crate::harness::{eventually, shared};
+use crate::harness::{Rollguard, Setup, eventually, shared};
 
 fn deployment(name: &str, annotations: Value, container: Value) -> String {
     let labels = json!({"app": name});
@@ -14,6 +16,11 @@ fn deployment(name: &str, annotations: Value, container: Value) -> String {
         "spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": template},
     });
     deployment.to_string()
+}
+
+fn another_selector() -> Value {
+    let labels = json!({"app": "other"});
+    json!({"spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}})
 }
 
 #[test]
@@ -57,7 +64,7 @@ fn a_review_of_six_megabytes_is_answered() {
     let large = json!({"args": ["<".repeat(500_000)]});
     ns.kubectl("create -f -").stdin(&deployment("large", json!({}), large)).ok();
 
-    let update = ns.patch("deployment/large", json!({"spec": {"selector": {"matchLabels": {"app": "other"}}, "template": {"metadata": {"labels": {"app": "other"}}}}}));
+    let update = ns.patch("deployment/large", another_selector());
 
     assert!(update.denied().ends_with("[selector]"));
 }
@@ -79,4 +86,33 @@ fn the_namespace_label_and_the_skip_annotation_relax_a_rule() {
     let mut skipping: Value = serde_json::from_str(&manifest).unwrap();
     skipping["metadata"]["annotations"] = json!({"rollguard.dev/skip": "readiness-probe"});
     assert!(!has_probe(ns.apply(&skipping.to_string()).words("-o json").json()));
+}
+
+#[test]
+fn a_changed_config_takes_effect_while_serving_and_the_log_keeps_no_env_value() {
+    let Some(cluster) = Setup::control_plane().start() else { return };
+    let configure = |text: &str| {
+        fs::write(cluster.dir().join("next.yaml"), text).unwrap();
+        fs::rename(cluster.dir().join("next.yaml"), cluster.dir().join("config.yaml")).unwrap();
+    };
+    configure("mode: warn");
+    let rollguard = Rollguard::on(&cluster).flags("--config config.yaml").start();
+    let ns = cluster.namespace();
+    let env = json!({"env": [{"name": "PASSWORD", "value": "not-for-the-log"}]});
+    ns.apply(&deployment("web", json!({}), env)).ok();
+    let update = || ns.patch("deployment/web", another_selector());
+    update().fails(&["[selector]", "field is immutable"]);
+
+    configure("mode: enforce");
+    eventually("the new mode", || update().run().stderr.contains("denied the request"));
+
+    configure("mode: [");
+    eventually("the bad config to be noticed", || rollguard.metric("rollguard_config_valid", &[]) == 0.0);
+    assert!(update().denied().ends_with("[selector]"));
+
+    for outcome in ["would_deny", "denied"] {
+        assert!(rollguard.metric("rollguard_findings_total", &["\"selector\"", &format!("\"{outcome}\"")]) >= 1.0);
+    }
+    let log = rollguard.log();
+    assert!(log.contains("selector") && !log.contains("not-for-the-log"), "{log}");
 }

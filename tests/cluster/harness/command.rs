@@ -188,7 +188,8 @@ impl Output {
         const DENIED: &str = "denied the request: ";
         let output = self.fails(&["403 Forbidden", DENIED]);
         let (_, message) = output.stderr.rsplit_once(DENIED).unwrap();
-        message.trim().into()
+        // Old releases of kubectl go on with a stack trace.
+        message.split("\ngoroutine ").next().unwrap().trim().into()
     }
 
     /// The API server's warnings, as kubectl prints them.
