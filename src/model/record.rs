@@ -143,7 +143,7 @@ impl Record {
             content,
         };
         if let Some(kind) = resource.workload_kind() {
-            let workload: Workload<'_> = serde_json::from_str(json)?;
+            let workload: Workload<'_> = super::json::read(json)?;
             return Ok(record(
                 &workload.metadata,
                 Some(Content::Workload(Box::new(WorkloadSummary::of(kind, &workload)))),
@@ -151,16 +151,16 @@ impl Record {
         }
         Ok(match resource {
             Resource::Pods => {
-                let pod: Pod<'_> = serde_json::from_str(json)?;
+                let pod: Pod<'_> = super::json::read(json)?;
                 let empty = record(&pod.metadata, None);
                 Self { content: PodSummary::of(pod).map(Content::Pod), ..empty }
             }
             Resource::Services => {
-                let service: Service<'_> = serde_json::from_str(json)?;
+                let service: Service<'_> = super::json::read(json)?;
                 record(&service.metadata, ServiceSummary::of(&service).map(Content::Service))
             }
             Resource::UpgradeOrders | Resource::ClusterUpgradeOrders => {
-                let object: AnyObject<'_, (), OrderStatus> = serde_json::from_str(json)?;
+                let object: AnyObject<'_, (), OrderStatus> = super::json::read(json)?;
                 let empty = record(&object.metadata, None);
                 let stored = StoredOrder {
                     uid: object.metadata.uid.to_string(),
@@ -172,7 +172,7 @@ impl Record {
                 Self { content: Some(Content::Order(Box::new(stored))), ..empty }
             }
             _ => {
-                let object: AnyObject<'_, OtherSpec<'_>> = serde_json::from_str(json)?;
+                let object: AnyObject<'_, OtherSpec<'_>> = super::json::read(json)?;
                 let content = match resource {
                     Resource::Autoscalers => scaled_workload(&object.spec.or_default()),
                     Resource::Claims => exclusive_claim(&object.spec.or_default()),

@@ -7,7 +7,8 @@ use std::ops::Deref;
 
 use serde::de::{Error, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
-use serde_json::value::RawValue;
+
+use super::json::Unread;
 
 /// A string, borrowed unless it holds escapes. Absent and empty are the same, as they are in Go.
 #[derive(Clone, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
@@ -154,12 +155,12 @@ impl<'de: 'a, 'a> Deserialize<'de> for TextMap<'a> {
 /// Two are equal when their text is. The API server writes both objects of a review the same way,
 /// so that proves a field unchanged without reading it.
 #[derive(Debug)]
-pub(crate) struct Lazy<'a, T>(Option<&'a RawValue>, PhantomData<fn() -> T>);
+pub(crate) struct Lazy<'a, T>(Option<&'a str>, PhantomData<fn() -> T>);
 
 impl<'a, T: Deserialize<'a>> Lazy<'a, T> {
     /// `None` also for a value of the wrong shape, which is the API server's to refuse.
     pub fn get(&self) -> Option<T> {
-        serde_json::from_str(self.0?.get()).ok()
+        serde_json::from_str(self.0?).ok()
     }
 
     pub fn or_default(&self) -> T
@@ -176,7 +177,7 @@ impl<'a, T> Lazy<'a, T> {
     }
 
     pub fn text(&self) -> &'a str {
-        self.0.map_or("", RawValue::get)
+        self.0.unwrap_or_default()
     }
 }
 
@@ -194,6 +195,6 @@ impl<T> PartialEq for Lazy<'_, T> {
 
 impl<'de: 'a, 'a, T> Deserialize<'de> for Lazy<'a, T> {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        Ok(Self(Option::deserialize(deserializer)?, PhantomData))
+        Ok(Self(Option::deserialize(deserializer)?.map(|Unread(text)| text), PhantomData))
     }
 }

@@ -4,9 +4,10 @@ mod answer;
 mod body;
 mod listener;
 mod observe;
-mod review;
+pub(crate) mod review;
 
 use std::collections::HashMap;
+use std::error::Error;
 use std::sync::Arc;
 use std::time::{Duration, Instant};
 
@@ -21,7 +22,7 @@ use prometheus::Registry;
 use tokio::sync::watch;
 use tracing::warn;
 
-use self::body::Budget;
+use self::body::{Budget, Failure};
 pub(crate) use self::listener::serve;
 use self::observe::Observer;
 use self::review::{Head, Review};
@@ -70,7 +71,7 @@ impl Webhook {
         let started = Instant::now();
         let response = match self.budget.read(body).await {
             Ok(body) => self.review(phase, &body.bytes, body.is_large()).await,
-            Err(failure) => self.refuse(phase, &failure.start, &failure.problem.to_string()),
+            Err(Failure { start, problem }) => self.refuse(phase, &start, &problem, &problem.to_string()),
         };
         self.observer.took(phase, started.elapsed());
         response
@@ -79,7 +80,7 @@ impl Webhook {
     async fn review(&self, phase: Phase, bytes: &[u8], is_large: bool) -> Response {
         let review = match working(is_large, || Review::read(bytes)) {
             Ok(review) => review,
-            Err(problem) => return self.refuse(phase, bytes, &problem.to_string()),
+            Err(problem) => return self.refuse(phase, bytes, &problem, &problem.for_log()),
         };
         let Some(request) = &review.request else {
             self.observer.ignored(phase);
@@ -93,9 +94,9 @@ impl Webhook {
         answer::verdict(&review.head, &verdict)
     }
 
-    fn refuse(&self, phase: Phase, start: &[u8], problem: &str) -> Response {
-        self.observer.failed(phase, problem);
-        answer::unreadable(phase, Head::salvage(start).as_ref(), problem)
+    fn refuse(&self, phase: Phase, start: &[u8], problem: &dyn Error, for_log: &str) -> Response {
+        self.observer.failed(phase, for_log);
+        answer::unreadable(phase, Head::salvage(start).as_ref(), &problem.to_string())
     }
 
     fn world<'w>(&'w self, cluster: &'w Cluster, evidence: &'w Evidence) -> World<'w> {

@@ -7,7 +7,6 @@ use tracing::{debug, error, info, warn};
 
 use crate::engine::{Phase, Request, Verdict};
 use crate::metrics::{counters, registered};
-use crate::model::prose::{printable, shortened};
 
 const SECONDS: [f64; 12] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0];
 const MOST_LOGGED: usize = 10;
@@ -62,7 +61,7 @@ impl Observer {
 
     pub fn failed(&self, phase: Phase, problem: &str) {
         self.reviews.with_label_values(&[name(phase), OTHER_KIND, "error"]).inc();
-        warn!(webhook = name(phase), problem = &*printable(&shortened(problem, 200)), "unreadable review");
+        warn!(webhook = name(phase), problem, "unreadable review");
     }
 
     pub fn decided(&self, phase: Phase, request: &Request<'_>, dry_run: bool, verdict: &Verdict) {

@@ -5,14 +5,14 @@ use serde::de::IgnoredAny;
 
 use crate::engine::{Objects, Request, Sender};
 use crate::model::Kind;
-use crate::model::json::Json;
+use crate::model::json::{self, Json};
 use crate::model::view::Text;
 
 const OBJECT: &str = "/request/object";
 const OLD_OBJECT: &str = "/request/oldObject";
 
 #[derive(Debug, thiserror::Error)]
-pub(super) enum Problem {
+pub(crate) enum Problem {
     #[error("the body is not UTF-8")]
     NotText,
     #[error("the body is not an AdmissionReview: {0}")]
@@ -22,12 +22,12 @@ pub(super) enum Problem {
 }
 
 /// What an answer needs.
-pub(super) struct Head<'a> {
+pub(crate) struct Head<'a> {
     pub api_version: Text<'a>,
     pub uid: Text<'a>,
 }
 
-pub(super) struct Review<'a> {
+pub(crate) struct Review<'a> {
     pub head: Head<'a>,
     pub dry_run: bool,
     /// `None` for a kind, subresource or operation that no rule judges.
@@ -68,6 +68,18 @@ struct GroupVersionKind<'a> {
     kind: Text<'a>,
 }
 
+impl Problem {
+    /// The parser's own message may quote a value from the body, which a log must not.
+    pub fn for_log(&self) -> String {
+        match self {
+            Self::Malformed(error) if error.is_data() => {
+                format!("the body has a field of the wrong type at line {} column {}", error.line(), error.column())
+            }
+            other => other.to_string(),
+        }
+    }
+}
+
 impl<T> Fields<'_, T> {
     fn is_judged(&self) -> bool {
         self.sub_resource.is_empty() && matches!(self.operation.as_str(), "CREATE" | "UPDATE")
@@ -90,7 +102,7 @@ impl<'a> Review<'a> {
             _ => Self::read_as::<IgnoredAny>(text, None),
         };
         // The shape of an object does not matter in a review that no rule would judge.
-        read.or_else(|problem| match serde_json::from_str::<Envelope<'_, IgnoredAny>>(text) {
+        read.or_else(|problem| match json::read::<Envelope<'_, IgnoredAny>>(text) {
             Ok(Envelope { request: Some(fields), .. }) if !fields.is_judged() => {
                 Self::read_as::<IgnoredAny>(text, None)
             }
@@ -99,7 +111,7 @@ impl<'a> Review<'a> {
     }
 
     fn read_as<T: Deserialize<'a>>(text: &'a str, known: Option<(Kind, Wrap<'a, T>)>) -> Result<Self, Problem> {
-        let Envelope { api_version, request } = serde_json::from_str::<Envelope<'a, T>>(text)?;
+        let Envelope { api_version, request } = json::read::<Envelope<'a, T>>(text)?;
         let fields = request.ok_or(Problem::Missing("request"))?;
         let required = [
             ("request.uid", !fields.uid.is_empty()),

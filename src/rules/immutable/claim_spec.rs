@@ -35,22 +35,23 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
 
     let mut findings: Vec<_> = other_claims(&claims, &recreate).into_iter().collect();
     for pair in claims.pairs() {
-        findings.extend(resized(&pair, &recreate));
-        findings.extend(
-            FIXED.iter().copied().chain([&*class_annotation]).filter_map(|field| changed(&pair, field, &recreate)),
-        );
+        if pair.new["spec"] != pair.old["spec"] {
+            findings.extend(resized(&pair, &recreate));
+            findings.extend(FIXED.iter().filter_map(|field| changed(&pair, field, &recreate)));
+        }
+        findings.extend(changed(&pair, &class_annotation, &recreate));
     }
     findings
 }
 
-fn other_claims(claims: &Claims, recreate: &str) -> Option<Finding> {
+fn other_claims(claims: &Claims<'_>, recreate: &str) -> Option<Finding> {
     let only_in = |list: &[Value], other: &[Value], verb: &str| {
         let others = by_name(other);
         let names =
             listed(list.iter().map(name).filter(|name| !others.contains_key(name)).map(|name| format!("{name:?}")));
         (!names.is_empty()).then(|| format!("{verb} {names}"))
     };
-    let changes: Vec<_> = [only_in(&claims.new, &claims.old, "gain"), only_in(&claims.old, &claims.new, "lose")]
+    let changes: Vec<_> = [only_in(claims.new, claims.old, "gain"), only_in(claims.old, claims.new, "lose")]
         .into_iter()
         .flatten()
         .collect();

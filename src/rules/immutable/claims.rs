@@ -11,9 +11,9 @@ pub(super) const POINTER: &str = "/spec/volumeClaimTemplates";
 /// It picks the storage class, so it is no mere metadata.
 pub(super) const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 
-pub(super) struct Claims {
-    pub new: Vec<Value>,
-    pub old: Vec<Value>,
+pub(super) struct Claims<'c> {
+    pub new: &'c [Value],
+    pub old: &'c [Value],
 }
 
 pub(super) struct Pair<'c> {
@@ -24,23 +24,20 @@ pub(super) struct Pair<'c> {
     pub old: &'c Value,
 }
 
-impl Claims {
+impl<'c> Claims<'c> {
     /// `None` when they are unchanged, or when a name repeats and pairing would be a guess.
-    pub fn changed(change: &Change<'_, Workload<'_>>) -> Option<Self> {
-        let (new, old) = (&change.new.spec.volume_claim_templates, &change.old?.spec.volume_claim_templates);
-        if new == old {
+    pub fn changed(change: &Change<'c, Workload<'_>>) -> Option<Self> {
+        let (new, old) = (&change.new.spec, &change.old?.spec);
+        if new.volume_claim_templates == old.volume_claim_templates {
             return None;
         }
-        let read = |claims: &crate::model::view::Lazy<'_, Vec<Value>>| {
-            if claims.is_set() { claims.get() } else { Some(Vec::new()) }
-        };
-        let claims = Self { new: read(new)?, old: read(old)? };
-        [&claims.new, &claims.old].iter().all(|list| by_name(list).len() == list.len()).then_some(claims)
+        let claims = Self { new: new.claims()?, old: old.claims()? };
+        [claims.new, claims.old].iter().all(|list| by_name(list).len() == list.len()).then_some(claims)
     }
 
     /// In the old list's order.
     pub fn pairs(&self) -> impl Iterator<Item = Pair<'_>> {
-        let places = by_name(&self.new);
+        let places = by_name(self.new);
         self.old.iter().filter_map(move |old| {
             let index = *places.get(name(old))?;
             Some(Pair { name: name(old), index, new: &self.new[index], old })

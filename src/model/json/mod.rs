@@ -3,8 +3,11 @@
 //! A legal object can be 28 MB and 5,000 levels deep. Skipping a value is a loop, not a recursion,
 //! so only the levels that a pointer names cost stack or memory.
 
+mod reader;
+mod skip;
+
 use std::borrow::Cow;
-use std::collections::HashMap;
+use std::collections::BTreeMap;
 use std::fmt;
 
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
@@ -12,7 +15,45 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+use self::reader::{Reader, UNREAD};
 use super::view::Text;
+
+/// Reads a view. The parts that it leaves unread are only checked for closed quotes and brackets.
+pub(crate) fn read<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<T> {
+    let mut reader = Reader::new(text);
+    match T::deserialize(&mut reader) {
+        Ok(view) if reader.peek().is_none() => Ok(view),
+        // serde_json says what is wrong, and where.
+        _ => serde_json::from_str(text),
+    }
+}
+
+/// The text of a value, from [`read`] or from serde_json.
+pub(super) struct Unread<'a>(pub &'a str);
+
+impl<'de> Deserialize<'de> for Unread<'de> {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        struct UnreadVisitor;
+
+        impl<'de> Visitor<'de> for UnreadVisitor {
+            type Value = &'de str;
+
+            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+                f.write_str("any JSON")
+            }
+
+            fn visit_borrowed_str<E: Error>(self, text: &'de str) -> Result<&'de str, E> {
+                Ok(text)
+            }
+
+            fn visit_newtype_struct<D: Deserializer<'de>>(self, serde_json: D) -> Result<&'de str, D::Error> {
+                <&RawValue>::deserialize(serde_json).map(RawValue::get)
+            }
+        }
+
+        deserializer.deserialize_newtype_struct(UNREAD, UnreadVisitor).map(Self)
+    }
+}
 
 /// An object's JSON, which may sit inside a larger text such as a review.
 #[derive(Clone, Copy, Debug)]
@@ -32,29 +73,22 @@ impl<'a> Json<'a> {
 
     /// The text of the value at `pointer`, also where the text breaks off after it.
     pub fn at(&self, pointer: &str) -> Option<&'a str> {
-        let mut wanted = Wanted::default();
-        wanted.add(segments(self.root).chain(segments(pointer)));
-        let mut found = None;
-        // The error ends the walk, so that the rest of the text is not read.
-        let _ = self.walk(&wanted, &mut |raw| {
-            found = Some(raw);
-            Err(Error::custom("found"))
-        });
-        found.filter(|text| *text != "null")
+        self.reader_at(pointer)?.skip().ok().filter(|text| *text != "null")
     }
 
     /// The object with only the values at `pointers` and the way to them. Arrays keep their length.
     pub fn excerpt<'p>(&self, pointers: impl Iterator<Item = &'p str>) -> serde_json::Result<Value> {
         let mut wanted = Wanted::default();
         for pointer in pointers {
-            wanted.add(segments(self.root).chain(segments(pointer)));
+            wanted.add(segments(pointer));
         }
-        let mut whole = self.walk(&wanted, &mut serde_json::from_str)?;
-        Ok(whole.pointer_mut(self.root).map(Value::take).unwrap_or_default())
+        self.reader_at("").map_or(Ok(Value::Null), |mut reader| wanted.deserialize(&mut reader))
     }
 
-    fn walk(&self, wanted: &Wanted<'_>, read: &mut Read<'_, 'a>) -> serde_json::Result<Value> {
-        Walk { wanted, read }.deserialize(&mut serde_json::Deserializer::from_str(self.text))
+    fn reader_at(&self, pointer: &str) -> Option<Reader<'a>> {
+        let mut reader = Reader::new(self.text);
+        segments(self.root).chain(segments(pointer)).try_for_each(|segment| reader.enter(&segment))?;
+        Some(reader)
     }
 }
 
@@ -90,7 +124,7 @@ pub(crate) fn field_path(pointer: &str) -> String {
 #[derive(Default)]
 struct Wanted<'p> {
     whole: bool,
-    children: HashMap<Cow<'p, str>, Wanted<'p>>,
+    children: BTreeMap<Cow<'p, str>, Wanted<'p>>,
 }
 
 impl<'p> Wanted<'p> {
@@ -99,26 +133,19 @@ impl<'p> Wanted<'p> {
     }
 }
 
-type Read<'r, 'de> = dyn FnMut(&'de str) -> serde_json::Result<Value> + 'r;
-
-struct Walk<'w, 'r, 'de> {
-    wanted: &'w Wanted<'w>,
-    read: &'w mut Read<'r, 'de>,
-}
-
-impl<'de> DeserializeSeed<'de> for Walk<'_, '_, 'de> {
+impl<'de> DeserializeSeed<'de> for &Wanted<'_> {
     type Value = Value;
 
     fn deserialize<D: Deserializer<'de>>(self, deserializer: D) -> Result<Value, D::Error> {
-        if self.wanted.whole {
-            (self.read)(<&RawValue>::deserialize(deserializer)?.get()).map_err(Error::custom)
+        if self.whole {
+            serde_json::from_str(Unread::deserialize(deserializer)?.0).map_err(Error::custom)
         } else {
             deserializer.deserialize_any(self)
         }
     }
 }
 
-impl<'de> Visitor<'de> for Walk<'_, '_, 'de> {
+impl<'de> Visitor<'de> for &Wanted<'_> {
     type Value = Value;
 
     fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
@@ -128,9 +155,8 @@ impl<'de> Visitor<'de> for Walk<'_, '_, 'de> {
     fn visit_map<A: MapAccess<'de>>(self, mut map: A) -> Result<Value, A::Error> {
         let mut kept = Map::new();
         while let Some(key) = map.next_key::<Text<'_>>()? {
-            if let Some(wanted) = self.wanted.children.get(key.as_str()) {
-                let read = &mut *self.read;
-                kept.insert(key.to_string(), map.next_value_seed(Walk { wanted, read })?);
+            if let Some(wanted) = self.children.get(key.as_str()) {
+                kept.insert(key.to_string(), map.next_value_seed(wanted)?);
             } else {
                 map.next_value::<IgnoredAny>()?;
             }
@@ -141,9 +167,8 @@ impl<'de> Visitor<'de> for Walk<'_, '_, 'de> {
     fn visit_seq<A: SeqAccess<'de>>(self, mut seq: A) -> Result<Value, A::Error> {
         let mut kept = Vec::new();
         loop {
-            let read = &mut *self.read;
-            let element = match self.wanted.children.get(kept.len().to_string().as_str()) {
-                Some(wanted) => seq.next_element_seed(Walk { wanted, read })?,
+            let element = match self.children.get(kept.len().to_string().as_str()) {
+                Some(wanted) => seq.next_element_seed(wanted)?,
                 None => seq.next_element::<IgnoredAny>()?.map(|_| Value::Null),
             };
             match element {
@@ -180,6 +205,17 @@ mod tests {
     fn an_excerpt_keeps_only_the_named_paths() {
         let excerpt = Json::within(TEXT, "/in").excerpt(["/list/1/y", "/new/key"].into_iter());
         assert_eq!(excerpt.unwrap(), json!({"list": [null, {"y": 3}]}));
+    }
+
+    #[test]
+    fn reads_what_serde_json_reads() {
+        let deep = format!("{}{}", "[".repeat(100), "]".repeat(100));
+        let spaced = " {\"a\\n\" : [ 1 , -2.5e3 , true , false , null , \"\\u00e9\\\"\" , { } , [ ] ] }\n";
+        for text in [TEXT, spaced, &deep, "", "{", "[1,]", "[1 2]", "{1:2}", "{\"a\"}", "nul", "01", "1 1", "\"\\x\""] {
+            let shown = |read: serde_json::Result<Value>| read.map_err(|error| error.to_string());
+            assert_eq!(shown(read(text)), shown(serde_json::from_str(text)), "{text}");
+        }
+        assert!(Value::deserialize(&mut Reader::new(spaced)).is_ok(), "it needed serde_json");
     }
 
     #[test]
