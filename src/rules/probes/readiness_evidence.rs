@@ -36,8 +36,11 @@ pub(super) enum Conclusion {
 pub(super) struct Inquiry<'i, 'a> {
     template: &'i PodTemplate<'a>,
     wish: Option<Wish>,
-    /// Where Services send TCP traffic on these pods, and whether each is headless.
-    targets: Vec<(&'i IntOrString, bool)>,
+    /// Where Services send TCP traffic on these pods, by number and by name.
+    numbered: BTreeMap<i32, &'i IntOrString>,
+    named: BTreeMap<&'i str, &'i IntOrString>,
+    /// The numbered ones of Services that are not headless.
+    routed: BTreeMap<i32, &'i IntOrString>,
 }
 
 impl<'i, 'a> Inquiry<'i, 'a> {
@@ -50,13 +53,19 @@ impl<'i, 'a> Inquiry<'i, 'a> {
         let selecting = services.filter(|(_, service)| {
             service.selector.iter().all(|(key, value)| template.metadata.labels.get(key) == Some(value))
         });
-        Self {
-            template,
-            wish: wish.and_then(Wish::parse),
-            targets: selecting
-                .flat_map(|(_, service)| service.tcp_targets.iter().map(|target| (target, service.headless)))
-                .collect(),
+        let (mut numbered, mut named, mut routed) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
+        for (_, service) in selecting {
+            for target in &service.tcp_targets {
+                match target {
+                    IntOrString::Int(number) => {
+                        numbered.insert(*number, target);
+                        routed.extend((!service.headless).then_some((*number, target)));
+                    }
+                    IntOrString::String(name) => drop(named.insert(name.as_str(), target)),
+                }
+            }
         }
+        Self { template, wish: wish.and_then(Wish::parse), numbered, named, routed }
     }
 
     pub fn serving_container(&self) -> Option<(usize, &'i Container<'a>)> {
@@ -135,20 +144,16 @@ impl<'i, 'a> Inquiry<'i, 'a> {
 
     /// By number, each as its Service spells it.
     fn served_ports(&self, container: &Container<'_>) -> BTreeMap<i32, &'i IntOrString> {
-        if self.targets.is_empty() {
-            return BTreeMap::new();
-        }
         let ports = container.ports.or_default();
-        let tcp = ports.iter().filter(|port| port.is_tcp());
-        let by_name: BTreeMap<_, _> = tcp.clone().map(|port| (port.name.as_str(), port.container_port)).collect();
-        let numbers: std::collections::HashSet<_> = tcp.map(|port| port.container_port).collect();
         // A port need not be declared, but then only a pod's sole container is known to own it.
-        let owns_all = ports.is_empty() && self.template.spec.containers.len() == 1;
-        let number = |target: &IntOrString, headless: bool| match target {
-            IntOrString::Int(number) => ((owns_all && !headless) || numbers.contains(number)).then_some(*number),
-            IntOrString::String(name) => by_name.get(name.as_str()).copied(),
-        };
-        self.targets.iter().filter_map(|(target, headless)| Some((number(target, *headless)?, *target))).collect()
+        if ports.is_empty() && self.template.spec.containers.len() == 1 {
+            return self.routed.clone();
+        }
+        let served = ports.iter().filter(|port| port.is_tcp()).filter_map(|port| {
+            let target = self.numbered.get(&port.container_port).or(self.named.get(port.name.as_str()))?;
+            Some((port.container_port, *target))
+        });
+        served.collect()
     }
 
     fn objection(&self, container: &Container<'_>, words: &[String], number: i32) -> Option<String> {
