@@ -1,0 +1,135 @@
+"""The measurements on a nearly empty cluster. Each prints a Markdown table."""
+
+import json
+import random
+import time
+from concurrent.futures import ThreadPoolExecutor
+from statistics import median, quantiles
+from threading import Barrier
+
+import manifests
+from lab import Rollguard, address, eventually, total
+from reviews import outcome
+
+FLOOD = 64
+
+
+def table(title, head, rows):
+    lines = [head, ["---"] * len(head), *rows]
+    print(f"\n{title}\n", *("| " + " | ".join(line) + " |" for line in lines), sep="\n", flush=True)
+
+
+def ratio(tops, bottoms, digits=2):
+    """The median of the rounds' own ratios, and their quartiles."""
+    low, middle, high = quantiles([top / bottom for top, bottom in zip(tops, bottoms)], n=4)
+    return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
+
+
+def cpu_per_review(servers, review, rounds):
+    """For each server, its microseconds of CPU per review in each round. They take turns, so noise hits all."""
+    count = 5 if len(review.body) > 1e6 else 300
+    callers = []
+    for server in servers:
+        connection = server.connect()
+        request = connection.encode("POST", server.path, review.body)
+        got = outcome(connection.exchange(request)[1])
+        assert server.name == "uid echo" or review.outcome in (None, got), f"{server.name}: {review.name}: {got}"
+        callers.append((server, connection, request, []))
+    for turn in range(rounds + 1):
+        first = turn % len(callers)
+        for server, connection, request, samples in callers[first:] + callers[:first]:
+            before = server.cpu()
+            for _ in range(count):
+                assert connection.exchange(request)[0] == 200
+            samples.append((server.cpu() - before) / count * 1e6)
+    # The first round warms up.
+    return [samples[1:] for *_, samples in callers]
+
+
+def cpu(lab, reviews, rounds):
+    servers = [lab.limit(), Rollguard(lab), lab.opa()]
+    results = {review.title(): cpu_per_review(servers, review, rounds) for review in reviews.values()}
+    rows = [
+        [title, *(f"{median(each):,.0f}" for each in (limit, own, opa)), ratio(own, limit), ratio(opa, own, 1)]
+        for title, (limit, own, opa) in results.items()
+    ]
+    head = ["Review", "uid echo", "rollguard", "OPA", "rollguard / echo", "OPA / rollguard"]
+    table("Server CPU per review, µs", head, rows)
+    for server in servers:
+        server.stop()
+    return {title: [median(each) for each in samples] for title, samples in results.items()}
+
+
+def latency(lab, _reviews, rounds):
+    api = lab.api()
+    webhooks = {"echo": lab.limit(), "rollguard": Rollguard(lab), "opa": lab.opa()}
+    registrations = manifests.admission_policy("policy")
+    registrations += [manifests.registration(name, s.port, s.path, lab.ca_bundle) for name, s in webhooks.items()]
+    titles = {"bare": "None", "policy": "ValidatingAdmissionPolicy", **{k: s.name for k, s in webhooks.items()}}
+    api.create(*map(manifests.namespace, titles), *map(manifests.stateful_set, titles), *registrations)
+
+    def write(namespace, status=200, **changes):
+        body = manifests.stateful_set(namespace, **changes)
+        request = api.encode("PUT", address(body), json.dumps(body).encode())
+        start = time.perf_counter()
+        got, answer = api.exchange(request)
+        assert got == status, answer[:600]
+        return (time.perf_counter() - start) * 1e3
+
+    def all_are_called():
+        for namespace in titles:
+            write(namespace)
+        metrics = api.get("/metrics")[1]
+        calls = [total(metrics, "apiserver_admission_webhook_request_total", f'"{name}.') for name in webhooks]
+        unprobed = manifests.stateful_set("policy")
+        del unprobed["spec"]["template"]["spec"]["containers"][0]["readinessProbe"]
+        return all(calls) and b"ValidatingAdmissionPolicy" in api.send("PUT", address(unprobed), unprobed, (200, 422))
+
+    eventually("the registrations", all_are_called, patience=30)
+    cases = [(name, "allow", {}) for name in titles]
+    for name in ["rollguard", "opa"]:
+        cases += [(name, "repair", {"chart": "2.0.0"}), (name, "deny", {"size": "60Gi", "status": 403})]
+    times, order = {(name, path): [] for name, path, _ in cases}, random.Random(0)
+    for turn in range(rounds * 40):
+        for index, (name, path, changes) in enumerate(order.sample(cases, len(cases))):
+            times[name, path].append(write(name, version=f"2.{turn}.{index}", **changes))
+
+    bare = times["bare", "allow"]
+    rows = [
+        [titles[name], path, f"{median(each):.2f}", f"{median(a - b for a, b in zip(each, bare)):+.2f}"]
+        for (name, path), each in times.items()
+    ]
+    table("A StatefulSet update through the API server, median ms", ["Admission", "Path", "Latency", "Added"], rows)
+    for body in registrations:
+        api.send("DELETE", address(body), {})
+    for server in webhooks.values():
+        server.stop()
+
+
+def flood(lab, reviews, _rounds):
+    rows = []
+    for server in [Rollguard(lab), lab.opa()]:
+        idle, beside = server.mebibytes("VmRSS"), server.connect()
+        large, small = (beside.encode("POST", server.path, reviews[name].body) for name in ["large", "allow"])
+        start, waits = Barrier(FLOOD + 1), []
+
+        def call(connection):
+            start.wait()
+            return [outcome(connection.exchange(large)[1]) for _ in range(2)]
+
+        with ThreadPoolExecutor(FLOOD) as pool:
+            calls = [pool.submit(call, server.connect()) for _ in range(FLOOD)]
+            start.wait()
+            began = time.perf_counter()
+            while not all(call.done() for call in calls):
+                sent = time.perf_counter()
+                assert outcome(beside.exchange(small)[1]) == "allow"
+                waits.append((time.perf_counter() - sent) * 1e3)
+                time.sleep(0.005)
+        took, answers = time.perf_counter() - began, [answer for call in calls for answer in call.result()]
+        memory = [f"{idle:.1f}", f"{server.mebibytes('VmHWM'):,.0f}"]
+        answered = f"{answers.count('allow')} of {len(answers)} in {took:.1f} s"
+        rows.append([server.name, *memory, answered, f"{median(waits):,.1f}", f"{max(waits):,.0f}"])
+        server.stop()
+    head = ["Server", "Idle MiB", "Peak MiB", "Answered", "Small reviews beside them, median ms", "Slowest ms"]
+    table(f"{FLOOD} callers at once, twice each: {reviews['large'].title()}", head, rows)
