@@ -12,6 +12,9 @@ mod cli;
 mod config;
 mod controller;
 mod engine;
+#[cfg(fuzzing)]
+#[path = "../fuzz/checks.rs"]
+pub mod fuzz;
 mod leader_label;
 mod metrics;
 mod model;
