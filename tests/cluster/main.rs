@@ -14,3 +14,4 @@ mod presets;
 mod probes;
 mod serving;
 mod shop;
+mod soak;

@@ -106,6 +106,10 @@ impl Rollguard {
         self.living().map(|replica| self.replica_metric(replica, name, labels)).sum()
     }
 
+    pub(crate) fn resident_kib(&self, replica: usize) -> u64 {
+        self.replicas[replica].process.as_ref().unwrap().resident_kib()
+    }
+
     /// What all replicas have logged.
     pub(crate) fn log(&self) -> String {
         fs::read_to_string(self.plan.cluster.dir().join("rollguard.log")).unwrap()

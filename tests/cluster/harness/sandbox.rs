@@ -103,6 +103,11 @@ impl Daemon {
         kill_process(Pid::from_child(&self.child), Signal::STOP).unwrap();
     }
 
+    pub(super) fn resident_kib(&self) -> u64 {
+        let status = fs::read_to_string(format!("/proc/{}/status", self.child.id())).unwrap();
+        status.split_once("VmRSS:").unwrap().1.split_whitespace().next().unwrap().parse().unwrap()
+    }
+
     /// Waits until `ready`, but fails at once, with the log, if the server has ended.
     #[track_caller]
     pub(super) fn await_ready(&mut self, mut ready: impl FnMut() -> bool) {
