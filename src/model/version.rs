@@ -28,10 +28,6 @@ impl Version {
         split_core(without_v(text)).filter(|(_, suffix)| suffix.is_empty()).map(|_| Self::parse(text))
     }
 
-    pub fn as_str(&self) -> &str {
-        &self.text
-    }
-
     pub fn is_ordered(&self) -> bool {
         !self.core.is_empty()
     }

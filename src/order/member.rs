@@ -128,9 +128,10 @@ impl<'c> Member<'c> {
 
     /// Such as "is rolling to 2.0: 1/3 updated, 2/3 ready".
     pub fn progress(&self) -> String {
-        let WorkloadSummary { observed, desired, updated, ready, paused, partition, .. } = *self.workload;
+        let WorkloadSummary { observed, desired, total, updated, ready, paused, partition, .. } = *self.workload;
         let version = &self.target.version;
-        let counts = format!("{updated}/{desired} updated, {ready}/{desired} ready");
+        // Surge pods count too, or a new pod that fails would hide behind the old ones.
+        let counts = format!("{updated}/{desired} updated, {ready}/{} ready", desired.max(total));
         if self.is_held() {
             format!("is held before {version}")
         } else if self.is_complete() {
