@@ -295,8 +295,7 @@ spec:
                       nullable: true
                       type: string
                     lastProgressTime:
-                      description: When the upgrade last advanced. A stall is measured
-                        from here.
+                      description: When any member last moved.
                       format: date-time
                       nullable: true
                       type: string
@@ -353,6 +352,12 @@ spec:
                                   - ClusterUpgradeOrder
                                   - Job
                                   type: string
+                                lastProgressTime:
+                                  description: 'While it rolls: when it last advanced.
+                                    Its stall is measured from here.'
+                                  format: date-time
+                                  nullable: true
+                                  type: string
                                 name:
                                   type: string
                                 partition:
@@ -369,6 +374,11 @@ spec:
                                 ready:
                                   format: int32
                                   type: integer
+                                revision:
+                                  description: 'While it rolls: the revision of its
+                                    template.'
+                                  nullable: true
+                                  type: string
                                 running:
                                   description: The other versions that its pods run.
                                   items:
@@ -839,8 +849,7 @@ spec:
                       nullable: true
                       type: string
                     lastProgressTime:
-                      description: When the upgrade last advanced. A stall is measured
-                        from here.
+                      description: When any member last moved.
                       format: date-time
                       nullable: true
                       type: string
@@ -897,6 +906,12 @@ spec:
                                   - ClusterUpgradeOrder
                                   - Job
                                   type: string
+                                lastProgressTime:
+                                  description: 'While it rolls: when it last advanced.
+                                    Its stall is measured from here.'
+                                  format: date-time
+                                  nullable: true
+                                  type: string
                                 name:
                                   type: string
                                 partition:
@@ -913,6 +928,11 @@ spec:
                                 ready:
                                   format: int32
                                   type: integer
+                                revision:
+                                  description: 'While it rolls: the revision of its
+                                    template.'
+                                  nullable: true
+                                  type: string
                                 running:
                                   description: The other versions that its pods run.
                                   items:

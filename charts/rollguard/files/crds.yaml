@@ -283,7 +283,7 @@ spec:
                       nullable: true
                       type: string
                     lastProgressTime:
-                      description: When the upgrade last advanced. A stall is measured from here.
+                      description: When any member last moved.
                       format: date-time
                       nullable: true
                       type: string
@@ -339,6 +339,11 @@ spec:
                                   - ClusterUpgradeOrder
                                   - Job
                                   type: string
+                                lastProgressTime:
+                                  description: "While it rolls: when it last advanced. Its stall is measured from here."
+                                  format: date-time
+                                  nullable: true
+                                  type: string
                                 name:
                                   type: string
                                 partition:
@@ -353,6 +358,10 @@ spec:
                                 ready:
                                   format: int32
                                   type: integer
+                                revision:
+                                  description: "While it rolls: the revision of its template."
+                                  nullable: true
+                                  type: string
                                 running:
                                   description: The other versions that its pods run.
                                   items:
@@ -807,7 +816,7 @@ spec:
                       nullable: true
                       type: string
                     lastProgressTime:
-                      description: When the upgrade last advanced. A stall is measured from here.
+                      description: When any member last moved.
                       format: date-time
                       nullable: true
                       type: string
@@ -863,6 +872,11 @@ spec:
                                   - ClusterUpgradeOrder
                                   - Job
                                   type: string
+                                lastProgressTime:
+                                  description: "While it rolls: when it last advanced. Its stall is measured from here."
+                                  format: date-time
+                                  nullable: true
+                                  type: string
                                 name:
                                   type: string
                                 partition:
@@ -877,6 +891,10 @@ spec:
                                 ready:
                                   format: int32
                                   type: integer
+                                revision:
+                                  description: "While it rolls: the revision of its template."
+                                  nullable: true
+                                  type: string
                                 running:
                                   description: The other versions that its pods run.
                                   items:
