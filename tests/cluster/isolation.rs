@@ -16,9 +16,7 @@ fn process_mentions(text: &str) -> bool {
 
 #[test]
 fn a_node_leaves_no_process_file_or_control_group() {
-    let Some(cluster) = Setup::node().start() else {
-        return;
-    };
+    let Some(cluster) = Setup::node().start() else { return };
     let dir = cluster.dir().to_owned();
     let marker = dir.to_str().unwrap();
     let ns = cluster.namespace();

@@ -25,9 +25,7 @@ fn another_selector() -> Value {
 
 #[test]
 fn a_new_deployment_gets_its_readiness_probe() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     let probe = |manifest: String| {
         let created = ns.apply(&manifest).words("-o json").json();
         created["spec"]["template"]["spec"]["containers"][0]["readinessProbe"].clone()
@@ -44,9 +42,7 @@ fn a_new_deployment_gets_its_readiness_probe() {
 
 #[test]
 fn an_object_with_no_name_yet_is_patched() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     let manifest = deployment("web", json!({"rollguard.dev/readiness": "tcp:8080"}), json!({}));
     let manifest = manifest.replace(r#""name":"web""#, r#""generateName":"web-""#);
 
@@ -57,9 +53,7 @@ fn an_object_with_no_name_yet_is_patched() {
 
 #[test]
 fn a_review_of_six_megabytes_is_answered() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     // Go writes each `<` as six bytes, and an update's review holds the object twice.
     let large = json!({"args": ["<".repeat(500_000)]});
     ns.kubectl("create -f -").stdin(&deployment("large", json!({}), large)).ok();
@@ -71,9 +65,7 @@ fn a_review_of_six_megabytes_is_answered() {
 
 #[test]
 fn the_namespace_label_and_the_skip_annotation_relax_a_rule() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     let warn_only = ns.cluster.labelled_namespace(json!({"rollguard.dev/mode": "warn"}));
     let manifest = deployment("web", json!({"rollguard.dev/readiness": "tcp:8080"}), json!({}));
     let has_probe = |object: Value| object["spec"]["template"]["spec"]["containers"][0]["readinessProbe"].is_object();

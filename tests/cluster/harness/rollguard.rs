@@ -131,9 +131,7 @@ impl Rollguard {
     }
 
     fn route(&mut self) {
-        let Some(replica) = self.living().next() else {
-            return;
-        };
+        let Some(replica) = self.living().next() else { return };
         if self.routed.is_some_and(|routed| self.replicas[routed].process.is_some()) {
             return;
         }

@@ -47,9 +47,7 @@ fn five_components_roll_in_order_with_server_side_apply() {
 
 #[test]
 fn the_order_holds_when_the_leader_is_killed_at_every_stage() {
-    let Some(cluster) = Setup::node().start() else {
-        return;
-    };
+    let Some(cluster) = Setup::node().start() else { return };
     let mut rollguard = Rollguard::on(&cluster).replicas(2).start();
     let ns = cluster.namespace();
     let shop = holding(&ns, Client::Helm4, five_components());

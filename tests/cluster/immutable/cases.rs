@@ -66,18 +66,21 @@ const REPAIRS: &[(&str, &str, Field)] = &[
 ];
 
 #[test]
-fn single_stack_cases_give_their_outcome() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
-    replay(&ns.cluster, |name| !name.starts_with("svc-dual-"));
+fn service_cases_give_their_outcome() {
+    let Some(ns) = shared::control_plane() else { return };
+    replay(&ns.cluster, |name| name.starts_with("svc-") && !name.starts_with("svc-dual-"));
+}
+
+/// Apart from the Services, which select these pods and so would earn them a readiness probe.
+#[test]
+fn workload_cases_give_their_outcome() {
+    let Some(ns) = shared::control_plane() else { return };
+    replay(&ns.cluster, |name| !name.starts_with("svc-"));
 }
 
 #[test]
 fn dual_stack_cases_give_their_outcome_over_http2() {
-    let Some(cluster) = Setup::control_plane().dual_stack().start() else {
-        return;
-    };
+    let Some(cluster) = Setup::control_plane().dual_stack().start() else { return };
     let _rollguard = Rollguard::on(&cluster).by_url().start();
     replay(&cluster, |name| name.starts_with("svc-dual-"));
 }

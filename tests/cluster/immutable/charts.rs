@@ -22,9 +22,7 @@ fn allocations(service: &Value) -> Value {
 
 #[test]
 fn helm_force_keeps_the_address_and_node_ports_on_an_old_server() {
-    let Some(cluster) = Setup::control_plane().version("1.20.3").start() else {
-        return;
-    };
+    let Some(cluster) = Setup::control_plane().version("1.20.3").start() else { return };
     let ns = cluster.namespace();
     install(&ns, Client::Helm3);
     let before = ns.get("service/ledger");
@@ -41,9 +39,7 @@ fn helm_force_keeps_the_address_and_node_ports_on_an_old_server() {
 }
 
 fn a_changed_claim_label_passes(client: Client) {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     let upgrade = ledger("revision=two,claimLabel=ledger-2.0.0");
 
     let alone = ns.cluster.unguarded_namespace();

@@ -15,9 +15,7 @@ fn case(name: &str) -> (String, String) {
 
 #[test]
 fn a_denied_apply_force_leaves_the_object_intact() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     let (created, update) = case("sts-vct-grow");
     let create = |ns: &Namespace| ns.apply(&created).words("-o json").json();
     let uid = |object: &Value| object["metadata"]["uid"].clone();
@@ -36,9 +34,7 @@ fn a_denied_apply_force_leaves_the_object_intact() {
 
 #[test]
 fn a_server_dry_run_shows_the_repair_and_stores_nothing() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     let (created, update) = case("sts-vct-label-added");
     let before = ns.apply(&created).words("-o json").json();
 
@@ -52,9 +48,7 @@ fn a_server_dry_run_shows_the_repair_and_stores_nothing() {
 
 #[test]
 fn a_switch_to_recreate_passes_with_every_kind_of_patch() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     let (created, update) = case("dep-recreate");
     let strategy = |ns: &Namespace| ns.get("deployment/dep-recreate")["spec"]["strategy"].clone();
 
@@ -78,9 +72,7 @@ fn a_switch_to_recreate_passes_with_every_kind_of_patch() {
 
 #[test]
 fn replicas_that_fall_to_one_under_an_autoscaler_get_a_warning() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     let (created, update) = case("dep-replicas-dropped");
     ns.kubectl("create -f -").stdin(&created).ok();
     ns.kubectl("autoscale deployment/dep-replicas-dropped --max 5").ok();

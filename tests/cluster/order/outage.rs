@@ -9,9 +9,7 @@ use crate::shop::{Fault, Shop, deployment, stateful_set};
 
 #[test]
 fn with_rollguard_down_only_ordered_upgrades_wait_and_a_broken_order_is_reported_later() {
-    let Some(cluster) = Setup::node().start() else {
-        return;
-    };
+    let Some(cluster) = Setup::node().start() else { return };
     let mut rollguard = Rollguard::on(&cluster).start();
     let (ns, held_ns) = (cluster.namespace(), cluster.namespace());
     let components = vec![deployment("index", 1), deployment("gateway", 1), stateful_set("queue", 1)];
@@ -50,9 +48,7 @@ fn with_rollguard_down_only_ordered_upgrades_wait_and_a_broken_order_is_reported
 
 #[test]
 fn the_cache_survives_an_api_server_restart_and_a_bad_stored_order() {
-    let Some(cluster) = Setup::control_plane().start() else {
-        return;
-    };
+    let Some(cluster) = Setup::control_plane().start() else { return };
     let rollguard = Rollguard::on(&cluster).start();
     let ns = cluster.namespace();
     let shop = Shop::new(&ns, "shop", Client::Apply, vec![stateful_set("store", 1), deployment("index", 1)]);

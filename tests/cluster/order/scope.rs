@@ -16,9 +16,7 @@ fn stuck_shop(ns: &Namespace) -> Shop<'_> {
 
 #[test]
 fn a_cluster_order_reaches_the_namespaces_that_it_selects() {
-    let Some(outside) = shared::control_plane() else {
-        return;
-    };
+    let Some(outside) = shared::control_plane() else { return };
     let cluster = &outside.cluster;
     let tenant = json!({"tenant-of": outside.name});
     let tenants = [(); 2].map(|()| cluster.labelled_namespace(tenant.clone()));
@@ -46,9 +44,7 @@ fn a_cluster_order_reaches_the_namespaces_that_it_selects() {
 
 #[test]
 fn a_member_cannot_leave_its_order_by_dropping_the_label() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     let shop = stuck_shop(&ns);
     ns.apply(&manifest(&shop.names(), json!({})).to_string()).ok();
     await_guarded(&shop);

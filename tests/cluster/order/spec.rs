@@ -7,9 +7,7 @@ use crate::harness::{assert_mentions, eventually_some, shared};
 
 #[test]
 fn a_bad_order_is_refused_with_the_field_named() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     let twice = json!([{"components": ["store"]}, {"components": ["store"]}]);
     for (spec, field) in [
         (json!({"stages": twice}), "spec.stages[1].components"),
@@ -28,9 +26,7 @@ fn a_bad_order_is_refused_with_the_field_named() {
 
 #[test]
 fn an_order_that_matches_nothing_says_so() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     ns.apply(&manifest(&["store", "index"], json!({})).to_string()).ok();
 
     let ready = eventually_some("a status", || condition(&ns, "Ready"));

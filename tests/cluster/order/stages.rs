@@ -11,9 +11,7 @@ use crate::shop::{Fault, Shop, deployment, five_components, stateful_set};
 
 #[test]
 fn an_early_change_is_denied_on_a_bare_api_server() {
-    let Some(ns) = shared::control_plane() else {
-        return;
-    };
+    let Some(ns) = shared::control_plane() else { return };
     let shop = Shop::new(&ns, "shop", Client::Apply, vec![stateful_set("store", 1), deployment("index", 1)]);
     shop.upgrade("1.0.0").ok();
     ns.apply(&manifest(&shop.names(), json!({})).to_string()).ok();
