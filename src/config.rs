@@ -10,6 +10,7 @@ use tracing::{error, info};
 
 use crate::engine::Policy;
 use crate::metrics::{counters, registered};
+use crate::model::encoding::plain_text;
 use crate::model::prose::printable;
 
 /// The kubelet swaps a symlink, which file notifications miss.
@@ -29,8 +30,8 @@ pub(crate) fn read_policy(path: Option<&Path>) -> Result<Policy, Error> {
     let Some(path) = path else { return Ok(Policy::default()) };
     let bytes = std::fs::read(path).map_err(|source| Error::Read { path: path.into(), source })?;
     let invalid = |problem: &str| Error::Invalid { path: path.into(), problem: printable(problem).into_owned() };
-    let text = std::str::from_utf8(&bytes).map_err(|_| invalid("it is not UTF-8 text"))?;
-    Policy::parse(text).map_err(|problem| invalid(&problem))
+    let text = plain_text(bytes).map_err(|line| invalid(&format!("line {line} is neither UTF-8 nor UTF-16")))?;
+    Policy::parse(&text).map_err(|problem| invalid(&problem))
 }
 
 pub(crate) struct Config {
@@ -89,5 +90,18 @@ impl Config {
         }
         self.valid.set(read.is_ok().into());
         self.reloads.with_label_values(&[if read.is_ok() { "ok" } else { "error" }]).inc();
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_file_from_powershell_is_the_same_policy() {
+        let file = tempfile::NamedTempFile::new().unwrap();
+        let bytes: Vec<u8> = "\u{feff}mode: warn\r\n".encode_utf16().flat_map(u16::to_le_bytes).collect();
+        std::fs::write(file.path(), bytes).unwrap();
+        assert_eq!(read_policy(Some(file.path())).unwrap(), Policy::parse("mode: warn").unwrap());
     }
 }

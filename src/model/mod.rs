@@ -2,6 +2,7 @@
 
 pub(crate) mod cluster;
 pub(crate) mod crd;
+pub(crate) mod encoding;
 pub(crate) mod hold;
 pub(crate) mod image;
 pub(crate) mod json;
