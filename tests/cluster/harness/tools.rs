@@ -69,6 +69,6 @@ pub(crate) fn skip(tier: &str, reason: &str) {
     assert!(!env::var("CI").is_ok_and(|ci| ci == "true"), "{message}");
     if SAID.lock().unwrap().insert(message.clone()) {
         let note = "Its tests are listed as ok, but they check nothing.";
-        writeln!(io::stderr(), "\n!!! SKIPPED: {message}\n!!! {note}\n").unwrap();
+        let _ = writeln!(io::stderr(), "\n!!! SKIPPED: {message}\n!!! {note}\n");
     }
 }
