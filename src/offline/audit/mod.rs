@@ -16,6 +16,7 @@ use crate::model::meta::AnyObject;
 use crate::model::prose::listed;
 use crate::model::{Cluster, Kind, WorkloadKey, names};
 use crate::order::Evidence;
+use crate::rules;
 
 /// The kinds that [`Audit::inspect`] wants to see.
 pub(crate) const KINDS: [Kind; 3] = [Kind::Deployment, Kind::StatefulSet, Kind::Service];
@@ -76,11 +77,19 @@ impl<'a> Audit<'a> {
 }
 
 fn hazard(subject: &Subject, ruling: &Ruling) -> Finding<'static> {
-    let message = match ruling.outcome {
-        Outcome::Repaired | Outcome::WouldRepair => format!("rollguard would have {}", ruling.finding.message),
-        _ => ruling.finding.message.clone(),
+    let rules::Finding { message, way_out, .. } = &ruling.finding;
+    let finding = |level, message: &str, way_out| Finding::new(ruling.rule.name, level, subject, message, way_out);
+    let finding = match ruling.outcome {
+        // Of these rules only the deadlock guard repairs.
+        Outcome::Repaired | Outcome::WouldRepair => finding(
+            Level::Hazard,
+            &format!("its rollouts deadlock; rollguard would have {message}"),
+            "do the same in the manifest, or let its standbys pass the readiness probe",
+        ),
+        // A mere hint is true of many healthy operators.
+        _ if message.contains("may deadlock") => finding(Level::Warned, message, way_out),
+        _ => finding(Level::Hazard, message, way_out),
     };
-    let finding = Finding::new(ruling.rule.name, Level::Hazard, subject, &message, &ruling.finding.way_out);
     Finding { pointer: Some(ruling.finding.pointer.clone()), ..finding }
 }
 

@@ -51,6 +51,8 @@ pub(crate) enum Cause {
     ObjectTooLarge,
     #[error("not a Kubernetes object: it has no `{0}`")]
     Missing(&'static str),
+    #[error("there is no kind `{0}`; check its spelling and case")]
+    Kind(String),
     #[error("{kind} needs `apiVersion: {expected}`")]
     ApiVersion { kind: &'static str, expected: &'static str },
     #[error("{object}: {problem}")]

@@ -8,6 +8,7 @@ use serde_json::Value;
 use super::error::{Cause, InputError};
 use super::locate::locate;
 use super::source::Source;
+use crate::model::prose::shortened;
 use crate::model::{Kind, Resource};
 use crate::offline::api_server::{apply_defaults, assume_running};
 
@@ -58,7 +59,7 @@ impl<'a> Manifest<'a> {
         };
         let group = api_version.split_once('/').map_or("", |(group, _)| group);
         // Another project's group may use the same kind; built-in groups have no dot.
-        let built_in = |resource: &Resource| !group.contains('.') && resource.names().1 == kind;
+        let built_in = |resource: &Resource| !group.contains('.') && resource.names().1.eq_ignore_ascii_case(kind);
         let resource = Resource::identify(api_version, kind).or_else(|| Resource::ALL.into_iter().find(built_in));
         let metadata = &object["metadata"];
         let name = text(&metadata["name"]);
@@ -72,6 +73,11 @@ impl<'a> Manifest<'a> {
             repeatable: name.is_none() || metadata["annotations"].get("helm.sh/hook").is_some(),
             json: Box::default(),
         };
+        // A mistyped kind must not pass for one that no rule reads.
+        let is_well_formed = kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        if !is_well_formed || resource.is_some_and(|resource| resource.names().1 != kind) {
+            return Err(manifest.error("/kind", Cause::Kind(shortened(kind, 63).into())));
+        }
         let Some(resource) = resource else {
             return Ok(Some(manifest));
         };

@@ -89,7 +89,7 @@ fn every_form_reads_as_the_clean_file() {
 #[test]
 fn a_fault_names_its_file_line_and_cause() {
     let template = "this is an unrendered template; check the output of `helm template` instead";
-    let faults: [(Vec<u8>, String); 13] = [
+    let faults: [(Vec<u8>, String); 15] = [
         (CLEAN.replace("port: 81", "port: {{ .Values.port }}").into(), format!("14: {template}")),
         (format!("{{{{- if .Values.on }}}}\n{CLEAN}{{{{- end }}}}\n").into(), format!("1: {template}")),
         (CLEAN.replace("  name: otter", "  name: \"{{ .Release.Name }}\"").into(), format!("4: {template}")),
@@ -109,6 +109,14 @@ fn a_fault_names_its_file_line_and_cause() {
         (
             as_list(&CLEAN.replacen("/name: otter", "/name: 1.0", 1)).into(),
             "8: Service/otter: metadata.labels[app.kubernetes.io/name] must be a string; quote it".into(),
+        ),
+        (
+            CLEAN.replace("Service", "service").into(),
+            "2: there is no kind `service`; check its spelling and case".into(),
+        ),
+        (
+            CLEAN.replace("Service", "Service.").into(),
+            "2: there is no kind `Service.`; check its spelling and case".into(),
         ),
         (CLEAN.replace("v1", "apps/v1").into(), "1: Service needs `apiVersion: v1`".into()),
         (CLEAN.replace("  name: otter\n", "").into(), "1: not a Kubernetes object: it has no `metadata.name`".into()),

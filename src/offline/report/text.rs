@@ -18,9 +18,13 @@ impl CheckReport<'_> {
             write_rollout(out, rollout)?;
         }
         let summary = self.summary();
+        let others = match summary.other_objects {
+            0 => String::new(),
+            others => format!("; {others} of other kinds skipped"),
+        };
         writeln!(
             out,
-            "Checked {} ({} updated, {} new): {} denied, {} repaired, {} held, {}.",
+            "Checked {} ({} updated, {} new{others}): {} denied, {} repaired, {} held, {}.",
             counted(summary.checked, "object"),
             summary.updated,
             summary.created,

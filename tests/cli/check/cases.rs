@@ -1,8 +1,9 @@
 //! The cases that the cluster tests replay on a real API server, with no cluster.
 
+use std::collections::BTreeMap;
 use std::fs;
 
-use super::{example, upgrade};
+use super::{among, example, upgrade};
 
 #[test]
 fn immutable_cases_give_their_outcome() {
@@ -24,6 +25,34 @@ fn immutable_cases_give_their_outcome() {
         checked += 1;
     }
     assert!(checked >= 80, "only {checked} cases");
+}
+
+#[test]
+fn rule_cases_give_their_outcome() {
+    let mut checked = 0;
+    for file in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/tests/cases/rules")).unwrap().flatten() {
+        let text = fs::read_to_string(file.path()).unwrap();
+        let Some(expected) = text.lines().next().unwrap().strip_prefix("# Expect: ") else { continue };
+        let mut documents: Vec<_> = text.split("\n---\n").collect();
+        let new = documents.pop().unwrap();
+        let identity = |document: &str| {
+            ["kind: ", "  name: "].map(|key| document.lines().find(|line| line.starts_with(key)).map(str::to_owned))
+        };
+        let latest: BTreeMap<_, _> = documents.into_iter().map(|document| (identity(document), document)).collect();
+        let run = match Vec::from_iter(latest.into_values()).join("\n---\n") {
+            old if old.is_empty() => among(&[("new.yaml", new)], "check new.yaml --output json"),
+            old => upgrade(&old, new),
+        };
+        let outcome = match run.json()["objects"][0]["verdict"].as_str().unwrap() {
+            "denied" => "deny",
+            "repaired" | "held" => "repair",
+            _ if run.findings().is_empty() => "allow",
+            _ => "warn",
+        };
+        assert_eq!(outcome, expected, "{:?}: {}", file.file_name(), run.stdout);
+        checked += 1;
+    }
+    assert!(checked >= 20, "only {checked} cases");
 }
 
 #[test]

@@ -24,7 +24,7 @@ fn message(audit: &Output, rule: &str) -> String {
 fn audit_with_order(ns: &Namespace, components: &[&str]) -> Output {
     let file = ns.cluster.dir().join(format!("{}-order.json", ns.name));
     fs::write(&file, order::manifest(components, json!({})).to_string()).unwrap();
-    ns.rollguard("audit --output json --orders").arg(file).run()
+    ns.rollguard("audit --output json").arg("--orders").arg(file).run()
 }
 
 #[test]
@@ -77,11 +77,14 @@ fn the_examples_are_found_where_not_even_the_crds_are_installed() {
     let (healthy, ns) = (cluster.namespace(), cluster.namespace());
     // More Services than one page holds.
     let service = |n| json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": format!("s{n}")}, "spec": {"clusterIP": "None"}});
-    let services = json!({"apiVersion": "v1", "kind": "List", "items": (0..501).map(service).collect::<Value>()});
+    let services = json!({"apiVersion": "v1", "kind": "List", "items": (0..201).map(service).collect::<Value>()});
     healthy.kubectl("create --validate=false -f -").stdin(&services.to_string()).ok();
     healthy.apply(&read("examples/selector/old.yaml")).ok();
-    assert_eq!(cluster.rollguard("audit -A").ok().stdout, "Audited 504 objects: 0 hazards, 0 relying on rollguard.\n");
+    assert_eq!(cluster.rollguard("audit -A").ok().stdout, "Audited 203 objects: 0 hazards, 0 relying on rollguard.\n");
 
+    let elected = "          args: [--leader-elect]\n          readinessProbe:";
+    let hinted = read("examples/operator-sdk/old.yaml").replace("operator-sdk-ready", "up");
+    healthy.apply(&hinted.replace("          readinessProbe:", elected)).ok();
     let (jaeger, upgrade) = (read("examples/jaeger/old.yaml"), read("examples/jaeger/new.yaml"));
     let (order, workloads) = jaeger.split_once("---\n").unwrap();
     for manifests in
@@ -99,7 +102,7 @@ fn the_examples_are_found_where_not_even_the_crds_are_installed() {
             "hazard version-labels search",
         ]
     );
-    assert_eq!(listed(&healthy.rollguard("audit --output json").ok()), [""; 0]);
+    assert_eq!(listed(&healthy.rollguard("audit --output json").ok()), ["warned leader-deadlock otter-operator"]);
 }
 
 #[test]

@@ -1,12 +1,12 @@
 //! `check` says beforehand, word for word, what the webhook then says.
 
 use std::collections::BTreeSet;
-use std::{fs, thread};
+use std::fs;
 
 use serde_json::{Value, json};
 
 use super::{findings, read, text};
-use crate::harness::{Namespace, Output, Rollguard, Setup, eventually, repo_path, shared};
+use crate::harness::{Namespace, Output, Rollguard, Setup, eventually, eventually_some, repo_path, shared};
 
 /// The findings of a check, as the webhook words them.
 fn foreseen(check: &Output) -> BTreeSet<String> {
@@ -18,13 +18,13 @@ fn foreseen(check: &Output) -> BTreeSet<String> {
     findings(check).iter().map(line).collect()
 }
 
-fn said(update: Output) -> BTreeSet<String> {
-    let ours = update.warnings().into_iter().filter(|warning| warning.ends_with(']'));
-    let mut lines: BTreeSet<_> = ours.map(str::to_owned).collect();
-    if !update.succeeded() {
-        lines.extend(update.denied().split_inclusive("]. ").map(|line| line.trim_end_matches(". ").to_owned()));
-    }
-    lines
+/// The webhook's warnings and denials in kubectl's output, which must hold no other error.
+fn said(kubectl: &Output) -> BTreeSet<String> {
+    let warnings = kubectl.warnings().into_iter().filter(|warning| warning.ends_with(']'));
+    let errors = kubectl.stderr.lines().filter(|line| !line.starts_with("Warning: "));
+    let denials = errors.map(|error| error.split_once("denied the request: ").map_or(error, |(_, denial)| denial));
+    let lines = denials.flat_map(|denial| denial.split_inclusive("]. ")).map(|line| line.trim_end_matches(". "));
+    warnings.chain(lines).map(str::to_owned).collect()
 }
 
 fn check_live(ns: &Namespace, manifests: &str) -> Output {
@@ -47,15 +47,13 @@ fn replay(setup: Setup, wanted: fn(&str) -> bool) {
     // Pinned addresses and ports first, before an allocation can take one.
     old.sort_by_key(|object| !["clusterIP: 10.", "odePort: 3"].iter().any(|pin| object.contains(pin)));
     ns.kubectl("create --validate=false -f -").stdin(&old.join("\n---\n")).ok();
-    let foreseen = foreseen(&check_live(&ns, &new.join("\n---\n")));
-
-    let send = |updates: &[&str]| updates.iter().flat_map(|update| said(ns.replace(update))).collect::<Vec<_>>();
-    let said: BTreeSet<_> = thread::scope(|scope| {
-        let senders: Vec<_> = new.chunks(30).map(|updates| scope.spawn(|| send(updates))).collect();
-        senders.into_iter().flat_map(|sender| sender.join().unwrap()).collect()
+    let new = new.join("\n---\n");
+    let said = eventually_some("replaces without a conflict", || {
+        let sent = ns.kubectl("replace --dry-run=server --validate=false -f -").stdin(&new).run();
+        (!sent.stderr.contains("the object has been modified")).then(|| said(&sent))
     });
     assert!(!said.is_empty());
-    assert_eq!(foreseen.symmetric_difference(&said).collect::<Vec<_>>(), [""; 0]);
+    assert_eq!(foreseen(&check_live(&ns, &new)).symmetric_difference(&said).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
@@ -66,6 +64,30 @@ fn single_stack_cases_are_foreseen() {
 #[test]
 fn dual_stack_cases_are_foreseen() {
     replay(Setup::control_plane().dual_stack(), |name| name.starts_with("svc-dual-"));
+}
+
+#[test]
+fn rule_cases_are_foreseen() {
+    let files = fs::read_dir(repo_path("tests/cases/rules")).unwrap().flatten();
+    let cases = files.map(|file| fs::read_to_string(file.path()).unwrap());
+    for case in cases.filter(|case| case.starts_with("# Expect: ")) {
+        let Some(ns) = shared::control_plane() else { return };
+        let send = |document: &str, flags: &str| {
+            let exists = ns.kubectl("get -f -").stdin(document).run().succeeded();
+            let verb = if exists { "replace" } else { "create" };
+            ns.kubectl(&format!("{verb} {flags} -f -")).stdin(document).run()
+        };
+        let mut documents: Vec<_> = case.split("\n---\n").collect();
+        let last = documents.pop().unwrap();
+        for document in documents {
+            eventually("a write without a conflict", || send(document, "").succeeded());
+        }
+        // Until the webhook's cache has caught up with the writes above.
+        eventually(&format!("check and the webhook to agree on:\n{case}"), || {
+            let (check, sent) = (check_live(&ns, last), send(last, "--dry-run=server"));
+            check.succeeded() == sent.succeeded() && foreseen(&check) == said(&sent)
+        });
+    }
 }
 
 #[test]
