@@ -12,7 +12,7 @@ use kube::{Api, Client};
 use super::kubectl::{Scope, duration, refused, within};
 use super::survey::{Survey, emit, read_sources, refuse_second_stdin};
 use super::{Exit, Failure};
-use crate::api::{PAGE_SIZE, Raw};
+use crate::api::{self, PAGE_SIZE, Raw};
 use crate::config::read_policy;
 use crate::engine::Policy;
 use crate::model::{Record, Resource};
@@ -78,6 +78,12 @@ impl Args {
 
     async fn audit(&self, client: &Client, policy: &Policy, orders: Vec<Record>) -> Result<AuditReport, Failure> {
         let (survey, namespace) = (Survey::new(client)?, self.scope.namespace(client));
+        // A mistyped namespace lists as an empty one, which must not pass for a healthy one.
+        if let Some(name) = namespace
+            && let Ok(None) = api::get(client, Resource::Namespaces, "", name).await
+        {
+            return Err(format!("there is no namespace {name}").into());
+        }
         let mut cluster = None;
         if !self.relying {
             let snapshot =

@@ -80,7 +80,9 @@ fn the_examples_are_found_where_not_even_the_crds_are_installed() {
     let services = json!({"apiVersion": "v1", "kind": "List", "items": (0..201).map(service).collect::<Value>()});
     healthy.kubectl("create --validate=false -f -").stdin(&services.to_string()).ok();
     healthy.apply(&read("examples/selector/old.yaml")).ok();
-    assert_eq!(cluster.rollguard("audit -A").ok().stdout, "Audited 203 objects: 0 hazards, 0 relying on rollguard.\n");
+    assert_eq!(cluster.rollguard("audit -A").ok().stdout, "Audited 204 objects: 0 hazards, 0 relying on rollguard.\n");
+
+    cluster.rollguard("audit -n mistyped").fails(&["there is no namespace mistyped"]);
 
     let elected = "          args: [--leader-elect]\n          readinessProbe:";
     let hinted = read("examples/operator-sdk/old.yaml").replace("operator-sdk-ready", "up");
