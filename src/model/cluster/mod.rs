@@ -2,6 +2,7 @@
 
 mod instance;
 mod namespace;
+mod services;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;

@@ -4,9 +4,11 @@ use std::collections::{BTreeMap, HashMap};
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::services::Services;
 use crate::model::image::{ImageRef, Images};
 use crate::model::record::{Content, Resource};
 use crate::model::summary::{Labels, PodSummary, ServiceSummary, WorkloadKey, WorkloadSummary};
+use crate::model::view::TextMap;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Namespace {
@@ -15,7 +17,7 @@ pub(crate) struct Namespace {
     workloads: HashMap<WorkloadKey, Tracked>,
     pods: HashMap<WorkloadKey, Vec<PodSummary>>,
     pod_owners: HashMap<Box<str>, WorkloadKey>,
-    services: BTreeMap<Box<str>, ServiceSummary>,
+    services: Services,
     autoscalers: BTreeMap<Box<str>, WorkloadKey>,
     exclusive_claims: BTreeMap<Box<str>, &'static str>,
 }
@@ -46,8 +48,9 @@ impl Namespace {
         self.pods.values().flatten()
     }
 
-    pub fn services(&self) -> impl Iterator<Item = (&str, &ServiceSummary)> {
-        self.services.iter().map(|(name, service)| (&**name, service))
+    /// The Services whose selector matches a pod with `labels`, sorted by name.
+    pub fn services_selecting(&self, labels: &TextMap<'_>) -> impl Iterator<Item = &ServiceSummary> {
+        self.services.selecting(labels)
     }
 
     pub fn autoscaler_of(&self, workload: &WorkloadKey) -> Option<&str> {
@@ -62,7 +65,7 @@ impl Namespace {
     pub(super) fn names(&self, resource: Resource) -> Box<dyn Iterator<Item = &str> + '_> {
         match resource {
             Resource::Pods => Box::new(self.pod_owners.keys().map(AsRef::as_ref)),
-            Resource::Services => Box::new(self.services.keys().map(AsRef::as_ref)),
+            Resource::Services => Box::new(self.services.names()),
             Resource::Autoscalers => Box::new(self.autoscalers.keys().map(AsRef::as_ref)),
             Resource::Claims => Box::new(self.exclusive_claims.keys().map(AsRef::as_ref)),
             _ => Box::new(
@@ -75,7 +78,7 @@ impl Namespace {
         self.labels.is_none()
             && self.workloads.is_empty()
             && self.pods.is_empty()
-            && self.services.is_empty()
+            && self.services.names().next().is_none()
             && self.autoscalers.is_empty()
             && self.exclusive_claims.is_empty()
     }
@@ -95,7 +98,7 @@ impl Namespace {
         match content {
             Some(Content::Workload(summary)) => affected.push(self.set_workload(summary)),
             Some(Content::Pod(pod)) => affected.push(self.add_pod(pod)),
-            Some(Content::Service(service)) => drop(self.services.insert(name.into(), service)),
+            Some(Content::Service(service)) => self.services.insert(name, service),
             Some(Content::Autoscaler(target)) => drop(self.autoscalers.insert(name.into(), target)),
             Some(Content::ExclusiveClaim(mode)) => drop(self.exclusive_claims.insert(name.into(), mode)),
             _ => self.remove(resource, name),
@@ -110,7 +113,7 @@ impl Namespace {
     fn remove(&mut self, resource: Resource, name: &str) {
         match (resource, resource.workload_kind()) {
             (_, Some(kind)) => drop(self.workloads.remove(&WorkloadKey::new(kind, name))),
-            (Resource::Services, _) => drop(self.services.remove(name)),
+            (Resource::Services, _) => self.services.remove(name),
             (Resource::Autoscalers, _) => drop(self.autoscalers.remove(name)),
             (Resource::Claims, _) => drop(self.exclusive_claims.remove(name)),
             _ => {}

@@ -49,12 +49,10 @@ impl<'i, 'a> Inquiry<'i, 'a> {
         let wish = template
             .annotation(names::READINESS)
             .or_else(|| change.world.cluster.namespace_label(change.namespace, names::READINESS));
-        let services = change.neighbours().into_iter().flat_map(|namespace| namespace.services());
-        let selecting = services.filter(|(_, service)| {
-            service.selector.iter().all(|(key, value)| template.metadata.labels.get(key) == Some(value))
-        });
+        let labels = &template.metadata.labels;
+        let selecting = change.neighbours().into_iter().flat_map(|namespace| namespace.services_selecting(labels));
         let (mut numbered, mut named, mut routed) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-        for (_, service) in selecting {
+        for service in selecting {
             for target in &service.tcp_targets {
                 match target {
                     IntOrString::Int(number) => {
