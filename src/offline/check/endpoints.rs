@@ -2,7 +2,7 @@
 //!
 //! Helm carries on after a denial, so the Service changes and its workload does not.
 
-use std::collections::{BTreeMap, BTreeSet, HashMap, HashSet};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::model::json::Json;
 use crate::model::{Cluster, Kind, WorkloadKey};
@@ -32,27 +32,32 @@ impl<'a, 'm> Endpoints<'a, 'm> {
     }
 
     pub fn lost(&self, cluster: &Cluster) -> Vec<Finding<'a>> {
-        let mut by_missing_label = HashMap::<_, BTreeSet<_>>::new();
-        for (index, (workload, requested, staying)) in self.denied.iter().enumerate() {
-            for label in requested.iter().filter(|(key, value)| staying.get(*key) != Some(value)) {
-                by_missing_label.entry((&workload.namespace, label)).or_default().insert(index);
-            }
-        }
-        if by_missing_label.is_empty() {
+        if self.denied.is_empty() {
             return Vec::new();
         }
+        let mut denied = ByLabel::new();
+        for entry @ (workload, requested, _) in &self.denied {
+            denied.add(&workload.namespace, requested.iter().map(|(key, value)| (&**key, &**value)), entry);
+        }
+        let mut running = ByLabel::new();
+        for (name, namespace) in cluster.namespaces() {
+            for workload in namespace.workloads().filter(|workload| workload.summary.key.kind != Kind::Job) {
+                running.add(name, workload.summary.labels.iter(), &workload.summary);
+            }
+        }
+
         let lost = self.services.iter().filter_map(|(manifest, service)| {
             let selector = labels(manifest.json(), "/spec/selector");
-            let suspects = selector.iter().filter_map(|label| by_missing_label.get(&(&service.namespace, label)));
-            let meant: Vec<_> = (suspects.flatten().map(|index| &self.denied[*index]))
-                .filter(|(_, requested, _)| selector.iter().all(|(key, value)| requested.get(key) == Some(value)))
+            let selects = |labels: &Labels| selector.iter().all(|(key, value)| labels.get(key) == Some(value));
+            let without_pods: BTreeSet<_> = (denied.candidates(&service.namespace, &selector).iter())
+                .filter(|(_, requested, staying)| selects(requested) && !selects(staying))
                 .map(|(workload, ..)| WorkloadKey::new(workload.kind, &workload.name))
                 .collect();
-            let (workload, without_pods) = (meant.first()?, meant.iter().collect::<HashSet<_>>());
-            let is_served = cluster.namespace(&service.namespace)?.workloads().any(|other| {
-                selector.iter().all(|(key, value)| other.summary.labels.get(key) == Some(value))
-                    && other.summary.key.kind != Kind::Job
-                    && !without_pods.contains(&other.summary.key)
+            let workload = without_pods.first()?;
+            // A summary has the workload's own labels too, which can only hide a finding.
+            let is_served = running.candidates(&service.namespace, &selector).iter().any(|other| {
+                selector.iter().all(|(key, value)| other.labels.get(key) == Some(value))
+                    && !without_pods.contains(&other.key)
             });
             let message =
                 format!("it would lose its endpoints: it selects the new pods of {workload}, whose update is denied");
@@ -61,6 +66,27 @@ impl<'a, 'm> Endpoints<'a, 'm> {
             (!is_served).then(|| finding().at(manifest, "/spec/selector"))
         });
         lost.collect()
+    }
+}
+
+/// Items by namespace and label, so that no selector is tried on a whole namespace.
+struct ByLabel<'l, T>(HashMap<[&'l str; 3], Vec<&'l T>>);
+
+impl<'l, T> ByLabel<'l, T> {
+    fn new() -> Self {
+        Self(HashMap::new())
+    }
+
+    fn add(&mut self, namespace: &'l str, labels: impl Iterator<Item = (&'l str, &'l str)>, item: &'l T) {
+        labels.for_each(|(key, value)| self.0.entry([namespace, key, value]).or_default().push(item));
+    }
+
+    /// The items that have the selector's rarest label.
+    fn candidates<'s>(&'s self, namespace: &'s str, selector: &'s Labels) -> &'s [&'s T] {
+        let with = |(key, value): (&'s String, &'s String)| {
+            self.0.get(&[namespace, key, value]).map_or(&[][..], Vec::as_slice)
+        };
+        selector.iter().map(with).min_by_key(|items| items.len()).unwrap_or_default()
     }
 }
 
