@@ -15,6 +15,7 @@ pub(crate) fn apply_defaults(resource: Resource, object: &mut Value) -> Result<(
         Resource::Deployments => (schema::DEPLOYMENT, deployment),
         Resource::StatefulSets => (schema::STATEFUL_SET, stateful_set),
         Resource::Jobs => (schema::JOB, job),
+        Resource::UpgradeOrders | Resource::ClusterUpgradeOrders => return custom_resource(object),
         _ => (schema::OBJECT, |_| {}),
     };
     shape.conform(object)?;
@@ -30,6 +31,27 @@ pub(super) fn default(field: &mut Value, value: impl Into<Value>) {
 
 pub(super) fn items<'a>(parent: &'a mut Value, name: &str) -> impl Iterator<Item = &'a mut Value> + use<'a> {
     parent.get_mut(name).and_then(Value::as_array_mut).into_iter().flatten()
+}
+
+/// A custom resource has no Go type, so its spec loses nulls and keeps empty lists.
+fn custom_resource(object: &mut Value) -> Result<(), WrongType> {
+    fn drop_nulls(value: &mut Value) {
+        match value {
+            Value::Array(items) => items.iter_mut().for_each(drop_nulls),
+            Value::Object(fields) => {
+                fields.retain(|_, field| !field.is_null());
+                fields.values_mut().for_each(drop_nulls);
+            }
+            _ => {}
+        }
+    }
+    let spec = object.get_mut("spec").map(Value::take);
+    schema::OBJECT.conform(object)?;
+    if let Some(spec) = spec {
+        object["spec"] = spec;
+    }
+    drop_nulls(object);
+    Ok(())
 }
 
 fn service(service: &mut Value) {

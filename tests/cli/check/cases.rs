@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 use std::fs;
 
-use super::{among, example, upgrade};
+use super::{among, example, read, upgrade};
 
 #[test]
 fn immutable_cases_give_their_outcome() {
@@ -53,6 +53,14 @@ fn rule_cases_give_their_outcome() {
         checked += 1;
     }
     assert!(checked >= 20, "only {checked} cases");
+}
+
+#[test]
+fn an_order_keeps_its_empty_lists_and_loses_its_nulls() {
+    let order = read("tests/cases/rules/order-spec.yaml").replace("componentLabel: component", "componentLabel:");
+    let report = among(&[("new.yaml", &order)], "check new.yaml --output json").json();
+    let pointers: Vec<_> = report["findings"].as_array().unwrap().iter().map(|finding| &finding["pointer"]).collect();
+    assert!(pointers.contains(&&"/spec/stages/2/components".into()), "{pointers:?}");
 }
 
 #[test]

@@ -11,7 +11,7 @@ fn transcripts(page: &str) -> impl Iterator<Item = (&str, &str)> {
 
 #[test]
 fn the_pages_show_real_output() {
-    let pages = [read("examples/README.md"), read("docs/check.md")].join("\n");
+    let pages = ["README.md", "examples/README.md", "docs/check.md"].map(read).join("\n");
     let mut shown = 0;
     for (args, output) in transcripts(&pages).filter(|(args, _)| args.starts_with("check ")) {
         assert_eq!(run(&mut command(args), "").stdout, output, "{args}");

@@ -66,25 +66,29 @@ fn dual_stack_cases_are_foreseen() {
     replay(Setup::control_plane().dual_stack(), |name| name.starts_with("svc-dual-"));
 }
 
+fn identity(document: &str) -> [Option<&str>; 2] {
+    ["kind: ", "  name: "].map(|key| document.lines().find(|line| line.starts_with(key)))
+}
+
 #[test]
 fn rule_cases_are_foreseen() {
     let files = fs::read_dir(repo_path("tests/cases/rules")).unwrap().flatten();
     let cases = files.map(|file| fs::read_to_string(file.path()).unwrap());
     for case in cases.filter(|case| case.starts_with("# Expect: ")) {
         let Some(ns) = shared::control_plane() else { return };
-        let send = |document: &str, flags: &str| {
-            let exists = ns.kubectl("get -f -").stdin(document).run().succeeded();
+        let documents: Vec<_> = case.split("\n---\n").collect();
+        let send = |index: usize, flags: &str| {
+            let exists = documents[..index].iter().any(|earlier| identity(earlier) == identity(documents[index]));
             let verb = if exists { "replace" } else { "create" };
-            ns.kubectl(&format!("{verb} {flags} -f -")).stdin(document).run()
+            ns.kubectl(&format!("{verb} {flags} --validate=false -f -")).stdin(documents[index]).run()
         };
-        let mut documents: Vec<_> = case.split("\n---\n").collect();
-        let last = documents.pop().unwrap();
-        for document in documents {
-            eventually("a write without a conflict", || send(document, "").succeeded());
+        let last = documents.len() - 1;
+        for index in 0..last {
+            eventually("a write without a conflict", || send(index, "").succeeded());
         }
         // Until the webhook's cache has caught up with the writes above.
         eventually(&format!("check and the webhook to agree on:\n{case}"), || {
-            let (check, sent) = (check_live(&ns, last), send(last, "--dry-run=server"));
+            let (check, sent) = (check_live(&ns, documents[last]), send(last, "--dry-run=server"));
             check.succeeded() == sent.succeeded() && foreseen(&check) == said(&sent)
         });
     }
