@@ -47,6 +47,8 @@ pub(crate) enum Cause {
     TooDeep,
     #[error("aliases expand to more than the limit of {MAX_ALIAS_GROWTH} times the document's size")]
     TooManyAliases,
+    #[error("anchors hold more than the limit of {} MiB", MAX_OBJECT_BYTES >> 20)]
+    TooManyAnchors,
     #[error("one object is larger than the limit of {} MiB", MAX_OBJECT_BYTES >> 20)]
     ObjectTooLarge,
     #[error("not a Kubernetes object: it has no `{0}`")]

@@ -139,6 +139,7 @@ fn input_past_a_limit_is_refused() {
         ("- ".repeat(100_000), "100 levels"),
         (chain(|previous| format!("[*a{previous}]")), "100 levels"),
         (chain(|previous| format!("[*a{previous}, *a{previous}]")), "100 times the document's size"),
+        (format!("{}{}{}", "&a [".repeat(90), "x".repeat(1 << 18), "]".repeat(90)), "16 MiB"),
         (format!("a: {}", "x".repeat(17 << 20)), "16 MiB"),
     ] {
         let error = objects(text).unwrap_err();

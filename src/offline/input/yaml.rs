@@ -37,6 +37,7 @@ pub(super) fn parse(text: &str) -> Result<Document, Fault> {
         events: Parser::new_from_str_with_options(text, options()),
         anchors: HashMap::new(),
         size: 0,
+        anchored: 0,
         deepest: 0,
         max_size: text.len().saturating_mul(MAX_ALIAS_GROWTH),
         object_start: 0,
@@ -79,6 +80,8 @@ struct Reader<'a> {
     max_size: usize,
     /// What `size` was when the current object began.
     object_start: usize,
+    /// The same for the copies in `anchors`, which nested anchors multiply with no alias at all.
+    anchored: usize,
     deepest: usize,
     /// Where the latest event lies.
     at: Range<usize>,
@@ -125,6 +128,10 @@ impl<'a> Reader<'a> {
         };
         if let Some(id) = anchor {
             let (size, height) = (self.size - size_before, self.deepest - depth);
+            self.anchored += size;
+            if self.anchored > MAX_OBJECT_BYTES {
+                return Err((self.at.start, Cause::TooManyAnchors));
+            }
             self.anchors.insert(id, Anchored { value: value.clone(), size, height });
         }
         self.deepest = self.deepest.max(deepest_before);

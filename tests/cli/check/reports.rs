@@ -95,3 +95,17 @@ fn control_characters_never_reach_the_terminal() {
     twice.could_not_check("Deployment/proxy");
     assert!(is_clean(&twice.stderr), "{:?}", twice.stderr);
 }
+
+#[test]
+fn every_help_has_examples_and_every_command_completes() {
+    let stdout = |args: &str| run(&mut command(args), "").stdout;
+    let (help, completions) = (stdout("--help"), stdout("completions bash"));
+    let listed = help.split("Commands:\n").nth(1).unwrap().lines().take_while(|line| !line.is_empty());
+    let commands: Vec<_> =
+        listed.filter_map(|line| line.split_whitespace().next()).filter(|name| *name != "help").collect();
+    assert!(commands.contains(&"check") && commands.contains(&"audit"), "{commands:?}");
+    for name in commands {
+        assert!(stdout(&format!("{name} --help")).contains("Examples:"), "{name}");
+        assert!(completions.contains(&format!("rollguard,{name})")), "{name}");
+    }
+}

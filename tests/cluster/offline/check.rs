@@ -121,7 +121,7 @@ fn without_allocations(mut spec: Value) -> Value {
 }
 
 #[test]
-fn a_helm_upgrade_is_foreseen_from_the_cluster_and_writes_nothing() {
+fn a_release_is_checked_against_the_cluster_and_nothing_is_written() {
     let Some(ns) = shared::control_plane() else { return };
     let ns = ns.cluster.unguarded_namespace();
     ns.apply(&read("examples/selector/old.yaml")).ok();
@@ -133,4 +133,14 @@ fn a_helm_upgrade_is_foreseen_from_the_cluster_and_writes_nothing() {
     let rules: Vec<_> = findings(&check).iter().map(|finding| text(finding, "rule").to_owned()).collect();
     assert_eq!((check.succeeded(), rules), (false, vec!["selector".into(), "service-endpoints".into()]));
     assert_eq!((generation(), &ns.get("service/shop")["spec"]["selector"]), (json!(1), &json!({"app": "shop"})));
+}
+
+#[test]
+fn kubectl_runs_it_as_a_plugin() {
+    let Some(ns) = shared::control_plane() else { return };
+    ns.apply(&read("examples/selector/old.yaml")).ok();
+    let plugins = tempfile::tempdir().unwrap();
+    std::os::unix::fs::symlink(env!("CARGO_BIN_EXE_rollguard"), plugins.path().join("kubectl-rollguard")).unwrap();
+    let audit = ns.cluster.kubectl(&format!("rollguard audit -n {}", ns.name)).env("PATH", plugins.path());
+    assert_eq!(audit.ok().stdout, "Audited 2 objects: 0 hazards, 0 relying on rollguard.\n");
 }
