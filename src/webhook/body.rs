@@ -17,7 +17,7 @@ const LARGEST: usize = 32 << 20;
 const SMALL: usize = 64 << 10;
 const GROWTH: usize = 4;
 /// The bytes that large bodies share.
-const IN_FLIGHT: usize = 8 << 20;
+const IN_FLIGHT: usize = 4 << 20;
 /// Enough to hold the uid.
 const START: usize = 1024;
 const DEADLINE: Duration = Duration::from_secs(25);
@@ -55,7 +55,7 @@ pub(super) enum Problem {
 }
 
 impl Received<'_> {
-    pub fn is_large(&self) -> bool {
+    fn is_large(&self) -> bool {
         !self.shares.is_empty() || self.overdraft.is_some()
     }
 }

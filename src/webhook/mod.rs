@@ -36,6 +36,8 @@ use crate::snapshot::Snapshot;
 /// Well inside the registration's timeout.
 const LIVE_READ_DEADLINE: Duration = Duration::from_secs(2);
 const LIVE_READS_AT_ONCE: usize = 16;
+/// About a millisecond's reading. Handing the thread's other work to a new thread costs an allocator's arena.
+const QUICK_TO_READ: usize = 4 << 20;
 
 pub(crate) struct Webhook {
     snapshot: Snapshot,
@@ -70,7 +72,7 @@ impl Webhook {
     async fn admit(&self, phase: Phase, body: Body) -> Response {
         let started = Instant::now();
         let response = match self.budget.read(body).await {
-            Ok(body) => self.review(phase, &body.bytes, body.is_large()).await,
+            Ok(body) => self.review(phase, &body.bytes, body.bytes.len() > QUICK_TO_READ).await,
             Err(Failure { start, problem }) => self.refuse(phase, &start, &problem, &problem.to_string()),
         };
         self.observer.took(phase, started.elapsed());
@@ -140,7 +142,7 @@ async fn read_live(client: &kube::Client, namespace: &str, peers: Vec<WorkloadKe
         .map(Evidence::Live)
 }
 
-/// Megabytes take milliseconds, which small reviews on the same thread should not wait for.
+/// Small reviews on the same thread should not wait for a large one.
 fn working<T>(is_large: bool, work: impl FnOnce() -> T) -> T {
     if is_large { tokio::task::block_in_place(work) } else { work() }
 }

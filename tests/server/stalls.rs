@@ -59,8 +59,8 @@ fn stalled_bodies_are_dropped_and_starve_nobody() {
 #[test]
 fn large_bodies_that_stall_hold_only_what_they_sent() {
     let server = Server::start();
-    let stalled = stall(&server, 24, 100 << 10, 16 << 20);
-    // Had each been given what it declared, they would be dropped one by one, for over a minute.
+    // Had each been given what it declared, the real call would wait past its deadline as they went one by one.
+    let stalled = stall(&server, 16, 200 << 10, 16 << 20);
     assert_serves(&server);
     assert_dropped(stalled);
 }
