@@ -24,6 +24,12 @@ def free_port():
         return listener.getsockname()[1]
 
 
+def trusting(ca_file):
+    tls = ssl.create_default_context(cafile=ca_file)
+    tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+    return tls
+
+
 def eventually(what, holds, patience=300):
     deadline = time.monotonic() + patience
     while time.monotonic() < deadline:
@@ -176,8 +182,7 @@ class Lab:
         for name, flags in [("ca", "-subj /CN=bench-ca"), ("tls", leaf)]:
             command = f"openssl {request} {flags} -keyout {name}.key -out {name}.crt"
             subprocess.run(command.split(), cwd=self.dir, check=True, capture_output=True)
-        self.tls = ssl.create_default_context(cafile=self.dir / "ca.crt")
-        self.tls.verify_flags &= ~ssl.VERIFY_X509_STRICT
+        self.tls = trusting(self.dir / "ca.crt")
         self.ca_bundle = base64.b64encode((self.dir / "ca.crt").read_bytes()).decode()
         (self.dir / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
         cluster = {"server": f"https://127.0.0.1:{self.api_port}", "certificate-authority-data": self.ca_bundle}

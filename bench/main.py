@@ -43,4 +43,5 @@ def main():
                 args.plot.write_text(plot.svg(results))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -1,17 +1,17 @@
 """The measurements on a nearly empty cluster. Each prints a Markdown table."""
 
+import asyncio
 import json
 import random
 import time
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import ProcessPoolExecutor
 from statistics import median, quantiles
-from threading import Barrier
 
 import manifests
-from lab import Rollguard, address, eventually, total
+from lab import Rollguard, address, eventually, total, trusting
 from reviews import outcome
 
-FLOOD = 64
+FLOOD, CALLS_EACH = 64, 2
 
 
 def table(title, head, rows):
@@ -106,30 +106,41 @@ def latency(lab, _reviews, rounds):
         server.stop()
 
 
+def call_at_once(port, ca_file, request):
+    """The outcomes of FLOOD callers. They share one thread, so that the server gets its share of the cores."""
+
+    async def call(reader, writer):
+        outcomes = []
+        for _ in range(CALLS_EACH):
+            writer.write(request)
+            head = (await reader.readuntil(b"\r\n\r\n")).lower()
+            outcomes.append(outcome(await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))))
+        return outcomes
+
+    async def call_all():
+        streams = [await asyncio.open_connection("127.0.0.1", port, ssl=trusting(ca_file)) for _ in range(FLOOD)]
+        return sum(await asyncio.gather(*(call(*stream) for stream in streams)), [])
+
+    return asyncio.run(call_all())
+
+
 def flood(lab, reviews, _rounds):
     rows = []
     for server in [Rollguard(lab), lab.opa()]:
         idle, beside = server.mebibytes("VmRSS"), server.connect()
         large, small = (beside.encode("POST", server.path, reviews[name].body) for name in ["large", "allow"])
-        start, waits = Barrier(FLOOD + 1), []
-
-        def call(connection):
-            start.wait()
-            return [outcome(connection.exchange(large)[1]) for _ in range(2)]
-
-        with ThreadPoolExecutor(FLOOD) as pool:
-            calls = [pool.submit(call, server.connect()) for _ in range(FLOOD)]
-            start.wait()
-            began = time.perf_counter()
-            while not all(call.done() for call in calls):
+        began, waits = time.perf_counter(), []
+        with ProcessPoolExecutor(1) as pool:
+            calls = pool.submit(call_at_once, server.port, lab.dir / "ca.crt", large)
+            while not calls.done():
                 sent = time.perf_counter()
                 assert outcome(beside.exchange(small)[1]) == "allow"
                 waits.append((time.perf_counter() - sent) * 1e3)
                 time.sleep(0.005)
-        took, answers = time.perf_counter() - began, [answer for call in calls for answer in call.result()]
+        took, answers = time.perf_counter() - began, calls.result()
         memory = [f"{idle:.1f}", f"{server.mebibytes('VmHWM'):,.0f}"]
         answered = f"{answers.count('allow')} of {len(answers)} in {took:.1f} s"
         rows.append([server.name, *memory, answered, f"{median(waits):,.1f}", f"{max(waits):,.0f}"])
         server.stop()
     head = ["Server", "Idle MiB", "Peak MiB", "Answered", "Small reviews beside them, median ms", "Slowest ms"]
-    table(f"{FLOOD} callers at once, twice each: {reviews['large'].title()}", head, rows)
+    table(f"{FLOOD} callers at once, {CALLS_EACH} calls each: {reviews['large'].title()}", head, rows)
