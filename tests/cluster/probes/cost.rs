@@ -23,7 +23,13 @@ fn measure(ns: &Namespace, pod: &str, probe: &str, says: &str) -> (Duration, u64
     let figures = timed.stderr.lines().last().unwrap();
     let (seconds, kib) = figures.split_once(',').unwrap();
     let total = Duration::from_secs_f64(seconds.parse().unwrap());
-    (total / RUNS, kib.parse().unwrap())
+    (total / RUNS, kib.parse::<u64>().unwrap() / overcount(ns, pod))
+}
+
+/// Some builds of busybox take the kernel's KiB for pages, and report four times the memory.
+fn overcount(ns: &Namespace, pod: &str) -> u64 {
+    let timed = exec(ns, pod, "time -f %M dd if=/dev/zero of=/dev/null bs=32M count=1").ok();
+    timed.stderr.lines().last().unwrap().parse::<u64>().unwrap() / (32 * 1024)
 }
 
 #[test]
