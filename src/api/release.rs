@@ -68,12 +68,26 @@ pub(crate) async fn finish_release(
     mut object: Raw,
     request: ReleaseRequest,
 ) -> Result<(), Error> {
-    if object.metadata().annotations.has(names::HELD) {
+    let generation = object.metadata().generation;
+    let mut attempts = 1..ATTEMPTS;
+    while object.metadata().annotations.has(names::HELD) {
         let version = object.metadata().resource_version.to_string();
         let annotations = json!({names::RELEASE: request.token(&version), names::HELD: null});
         let spec = hold_on(key.kind, &object)?.map_or(json!({}), |hold| own_spec(key.kind, &hold));
-        object =
-            patch(api, &key.name, &version, json!({"metadata": {"annotations": annotations}, "spec": spec})).await?;
+        match patch(api, &key.name, &version, json!({"metadata": {"annotations": annotations}, "spec": spec})).await {
+            // The request itself makes a Deployment's controller write its status, so asking
+            // again would lose the same race. Only a new spec calls for a new decision.
+            Err(error) if status_code(&error) == Some(409) && attempts.next().is_some() => {
+                object = api.get(&key.name).await?;
+                if object.metadata().generation != generation {
+                    return Err(error);
+                }
+            }
+            result => {
+                object = result?;
+                break;
+            }
+        }
     }
     // The rollout that has just started changes the object, so this is tried on its own.
     for _ in 1..ATTEMPTS {
