@@ -4,7 +4,7 @@ use serde_json::json;
 
 use super::{assert_finishes, holding, three_components};
 use crate::client::Client;
-use crate::harness::{Cmd, Helm, ROLLGUARD_IMAGE, assert_mentions, repo_path, shared};
+use crate::harness::{Cmd, Helm, ROLLGUARD_IMAGE, assert_mentions, eventually, repo_path, shared};
 use crate::order::{await_stall, declare};
 use crate::shop::{Fault, Shop};
 
@@ -90,9 +90,13 @@ fn as_a_hook_it_makes_an_atomic_upgrade_roll_back_when_the_last_stage_breaks() {
     upgrade_with_hook(&shop, Helm::V3, "1.0.0").ok();
     shop.inject(Fault::Crash, "gateway", "2.0.0");
 
-    upgrade_with_hook(&shop, Helm::V3, "2.0.0")
-        .arg("--atomic")
-        .fails(&["post-upgrade hooks failed", "has been rolled back"]);
+    // Helm's own wait would otherwise see the broken stage whenever that is released before Helm's next look.
+    shop.inject(Fault::Linger, "index", "1.0.0");
+    eventually("the last hook to go", || ns.list("jobs").is_empty());
+    let upgrade = upgrade_with_hook(&shop, Helm::V3, "2.0.0").arg("--atomic").spawn();
+    eventually("the hook", || !ns.list("jobs").is_empty());
+    shop.lift(Fault::Linger, "index", "1.0.0");
+    upgrade.finish().fails(&["post-upgrade hooks failed", "has been rolled back"]);
 
     assert!(shop.journal().contains(&"start gateway 2.0.0".into()));
     assert_finishes(&shop, "1.0.0");
