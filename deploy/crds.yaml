@@ -384,6 +384,11 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                soakStartTime:
+                                  description: 'While it soaks: when that began.'
+                                  format: date-time
+                                  nullable: true
+                                  type: string
                                 state:
                                   description: Least advanced first, so that a stage
                                     is in the least of its members' states.
@@ -477,6 +482,16 @@ spec:
                         run.
                       type: string
                     namespace:
+                      type: string
+                    orphaned:
+                      description: True when the workload was deleted, and its pods
+                        were left running.
+                      nullable: true
+                      type: boolean
+                    previousVersion:
+                      description: The version that the Jobs succeeded with before
+                        this one.
+                      nullable: true
                       type: string
                     repository:
                       type: string
@@ -938,6 +953,11 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                soakStartTime:
+                                  description: 'While it soaks: when that began.'
+                                  format: date-time
+                                  nullable: true
+                                  type: string
                                 state:
                                   description: Least advanced first, so that a stage
                                     is in the least of its members' states.
@@ -1031,6 +1051,16 @@ spec:
                         run.
                       type: string
                     namespace:
+                      type: string
+                    orphaned:
+                      description: True when the workload was deleted, and its pods
+                        were left running.
+                      nullable: true
+                      type: boolean
+                    previousVersion:
+                      description: The version that the Jobs succeeded with before
+                        this one.
+                      nullable: true
                       type: string
                     repository:
                       type: string

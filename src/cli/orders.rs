@@ -71,7 +71,7 @@ pub(super) fn instances<'e>(
         .instances_of(&order.key)
         .filter(|(key, instance)| !instance.members.is_empty() && namespace.is_none_or(|name| *key.namespace == *name));
     let planned = in_scope.map(|(key, _)| {
-        let lineup = Lineup::of(cluster, order, key.clone(), &Evidence::Snapshot, Timestamp::now());
+        let mut lineup = Lineup::of(cluster, order, key.clone(), &Evidence::Snapshot, Timestamp::now());
         let plan = match earlier(key) {
             Some(earlier) => lineup.plan(Some(earlier)),
             None => lineup.plan(stored.status.instance(key)),

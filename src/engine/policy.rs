@@ -81,6 +81,10 @@ impl Policy {
         SYSTEM_NAMESPACES.contains(&namespace) || self.exempt.namespaces.iter().any(|exempt| exempt == namespace)
     }
 
+    pub fn turns_off(&self, rule: &'static str, namespace_label: Option<&str>) -> bool {
+        self.relaxed_by(namespace_label, None).own_mode(rule, false) == Mode::Off
+    }
+
     pub(super) fn exempts(&self, namespace: &str, sender: &Sender<'_>) -> bool {
         self.exempts_namespace(namespace)
             || self.exempt.users.iter().any(|user| sender.username == user.as_str())

@@ -22,6 +22,7 @@ pub(crate) struct Meta<'a> {
     pub labels: TextMap<'a>,
     pub annotations: TextMap<'a>,
     pub owner_references: List<Owner<'a>>,
+    finalizers: List<Text<'a>>,
     managed_fields: Lazy<'a, List<FieldManager<'a>>>,
 }
 
@@ -51,6 +52,11 @@ impl<'a> Meta<'a> {
         self.owner_references.iter().find(|owner| owner.controller == Some(true))
     }
 
+    /// Whether it is being deleted with `--cascade=orphan`.
+    pub fn is_orphaning(&self) -> bool {
+        self.deletion_timestamp.is_set() && self.finalizers.iter().any(|finalizer| *finalizer == "orphan")
+    }
+
     /// Whether the user's manifest is known to hold the field at `pointer`, which names no array.
     ///
     /// Objects arrive defaulted, so only the traces of an apply tell. Helm 3 and a replace leave none.
@@ -61,6 +67,11 @@ impl<'a> Meta<'a> {
         }
         let owned = segments(pointer).fold(String::new(), |path, key| pointer_to_key(&path, &format!("f:{key}")));
         self.applied(&owned)
+    }
+
+    /// Whether a field that the object has comes from a manifest, and not from the live object under a patch.
+    pub fn is_from_manifest(&self, pointer: &str) -> bool {
+        self.is_sent_whole() || self.states(pointer)
     }
 
     /// Whether a server-side apply holds the field at `pointer`, in managedFields' own notation.

@@ -76,6 +76,9 @@ pub(crate) struct MemberStatus {
     /// While it rolls: when it last advanced. Its stall is measured from here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_progress_time: Option<Time>,
+    /// While it soaks: when that began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub soak_start_time: Option<Time>,
     /// A StatefulSet's partition, when it is above zero and not a hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub partition: Option<i32>,
@@ -98,6 +101,12 @@ pub(crate) struct Remembered {
     /// True when no container matched `versions.image`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub foreign: Option<bool>,
+    /// The version that the Jobs succeeded with before this one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub previous_version: Option<String>,
+    /// True when the workload was deleted, and its pods were left running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub orphaned: Option<bool>,
     pub time: Time,
 }
 

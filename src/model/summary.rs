@@ -70,6 +70,8 @@ pub(crate) struct WorkloadSummary {
     /// Another controller would undo a hold.
     pub owned: bool,
     pub deleting: bool,
+    /// Its pods will outlive it.
+    pub orphaning: bool,
     pub desired: i32,
     pub paused: bool,
     pub partition: i32,
@@ -85,6 +87,8 @@ pub(crate) struct WorkloadSummary {
     pub revision: Box<str>,
     /// When a Job succeeded.
     pub succeeded: Option<Timestamp>,
+    /// When a Job failed.
+    pub failed: Option<Timestamp>,
     /// Why a Job failed, or why a Deployment cannot create pods.
     pub failure: Option<Box<str>>,
 }
@@ -94,6 +98,7 @@ impl WorkloadSummary {
         let (meta, spec, status) = (&workload.metadata, &workload.spec, workload.status.or_default());
         let condition = |name| status.conditions.iter().find(|condition| condition.is(name, "True"));
         let created = meta.creation_timestamp.get().map(|time| time.0);
+        let ended = |name| condition(name).map(|end| end.since().or(created).unwrap_or_default());
         Self {
             key: WorkloadKey::new(kind, meta.display_name()),
             resource_version: meta.resource_version.as_str().into(),
@@ -106,6 +111,7 @@ impl WorkloadSummary {
             labelled_ordered: meta.labels.get(names::ORDERED) == Some("true"),
             owned: meta.controller().is_some(),
             deleting: meta.deletion_timestamp.is_set(),
+            orphaning: meta.is_orphaning(),
             desired: spec.replicas(),
             paused: spec.is_paused(),
             partition: spec.partition().unwrap_or(0),
@@ -116,7 +122,8 @@ impl WorkloadSummary {
             ready: status.ready_replicas,
             between_revisions: status.current_revision != status.update_revision,
             revision: meta.annotations.get(names::DEPLOYMENT_REVISION).unwrap_or(&status.update_revision).into(),
-            succeeded: condition("Complete").map(|done| done.since().or(created).unwrap_or_default()),
+            succeeded: ended("Complete"),
+            failed: ended("Failed"),
             failure: condition("Failed").or(condition("ReplicaFailure")).map(Condition::cause),
         }
     }
@@ -204,10 +211,10 @@ pub(crate) struct PodSummary {
 }
 
 impl PodSummary {
-    /// `None` for a pod that has ended, or that no Deployment or StatefulSet owns.
+    /// `None` for a pod that has ended and stays, as an evicted one does, or that no Deployment or StatefulSet owns.
     pub(super) fn of(pod: Pod<'_>) -> Option<Self> {
         let Pod { metadata, spec, status } = pod;
-        if matches!(status.phase.as_str(), "Succeeded" | "Failed") {
+        if matches!(status.phase.as_str(), "Succeeded" | "Failed") && !metadata.deletion_timestamp.is_set() {
             return None;
         }
         let template = PodTemplate { metadata, spec };

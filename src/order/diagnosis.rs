@@ -52,11 +52,15 @@ impl Member<'_> {
         }
     }
 
-    /// Kubernetes scales a paused Deployment's newest ReplicaSet, and from zero that can be the held one.
+    /// At zero replicas Kubernetes takes the held template for the current one, and scales that up.
     fn escaped_hold(&self) -> Option<String> {
-        let held = &self.target.version;
-        let is_new =
-            held.is_above(&self.started.version) && self.completed.is_none_or(|completed| completed.version != *held);
+        let (held, started) = (&self.target.version, &self.started.version);
+        // Pods on the held version are otherwise those that an unfinished rollout has yet to replace.
+        let is_new = match self.completed.map(|completed| &completed.version) {
+            Some(completed) => completed != held && (completed == started || held.is_above(started)),
+            None => held.is_above(started),
+        };
+        let is_new = is_new && self.is_held();
         let escaped = self.pods.iter().filter(|(pod, release)| is_new && !pod.terminating && release.version == *held);
         let pods = listed(escaped.map(|(pod, _)| &pod.name));
         (!pods.is_empty()).then(|| format!("is held, but these pods started on {held}: {pods}"))

@@ -4,8 +4,10 @@ use std::cmp::Ordering;
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::jobs::Jobs;
 use super::lineup::{Lineup, StageMembers};
-use super::member::{Jobs, Member};
+use super::member::Member;
+use crate::model::cluster::Memory;
 use crate::model::crd::{Coupling, Until};
 use crate::model::prose::listed;
 use crate::model::{Release, Version};
@@ -27,7 +29,7 @@ pub(crate) struct Blocker {
     pub situation: String,
     /// What someone must do, if waiting is not enough.
     pub remedy: Option<String>,
-    /// When a soak ends.
+    /// When time alone ends it, as it does a soak.
     pub ends_at: Option<Timestamp>,
 }
 
@@ -103,6 +105,21 @@ impl Lineup<'_> {
         let remedy = target.version.is_above(&member.target.version).then(|| upgrade_first(member, target));
         Some(blocked_by(index, member, remedy))
     }
+
+    /// Nothing says when pods with no owner end, so they count for as long as a stall takes.
+    fn orphan_blocker(&self, stage: usize, orphan: &Memory) -> Option<Blocker> {
+        let ends_at = orphan.time.checked_add(self.order.stall_after).ok().filter(|end| *end > self.now)?;
+        let Memory { workload, release, .. } = orphan;
+        Some(Blocker {
+            situation: format!(
+                "{workload} (stage {}) was deleted with its pods left on {}",
+                stage + 1,
+                release.version
+            ),
+            remedy: Some(format!("create {workload} again")),
+            ends_at: Some(ends_at),
+        })
+    }
 }
 
 impl Move<'_, '_> {
@@ -119,11 +136,16 @@ impl Move<'_, '_> {
             }
             (stage.jobs.iter().find_map(|jobs| self.job_blocker(index, stage, jobs)))
                 .or_else(|| stage.members.iter().find_map(|member| self.member_blocker(index, stage, member)))
+                .or_else(|| {
+                    let lineup = self.lineup;
+                    let mut behind = stage.orphans.iter().filter(|orphan| self.lacks(&orphan.release));
+                    behind.find_map(|orphan| lineup.orphan_blocker(index, orphan))
+                })
         })
     }
 
     fn member_blocker(&mut self, index: usize, stage: &StageMembers<'_>, member: &Member<'_>) -> Option<Blocker> {
-        if matches!(self.relation(&member.target), Relation::Lacks) {
+        if self.lacks(&member.target) {
             return Some(blocked_by(index, member, Some(upgrade_first(member, self.target))));
         }
         if !member.has_reached(stage.spec.until) {
@@ -134,7 +156,10 @@ impl Move<'_, '_> {
 
     fn job_blocker(&mut self, index: usize, stage: &StageMembers<'_>, jobs: &Jobs<'_>) -> Option<Blocker> {
         let name = format!("Job/{}", jobs.name());
-        let lacks = matches!(self.relation(jobs.release()?), Relation::Lacks);
+        if !self.ascends && jobs.came_from(&self.target.version) {
+            return None;
+        }
+        let lacks = self.lacks(jobs.release()?);
         let failed = jobs.unfinished().is_some_and(|(job, _)| job.failure.is_some());
         let running = jobs.unfinished().is_some() && stage.spec.until == Until::Ready;
         if lacks || failed || running {
@@ -163,7 +188,7 @@ impl Move<'_, '_> {
         Some(Blocker { situation, remedy: None, ends_at: Some(ends_at) })
     }
 
-    fn relation(&mut self, earlier: &Release) -> Relation {
+    fn lacks(&mut self, earlier: &Release) -> bool {
         let relation = match earlier.version.precedence(&self.target.version) {
             _ if !self.lineup.in_lockstep(earlier, self.target) => Relation::Unrelated,
             Some(Ordering::Less) if self.ascends => Relation::Lacks,
@@ -174,29 +199,32 @@ impl Move<'_, '_> {
             _ => Relation::Lacks,
         };
         self.rests_on_absence |= matches!(relation, Relation::Unrelated);
-        relation
+        matches!(relation, Relation::Lacks)
     }
 
     /// A downgrade is often the cure for an unhealthy stage, so it asks nothing of anyone's health.
     fn later_blocker(&mut self) -> Option<Blocker> {
         let (lineup, target) = (self.lineup, self.target);
         let later = lineup.stages.iter().enumerate().skip(self.stage + 1).rev();
-        later.flat_map(|(index, stage)| stage.members.iter().map(move |member| (index, member))).find_map(
-            |(index, member)| {
-                if !lineup.in_lockstep(&member.started, target) || !member.started.version.is_ordered() {
-                    self.rests_on_absence = true;
-                    return member.is_going_down().then(|| blocked_by(index, member, None));
-                }
-                member.present().iter().any(|version| version.is_above(&target.version)).then(|| {
-                    let stays = member.target.version.is_above(&target.version);
-                    let remedy = format!(
-                        "a downgrade runs in reverse: take {} to {} first",
-                        member.workload.key, target.version
-                    );
-                    blocked_by(index, member, stays.then_some(remedy))
-                })
-            },
-        )
+        later.into_iter().find_map(|(index, stage)| {
+            let is_above =
+                |release: &Release| lineup.in_lockstep(release, target) && release.version.is_above(&target.version);
+            let mut ahead = stage.orphans.iter().filter(|orphan| is_above(&orphan.release));
+            (stage.members.iter().find_map(|member| self.later_member_blocker(index, member)))
+                .or_else(|| ahead.find_map(|orphan| lineup.orphan_blocker(index, orphan)))
+        })
+    }
+
+    fn later_member_blocker(&mut self, index: usize, member: &Member<'_>) -> Option<Blocker> {
+        let target = &self.target.version;
+        if !self.lineup.in_lockstep(&member.started, self.target) || !member.started.version.is_ordered() {
+            self.rests_on_absence = true;
+            return member.is_going_down().then(|| blocked_by(index, member, None));
+        }
+        member.present().iter().any(|version| version.is_above(target)).then(|| {
+            let remedy = format!("a downgrade runs in reverse: take {} to {target} first", member.workload.key);
+            blocked_by(index, member, member.target.version.is_above(target).then_some(remedy))
+        })
     }
 }
 

@@ -4,8 +4,9 @@ use std::collections::HashMap;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::member::{Jobs, Member};
-use crate::model::cluster::{Instance, Namespace};
+use super::jobs::Jobs;
+use super::member::Member;
+use crate::model::cluster::{Instance, Memory, Namespace};
 use crate::model::order::Stage;
 use crate::model::{Cluster, InstanceKey, Kind, Order, WorkloadKey, WorkloadSummary};
 
@@ -35,6 +36,8 @@ pub(crate) struct StageMembers<'c> {
     pub spec: &'c Stage,
     pub members: Vec<Member<'c>>,
     pub jobs: Vec<Jobs<'c>>,
+    /// Members that were deleted with their pods left running, and have yet to be created again.
+    pub orphans: Vec<&'c Memory>,
 }
 
 impl StageMembers<'_> {
@@ -52,17 +55,15 @@ impl<'c> Lineup<'c> {
         now: Timestamp,
     ) -> Self {
         let (namespace, instance) = (cluster.namespace(&key.namespace), cluster.instance(&key));
-        let stages =
-            order.stages.iter().map(|spec| StageMembers { spec, members: Vec::new(), jobs: Vec::new() }).collect();
+        let empty = |spec| StageMembers { spec, members: Vec::new(), jobs: Vec::new(), orphans: Vec::new() };
+        let stages = order.stages.iter().map(empty).collect();
         let unconfirmed = matches!(evidence, Evidence::Unconfirmed);
         let mut lineup = Self { order, key, stages, now, unconfirmed, namespace, instance };
 
-        for memory in
-            instance.iter().flat_map(|instance| &instance.memories).filter(|memory| memory.workload.kind == Kind::Job)
-        {
-            if let Some(stage) = order.stage_of(&memory.component) {
-                lineup.jobs(stage, &memory.component).succeeded = Some((memory.release.clone(), memory.time));
-            }
+        let memories = instance.iter().flat_map(|instance| &instance.memories);
+        let memories = memories.filter_map(|memory| Some((order.stage_of(&memory.component)?, memory)));
+        for (stage, memory) in memories.clone().filter(|(_, memory)| memory.workload.kind == Kind::Job) {
+            lineup.jobs(stage, &memory.component).recall(memory);
         }
         for key in instance.iter().flat_map(|instance| &instance.members) {
             let workload = match evidence {
@@ -71,6 +72,11 @@ impl<'c> Lineup<'c> {
             };
             if let Some(workload) = workload {
                 lineup.add(workload);
+            }
+        }
+        for (stage, memory) in memories.filter(|(_, memory)| memory.orphaned) {
+            if lineup.members().all(|(_, member)| member.workload.key != memory.workload) {
+                lineup.stages[stage].orphans.push(memory);
             }
         }
         lineup
@@ -98,29 +104,19 @@ impl<'c> Lineup<'c> {
     fn add(&mut self, workload: &'c WorkloadSummary) {
         let place = self.order.place(|label| workload.labels.get(label));
         let Some(place) = place.filter(|place| *place.instance == *self.key.name) else { return };
-        if workload.key.kind != Kind::Job {
+        if workload.key.kind == Kind::Job {
+            let release = self.order.release(&workload.images);
+            self.jobs(place.stage, place.component).add(workload, release);
+        } else {
             let member = self.member(workload);
             self.stages[place.stage].members.push(member);
-            return;
-        }
-        let release = self.order.release(&workload.images);
-        let jobs = self.jobs(place.stage, place.component);
-        if let Some(time) = workload.succeeded
-            && jobs.succeeded.as_ref().is_none_or(|(_, known)| *known < time)
-        {
-            jobs.succeeded = Some((release.clone(), time));
-        }
-        // Of two Jobs made in the same second, the one that has yet to succeed decides.
-        let age = |job: &WorkloadSummary| (job.created, job.succeeded.is_none(), job.failure.is_none());
-        if jobs.latest.as_ref().is_none_or(|(known, _)| age(known) <= age(workload)) {
-            jobs.latest = Some((workload, release));
         }
     }
 
     fn jobs(&mut self, stage: usize, component: &'c str) -> &mut Jobs<'c> {
         let all = &mut self.stages[stage].jobs;
         let index = all.iter().position(|jobs| jobs.component == component).unwrap_or_else(|| {
-            all.push(Jobs { component, latest: None, succeeded: None });
+            all.push(Jobs::new(component));
             all.len() - 1
         });
         &mut all[index]

@@ -5,6 +5,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use crate::model::cluster::{Memory, Tracked, old_pods};
 use crate::model::crd::Until;
 use crate::model::prose::listed;
+use crate::model::status::{MemberStatus, State};
 use crate::model::{Kind, Order, PodSummary, Release, Version, WorkloadSummary};
 
 /// A Deployment or a StatefulSet.
@@ -74,6 +75,17 @@ impl<'c> Member<'c> {
         }
     }
 
+    /// A listing does not say when a member became complete. Its last status may, or may show that it just has.
+    pub(super) fn recall(&mut self, was: &MemberStatus, now: Timestamp) {
+        let is_same = was.version == self.target.version.to_string();
+        let since = match was.state {
+            State::Soaking if is_same => was.soak_start_time.as_ref().map(|time| time.0),
+            State::Complete | State::Behind if is_same => None,
+            _ => Some(now),
+        };
+        self.completed_at = self.completed_at.or(since);
+    }
+
     /// The versions that a move is measured from: those that work or last worked, not a template
     /// that never came up.
     pub fn runs(&self) -> Vec<&Version> {
@@ -106,9 +118,12 @@ impl<'c> Member<'c> {
         distinct(std::iter::once(&self.started).chain(self.pods.iter().map(|(_, release)| release)))
     }
 
+    /// Whether a newer version than its target has a pod, or may have one that the pods' cache does not show.
     pub fn is_going_down(&self) -> bool {
+        let WorkloadSummary { observed, total, updated, .. } = *self.workload;
+        let unseen = if !observed || updated < total { self.runs() } else { Vec::new() };
         !self.is_complete()
-            && self.present().into_iter().chain(self.runs()).any(|version| version.is_above(&self.target.version))
+            && self.present().into_iter().chain(unseen).any(|version| version.is_above(&self.target.version))
     }
 
     /// A StatefulSet that would bring a lost pod back on an older version than its template's.
@@ -158,47 +173,4 @@ fn distinct<'r>(releases: impl Iterator<Item = &'r Release>) -> Vec<&'r Version>
         }
     }
     versions
-}
-
-/// All the Jobs of one component, present or deleted.
-#[derive(Clone, Debug)]
-pub(crate) struct Jobs<'c> {
-    pub component: &'c str,
-    /// The newest that still exists.
-    pub latest: Option<(&'c WorkloadSummary, Release)>,
-    /// The last success, and when it was.
-    pub succeeded: Option<(Release, Timestamp)>,
-}
-
-impl Jobs<'_> {
-    /// The newest Job, if it has not succeeded and none has since.
-    pub fn unfinished(&self) -> Option<&(&WorkloadSummary, Release)> {
-        self.latest.as_ref().filter(|(job, release)| {
-            let outdated = |(success, time): &(Release, Timestamp)| {
-                job.failure.is_some()
-                    && (success.version == release.version || job.created.is_some_and(|created| *time > created))
-            };
-            job.succeeded.is_none() && !self.succeeded.as_ref().is_some_and(outdated)
-        })
-    }
-
-    /// The release of the Job that counts: an unfinished one, else the last success.
-    pub fn release(&self) -> Option<&Release> {
-        self.unfinished().map(|(_, release)| release).or(self.succeeded.as_ref().map(|(release, _)| release))
-    }
-
-    pub fn name(&self) -> &str {
-        self.latest.as_ref().map_or(self.component, |(job, _)| &job.key.name)
-    }
-
-    pub fn progress(&self) -> String {
-        match (self.unfinished(), &self.succeeded) {
-            (Some((job, release)), _) => match &job.failure {
-                Some(failure) => format!("failed at {} ({failure})", release.version),
-                None => format!("is still running at {}", release.version),
-            },
-            (None, Some((release, _))) => format!("last succeeded at {}", release.version),
-            (None, None) => "has not run".into(),
-        }
-    }
 }

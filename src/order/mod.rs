@@ -2,6 +2,7 @@
 
 mod diagnosis;
 mod gate;
+mod jobs;
 mod lineup;
 mod member;
 mod path;

@@ -27,7 +27,7 @@ pub(crate) struct Plan {
 
 impl Lineup<'_> {
     /// `previous` supplies the clocks; everything else comes from the snapshot.
-    pub fn plan(&self, previous: Option<&InstanceStatus>) -> Plan {
+    pub fn plan(&mut self, previous: Option<&InstanceStatus>) -> Plan {
         let stages = self.stages_since(previous);
         let mut planner = Planner { lineup: self, stages: &stages, look_again_at: None };
         let release = planner.releases();
@@ -91,7 +91,7 @@ impl Planner<'_, '_> {
             (_, Some((reason, message))) => (Phase::Progressing, reason, message, None),
             (Some(_), None) => (Phase::Progressing, Reason::Rolling, "confirming the members' versions".into(), None),
             (None, None) => {
-                let (reason, message) = self.behind().unwrap_or((Reason::Complete, "every stage is complete".into()));
+                let (reason, message) = self.behind().unwrap_or_else(|| self.completion());
                 (Phase::Complete, reason, message, None)
             }
         }
@@ -129,11 +129,18 @@ impl Planner<'_, '_> {
     }
 
     fn behind(&self) -> Option<(Reason, String)> {
-        let (number, stage) = (1..).zip(&self.stages.list).find(|(_, stage)| stage.state == State::Behind)?;
-        Some((
-            Reason::PartlyUpgraded,
-            format!("nothing is rolling; stage {number} waits for {}", stage.waiting_for.as_ref()?),
-        ))
+        let mut stages = (1..).zip(&self.stages.list);
+        let (number, stage) = stages.find(|(_, stage)| stage.state == State::Behind)?;
+        let update = stage.waiting_for.as_ref()?;
+        Some((Reason::PartlyUpgraded, format!("nothing is rolling; stage {number} waits for {update}")))
+    }
+
+    fn completion(&self) -> (Reason, String) {
+        let message = match self.stages.list.iter().position(|stage| stage.state == State::Missing) {
+            Some(index) => format!("nothing is rolling; the required stage {} has no members", index + 1),
+            None => "every stage is complete".into(),
+        };
+        (Reason::Complete, message)
     }
 
     /// The first member that has failed, or has rolled without progress for `stallAfter`.

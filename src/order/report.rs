@@ -7,7 +7,7 @@ use crate::model::cluster::{Instance, Memory};
 use crate::model::prose::{listed, printable, shortened};
 use crate::model::record::StoredOrder;
 use crate::model::status::{InstanceStatus, OrderStatus, Phase, Reason, Remembered};
-use crate::model::{Cluster, InstanceKey, Kind, Order, OrderKey};
+use crate::model::{Cluster, InstanceKey, Kind, OrderKey};
 
 // Together these keep a status under half of etcd's limit for one object.
 const LISTED_INSTANCES: usize = 50;
@@ -76,7 +76,7 @@ pub(crate) fn order_status<'s>(
         instance_count: u32::try_from(instances.len()).ok(),
         instances: bounded(&instances),
         remembered: match &stored.order {
-            Ok(order) => remembered(cluster, order),
+            Ok(_) => remembered(cluster, key),
             Err(_) => stored.status.remembered.clone(),
         },
     }
@@ -93,17 +93,15 @@ fn bounded(instances: &[&InstanceStatus]) -> Vec<InstanceStatus> {
 }
 
 /// What a restart would lose: every Job's success, and the completed versions of members that
-/// have moved on or gone. Past the limit, the oldest are left out.
-fn remembered(cluster: &Cluster, order: &Order) -> Vec<Remembered> {
+/// are incomplete or gone. Past the limit, the oldest are left out.
+fn remembered(cluster: &Cluster, order: &OrderKey) -> Vec<Remembered> {
     let is_evident = |key: &InstanceKey, instance: &Instance, memory: &Memory| {
         let workload = cluster.namespace(&key.namespace).and_then(|namespace| namespace.workload(&memory.workload));
-        workload.is_some_and(|tracked| {
-            instance.members.contains(&memory.workload)
-                && (tracked.summary.has_run_its_template() || order.release(&tracked.summary.images) == memory.release)
-        })
+        instance.members.contains(&memory.workload)
+            && workload.is_some_and(|tracked| tracked.summary.has_run_its_template())
     };
     let all = cluster
-        .instances_of(&order.key)
+        .instances_of(order)
         .flat_map(|(key, instance)| instance.memories.iter().map(move |memory| (key, instance, memory)));
     let mut kept: Vec<_> = all.filter(|(key, instance, memory)| !is_evident(key, instance, memory)).collect();
     if kept.len() > REMEMBERED {
@@ -119,6 +117,8 @@ fn remembered(cluster: &Cluster, order: &Order) -> Vec<Remembered> {
         version: memory.release.version.to_string(),
         repository: memory.release.repository.to_string(),
         foreign: memory.release.foreign.then_some(true),
+        previous_version: memory.previous.as_ref().map(ToString::to_string),
+        orphaned: memory.orphaned.then_some(true),
         time: Time(memory.time),
     });
     stored.collect()

@@ -1,15 +1,17 @@
 //! The status of an instance's stages, and the clocks that run on them.
 
+use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use super::gate::Turn;
-use super::lineup::{Lineup, StageMembers};
-use super::member::{Jobs, Member};
-use crate::model::Kind;
+use super::jobs::Jobs;
+use super::lineup::Lineup;
+use super::member::Member;
 use crate::model::status::{InstanceStatus, MemberStatus, StageStatus, State};
+use crate::model::{Kind, Release, Version};
 
 pub(super) struct Stages {
     pub list: Vec<StageStatus>,
@@ -21,10 +23,15 @@ pub(super) struct Stages {
 
 impl Lineup<'_> {
     /// `previous` supplies the clocks; everything else comes from the snapshot.
-    pub(super) fn stages_since(&self, previous: Option<&InstanceStatus>) -> Stages {
-        let mut list: Vec<_> = (0..self.stages.len()).map(|index| self.stage_status(index)).collect();
+    pub(super) fn stages_since(&mut self, previous: Option<&InstanceStatus>) -> Stages {
         let before = previous.into_iter().flat_map(InstanceStatus::members);
         let before: HashMap<_, _> = before.map(|member| ((member.kind, member.name.as_str()), member)).collect();
+        for member in self.stages.iter_mut().flat_map(|stage| &mut stage.members) {
+            if let Some(was) = before.get(&(member.workload.key.kind, &member.workload.key.name)) {
+                member.recall(was, self.now);
+            }
+        }
+        let mut list: Vec<_> = (0..self.stages.len()).map(|index| self.stage_status(index)).collect();
         let since = |time: Option<&Time>, restarts: bool| time.filter(|_| !restarts).map_or(self.now, |time| time.0);
 
         let (mut changed, mut moved) = (false, false);
@@ -47,14 +54,15 @@ impl Lineup<'_> {
 
     fn stage_status(&self, index: usize) -> StageStatus {
         let stage = &self.stages[index];
-        let jobs = stage.jobs.iter().filter_map(|jobs| self.job_status(stage, jobs));
+        let jobs = stage.jobs.iter().filter_map(|jobs| self.job_status(index, jobs));
         let members: Vec<_> =
             jobs.chain(stage.members.iter().map(|member| self.member_status(index, member))).collect();
         let empty = if stage.spec.required { State::Missing } else { State::Skipped };
-        let waiting_for = stage.members.iter().find_map(|member| match member.is_held() {
-            true => Some(self.hold_cause(index, member)),
-            false => self.lead_over(index, member).map(|version| format!("an update to {version}")),
-        });
+        let hold = stage.members.iter().find(|member| member.is_held()).map(|member| self.hold_cause(index, member));
+        let mut targets =
+            (stage.members.iter().map(|member| &member.target)).chain(stage.jobs.iter().filter_map(Jobs::release));
+        let lead = targets.find_map(|target| self.lead_over(index, target));
+        let waiting_for = hold.or(lead.map(|version| format!("an update to {version}")));
         let state = members.iter().map(|member| member.state).min().unwrap_or(empty);
         StageStatus { components: stage.spec.components.clone(), state, waiting_for, members }
     }
@@ -67,22 +75,27 @@ impl Lineup<'_> {
         }
     }
 
-    /// The version of the nearest earlier member, if `member` has yet to be sent it.
-    fn lead_over(&self, stage: usize, member: &Member<'_>) -> Option<String> {
+    /// The version of the nearest earlier member, if a member with this `target` has yet to be sent it.
+    fn lead_over(&self, stage: usize, target: &Release) -> Option<&Version> {
         let earlier = self.stages[..stage].iter().rev().flat_map(|stage| &stage.members).map(|earlier| &earlier.target);
-        let mut leads = earlier.filter(|earlier| self.in_lockstep(earlier, &member.target));
-        leads.find(|lead| lead.version.is_above(&member.target.version)).map(|lead| lead.version.to_string())
+        let leads = |lead: &&Release| match lead.version.precedence(&target.version) {
+            Some(Ordering::Greater) => true,
+            Some(Ordering::Less) => false,
+            _ => lead.shares_repository(target) && lead.version != target.version,
+        };
+        earlier.filter(|earlier| self.in_lockstep(earlier, target)).find(leads).map(|lead| &lead.version)
     }
 
     fn member_status(&self, index: usize, member: &Member<'_>) -> MemberStatus {
         let stage = &self.stages[index];
+        let reached_at = member.reached_at(stage.spec.until);
         let state = if member.is_held() {
             State::Held
         } else if !member.is_complete() {
             State::Rolling
-        } else if stage.soak_ends(member.reached_at(stage.spec.until), self.now).is_some() {
+        } else if stage.soak_ends(reached_at, self.now).is_some() {
             State::Soaking
-        } else if self.lead_over(index, member).is_some() {
+        } else if self.lead_over(index, &member.target).is_some() {
             State::Behind
         } else {
             State::Complete
@@ -100,35 +113,44 @@ impl Lineup<'_> {
             ready: workload.ready,
             revision: Some(workload.revision.to_string()).filter(|_| state == State::Rolling),
             last_progress_time: None,
+            soak_start_time: reached_at.filter(|_| state == State::Soaking).map(|time| Time(next_second(time))),
             partition: (workload.partition > 0 && !member.is_held()).then_some(workload.partition),
             paused: (workload.paused && !member.is_held()).then_some(true),
         }
     }
 
-    fn job_status(&self, stage: &StageMembers<'_>, jobs: &Jobs<'_>) -> Option<MemberStatus> {
+    fn job_status(&self, index: usize, jobs: &Jobs<'_>) -> Option<MemberStatus> {
+        let (stage, release) = (&self.stages[index], jobs.release()?);
         let state = match jobs.unfinished() {
             Some((job, _)) if job.failure.is_some() => State::Failed,
             Some(_) => State::Rolling,
             None if stage.soak_ends(jobs.succeeded.as_ref().map(|(_, time)| *time), self.now).is_some() => {
                 State::Soaking
             }
+            None if self.lead_over(index, release).is_some() => State::Behind,
             None => State::Complete,
         };
         Some(MemberStatus {
             kind: Kind::Job,
             name: jobs.name().into(),
             state,
-            version: jobs.release()?.version.to_string(),
+            version: release.version.to_string(),
             running: Vec::new(),
             desired: 1,
             updated: 1,
             ready: i32::from(jobs.unfinished().is_none()),
             revision: None,
             last_progress_time: None,
+            soak_start_time: None,
             partition: None,
             paused: None,
         })
     }
+}
+
+/// Stored times are cut to the second, which must not shorten a soak.
+fn next_second(time: Timestamp) -> Timestamp {
+    Timestamp::from_second(time.as_second() + i64::from(time.subsec_nanosecond() > 0)).unwrap_or(time)
 }
 
 /// Readiness is left out: a pod that crashes in a loop gains and loses it for ever.

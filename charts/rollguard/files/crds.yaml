@@ -367,6 +367,11 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                soakStartTime:
+                                  description: "While it soaks: when that began."
+                                  format: date-time
+                                  nullable: true
+                                  type: string
                                 state:
                                   description: Least advanced first, so that a stage is in the least of its members' states.
                                   enum:
@@ -455,6 +460,14 @@ spec:
                       description: Empty for Jobs, whose names change from run to run.
                       type: string
                     namespace:
+                      type: string
+                    orphaned:
+                      description: True when the workload was deleted, and its pods were left running.
+                      nullable: true
+                      type: boolean
+                    previousVersion:
+                      description: The version that the Jobs succeeded with before this one.
+                      nullable: true
                       type: string
                     repository:
                       type: string
@@ -900,6 +913,11 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                soakStartTime:
+                                  description: "While it soaks: when that began."
+                                  format: date-time
+                                  nullable: true
+                                  type: string
                                 state:
                                   description: Least advanced first, so that a stage is in the least of its members' states.
                                   enum:
@@ -988,6 +1006,14 @@ spec:
                       description: Empty for Jobs, whose names change from run to run.
                       type: string
                     namespace:
+                      type: string
+                    orphaned:
+                      description: True when the workload was deleted, and its pods were left running.
+                      nullable: true
+                      type: boolean
+                    previousVersion:
+                      description: The version that the Jobs succeeded with before this one.
+                      nullable: true
                       type: string
                     repository:
                       type: string

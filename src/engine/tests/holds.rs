@@ -203,3 +203,40 @@ fn a_stateful_set_that_leaves_on_delete_is_not_held_on_an_ancient_revision() {
     sim.put(db);
     sim.send(member("db", "2.0")).is_denied("cannot be held");
 }
+
+#[test]
+fn an_independent_rollback_does_not_wait_for_the_health_of_a_later_stage() {
+    let mut sim = shop("2.0", "{whenEarly: Hold, settle: 0s, versions: {coupling: Independent}}");
+    sim.send(member("db", "1.0")).warns("held 1.0");
+    sim.send(member("web", "1.0")).passes();
+    assert!(sim.reconcile().release.is_empty());
+    sim.run("web", &["1.0!", "1.0!"]);
+    sim.reconcile();
+    assert!(held(&sim).is_empty());
+}
+
+#[test]
+fn pods_that_were_orphaned_still_count_and_a_plain_delete_skips_the_stage() {
+    let deleted = |finalizer: &str| {
+        let mut sim = shop("1.0", HOLD);
+        sim.send(member("api", "2.0")).warns("held 2.0");
+        let going = format!("metadata: {{deletionTimestamp: '2030-01-01T00:00:00Z', finalizers: [{finalizer}]}}");
+        sim.put(with(sim.get("db"), &going));
+        sim.delete(&member("db", "1.0"));
+        sim.reconcile();
+        sim.restart();
+        sim
+    };
+    assert!(!deleted("foregroundDeletion").is_held("api"));
+
+    let mut sim = deleted("orphan");
+    assert!(sim.reconcile().status.message.contains("StatefulSet/db (stage 1) was deleted with its pods left on 1.0"));
+    sim.send(member("db", "2.0")).passes();
+    assert!(sim.reconcile().release.is_empty());
+    sim.complete("db");
+    assert_eq!(sim.reconcile().release.len(), 1);
+
+    let mut sim = deleted("orphan");
+    sim.pass(600);
+    assert_eq!(sim.reconcile().release.len(), 1);
+}

@@ -4,6 +4,7 @@ mod fixtures;
 mod generated;
 mod holds;
 mod interleavings;
+mod jobs;
 mod leaders;
 mod orders;
 mod policies;

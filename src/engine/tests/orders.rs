@@ -30,6 +30,20 @@ fn a_stage_waits_until_every_earlier_one_is_complete() {
 }
 
 #[test]
+fn an_old_pod_counts_until_it_is_gone_unless_it_was_evicted() {
+    for (deleted, blocks) in [("'2030-01-01T00:00:00Z'", true), ("null", false)] {
+        let mut sim = shop("1.0", "{}");
+        upgrade(&mut sim, &["db"], "2.0");
+        let owner = "ownerReferences: [{kind: StatefulSet, name: db, controller: true}]";
+        let rest = "spec: {containers: [{name: main, image: 'zoo/shop:1.0'}]}, status: {phase: Failed}";
+        sim.put(yaml(&format!(
+            "{{kind: Pod, metadata: {{name: db-9, deletionTimestamp: {deleted}, {owner}}}, {rest}}}"
+        )));
+        assert_eq!(sim.send(member("api", "2.0")).denial.is_some(), blocks);
+    }
+}
+
+#[test]
 fn every_workload_of_a_component_counts() {
     let mut sim = shop("1.0", "{}");
     upgrade(&mut sim, &["db-cold"], "1.0");
@@ -185,23 +199,6 @@ fn a_create_after_a_delete_is_warned_of_the_path() {
 }
 
 #[test]
-fn a_job_gates_its_successor_also_once_it_is_deleted() {
-    let mut sim = shop("1.0", "stages: [{components: [schema], required: true}, {components: [api]}]");
-    sim.send(member("api", "2.0")).is_denied("the required stage 1 (schema) has no members");
-    sim.send(member("schema", "2.0")).passes();
-    sim.send(member("api", "2.0")).is_denied("Job/schema (stage 1) is still running at 2.0");
-    sim.end_job("schema", "Failed");
-    sim.send(member("api", "2.0")).is_denied("failed at 2.0 (Ended); run Job/schema again");
-    sim.end_job("schema", "Complete");
-    sim.delete(&member("schema", "2.0"));
-    sim.reconcile();
-    sim.restart();
-    sim.send(member("api", "3.0")).is_denied("last succeeded at 2.0; run Job/schema at 3.0 first");
-    upgrade(&mut sim, &["api"], "2.0");
-    sim.send(member("api", "1.0")).passes();
-}
-
-#[test]
 fn a_soak_starts_again_when_the_stage_falters() {
     let mut sim = shop("1.0", "stages: [{components: [db], soak: 30s}, {components: [api]}]");
     upgrade(&mut sim, &["db"], "2.0");
@@ -262,6 +259,19 @@ fn with_no_replicas_a_deployment_may_take_the_next_step_and_a_stateful_set_may_n
     }
     sim.send(idle("api", "2.5")).passes();
     sim.send(idle("db", "2.5")).is_denied("go to 2.4 first, with at least one replica");
+}
+
+#[test]
+fn a_restart_keeps_the_last_version_of_a_member_that_is_not_complete() {
+    let mut sim = shop("2.3", "versions: {maxStep: Minor}");
+    sim.merge("db", "spec: {replicas: 0}").passes();
+    sim.complete("db");
+    sim.reconcile();
+    sim.restart();
+    let idle = |tag| with(member("db", tag), "spec: {replicas: 0}");
+    sim.send(idle("2.4")).passes();
+    sim.complete("db");
+    sim.send(idle("2.5")).is_denied("2.3 to 2.5 skips a minor");
 }
 
 #[test]

@@ -86,3 +86,10 @@ fn a_bad_config_is_named_by_line_and_key() {
         assert!(parts.iter().all(|part| error.contains(part)), "{config}: {error}");
     }
 }
+
+#[test]
+fn relaxing_the_path_leaves_the_order_in_force() {
+    let skipping = with(member("web", "1.5"), "metadata: {annotations: {rollguard.dev/skip: upgrade-path}}");
+    shop("1.0", "versions: {maxStep: Minor}").send(skipping.clone()).is_denied("is early");
+    shop("1.0", "{whenEarly: Hold, versions: {maxStep: Minor}}").send(skipping).warns("held 1.5");
+}

@@ -105,12 +105,45 @@ fn an_order_that_was_broken_unseen_is_reported() {
 
 #[test]
 fn a_held_version_that_started_anyway_is_reported() {
-    let mut sim = shop("1", "whenEarly: Hold");
-    sim.send(member("web", "2")).warns("held");
-    sim.run("web", &["2"]);
+    for (from, name, to) in [("1", "web", "2"), ("2", "db", "1"), ("3f2a1bc", "web", "0c9d8e7")] {
+        let mut sim = shop(from, "whenEarly: Hold");
+        sim.send(member(name, to)).warns("held");
+        sim.run(name, &[to]);
+        sim.reconcile();
+        sim.pass(2);
+        let message = format!("is held, but these pods started on {to}: {name}-0");
+        assert_is(&mut sim, Phase::Progressing, Reason::OutOfOrder, &message);
+    }
+}
+
+#[test]
+fn a_new_reader_counts_a_soak_from_the_last_old_pod() {
+    let mut sim = shop("1", "stages: [{components: [api], soak: 30s}]");
+    sim.send(member("api", "2")).passes();
+    sim.run("api", &["2", "2", "1~"]);
     sim.reconcile();
-    sim.pass(2);
-    assert_is(&mut sim, Phase::Progressing, Reason::OutOfOrder, "is held, but these pods started on 2: web-0");
+    sim.pass(30);
+    sim.delete(&super::yaml("{kind: Pod, metadata: {name: api-2}}"));
+    for _ in 0..2 {
+        sim.restart();
+        assert_is(&mut sim, Phase::Progressing, Reason::Soaking, "until 2030-01-01T00:01:00Z");
+        sim.pass(15);
+    }
+    assert_is(&mut sim, Phase::Complete, Reason::Complete, "");
+}
+
+#[test]
+fn a_stage_that_was_never_sent_the_version_is_named() {
+    let mut sim = shop("3f2a1bc", "{}");
+    sim.send(member("db", "0c9d8e7")).passes();
+    sim.complete("db");
+    assert_is(&mut sim, Phase::Complete, Reason::PartlyUpgraded, "stage 2 waits for an update to 0c9d8e7");
+
+    let mut sim = shop("2", "stages: [{components: [db]}, {components: [schema], required: true}]");
+    assert_is(&mut sim, Phase::Complete, Reason::Complete, "the required stage 2 has no members");
+    sim.send(member("schema", "1")).passes();
+    sim.end_job("schema", "Complete");
+    assert_is(&mut sim, Phase::Complete, Reason::PartlyUpgraded, "stage 2 waits for an update to 2");
 }
 
 #[test]

@@ -37,6 +37,10 @@ pub(crate) struct Memory {
     pub release: Release,
     /// When a Job succeeded, or when a workload was last seen to change or go.
     pub time: Timestamp,
+    /// The version that the Jobs succeeded with before this one.
+    pub previous: Option<Version>,
+    /// The workload was deleted, and its pods were left running.
+    pub orphaned: bool,
 }
 
 impl Memory {
@@ -46,6 +50,13 @@ impl Memory {
             _ => self.workload == *workload,
         }
     }
+
+    /// Takes in another success of the same Jobs, earlier or later.
+    fn add_success(&mut self, other: Self) {
+        let older = if other.time >= self.time { std::mem::replace(self, other) } else { other };
+        let differs = older.release.version != self.release.version;
+        self.previous = self.previous.take().or(if differs { Some(older.release.version) } else { older.previous });
+    }
 }
 
 impl Instance {
@@ -53,10 +64,11 @@ impl Instance {
         self.memories.iter().find(|memory| memory.is_about(workload, component))
     }
 
-    /// Keeps `memory` unless the one that it would replace is `better`.
-    fn remember(&mut self, memory: Memory, better: impl Fn(&Memory, &Memory) -> bool) {
+    /// What is known of a workload already stays if it `is_better`.
+    fn remember(&mut self, memory: Memory, is_better: impl Fn(&Memory, &Memory) -> bool) {
         match self.memories.iter_mut().find(|known| known.is_about(&memory.workload, &memory.component)) {
-            Some(known) if better(known, &memory) => {}
+            Some(known) if known.workload.kind == Kind::Job => known.add_success(memory),
+            Some(known) if is_better(known, &memory) => {}
             Some(known) => *known = memory,
             None => self.memories.push(memory),
         }
@@ -66,19 +78,18 @@ impl Instance {
         if let Err(position) = self.members.binary_search(&workload.key) {
             self.members.insert(position, workload.key.clone());
         }
-        let memory = |key, time| Memory {
-            workload: key,
-            component: component.into(),
-            release: order.release(&workload.images),
-            time,
+        let completion = match workload.key.kind {
+            Kind::Job => workload.succeeded.map(|time| (WorkloadKey::new(Kind::Job, ""), time)),
+            _ => (workload.has_run_its_template())
+                .then(|| (workload.key.clone(), seen_at.or(workload.created).unwrap_or_default())),
         };
-        if workload.key.kind == Kind::Job {
-            if let Some(time) = workload.succeeded {
-                self.remember(memory(WorkloadKey::new(Kind::Job, ""), time), |known, new| known.time > new.time);
-            }
-        } else if workload.has_run_its_template() {
-            let time = seen_at.or(workload.created).unwrap_or_default();
-            self.remember(memory(workload.key.clone(), time), |known, new| known.release == new.release);
+        if let Some((key, time)) = completion {
+            let (component, release) = (component.into(), order.release(&workload.images));
+            let memory = Memory { workload: key, component, release, time, previous: None, orphaned: false };
+            self.remember(memory, |known, new| known.release == new.release);
+        }
+        if let Some(memory) = self.memories.iter_mut().find(|memory| memory.workload == workload.key) {
+            memory.orphaned = workload.orphaning && workload.desired > 0;
         }
     }
 }
@@ -175,10 +186,12 @@ impl Cluster {
                     foreign: stored.foreign.unwrap_or_default(),
                 },
                 time: stored.time.0,
+                previous: stored.previous_version.as_deref().map(Version::parse),
+                orphaned: stored.orphaned.unwrap_or_default(),
             };
             let instance =
                 self.instances.entry(InstanceKey::new(key, &stored.namespace, &stored.instance)).or_default();
-            instance.remember(memory, |known, stored| known.workload.kind != Kind::Job || known.time >= stored.time);
+            instance.remember(memory, |_, _| true);
         }
     }
 

@@ -7,8 +7,8 @@ use k8s_openapi::jiff::Timestamp;
 use crate::engine::Policy;
 use crate::model::prose::listed;
 use crate::model::record::StoredOrder;
-use crate::model::status::{InstanceStatus, Reason};
-use crate::model::{Cluster, Order, Version};
+use crate::model::status::Reason;
+use crate::model::{Cluster, Order, Version, names};
 use crate::offline::report::{Finding, Level, Subject};
 use crate::order::{Diagnosis, Evidence, Lineup};
 
@@ -21,7 +21,12 @@ pub(super) fn findings(cluster: &Cluster, policy: &Policy, now: Timestamp) -> Ve
             vec![Finding::new("order-spec", Level::Hazard, &subject, &message, "correct the order")]
         }
     });
-    of_orders.collect()
+    let is_judged = |finding: &Finding<'_>| {
+        let rule = if finding.rule == "order-spec" { "order-spec" } else { "upgrade-order" };
+        let namespace = &finding.subject.namespace;
+        !policy.exempts_namespace(namespace) && !policy.turns_off(rule, cluster.namespace_label(namespace, names::MODE))
+    };
+    of_orders.filter(is_judged).collect()
 }
 
 fn of_order(
@@ -34,9 +39,8 @@ fn of_order(
     let mut findings = Vec::new();
     let mut settled = Vec::new();
     for (key, _) in cluster.instances_of(&order.key).filter(|(key, _)| !policy.exempts_namespace(&key.namespace)) {
-        let lineup = Lineup::of(cluster, order, key.clone(), &Evidence::Snapshot, now);
-        let is_this = |status: &&InstanceStatus| *status.name == *key.name && *status.namespace == *key.namespace;
-        let plan = lineup.plan(stored.status.instances.iter().find(is_this));
+        let mut lineup = Lineup::of(cluster, order, key.clone(), &Evidence::Snapshot, now);
+        let plan = lineup.plan(stored.status.instance(key));
         let way_out = format!("`rollguard status {} -n {}` shows every stage", order.key.name, key.namespace);
         let mut report = |rule, trouble: Diagnosis| {
             let subject = Subject::new(trouble.workload.kind, &key.namespace, &trouble.workload.name);

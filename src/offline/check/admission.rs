@@ -142,7 +142,8 @@ impl<'a, 'm> Admission<'a, 'm> {
             let same = before.filter(|before| before.images == new.images);
             new.created = same.map_or(Some(self.now), |same| same.created);
             new.succeeded = same.and_then(|same| same.succeeded).or(runs_first(manifest).then_some(self.now));
-            new.failure = same.filter(|_| new.succeeded.is_none()).and_then(|same| same.failure.clone());
+            let unfinished = same.filter(|_| new.succeeded.is_none());
+            (new.failed, new.failure) = unfinished.map_or((None, None), |same| (same.failed, same.failure.clone()));
             return;
         }
         let template = |json| Json::new(json).at("/spec/template");

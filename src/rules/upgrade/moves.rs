@@ -94,6 +94,11 @@ impl<'u, 'a> Update<'u, 'a> {
         })
     }
 
+    /// Whether `upgrade-path` denies this move, so that the order has nothing to add: waiting would not cure it.
+    pub fn is_off_path(&self, step: &Move<'_>) -> bool {
+        step.breaks_path().is_some() && (self.change.enforces)(&super::upgrade_path::RULE)
+    }
+
     /// The new object's hold, if it is in force and tells the truth about what has started.
     pub fn honest_hold(&self) -> Option<&Hold> {
         self.new.hold.as_deref().filter(|hold| hold.from == *self.old.started_images())

@@ -22,7 +22,7 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
         let holds =
             step.order.when_early == WhenEarly::Hold && !step.overridden && obstacle(&update.new, &step).is_none();
         // Warnings come with a denial too, and "held" would be untrue.
-        if !holds || step.breaks_path().is_some() {
+        if !holds || update.is_off_path(&step) {
             return None;
         }
         let (paused, partition) = own_values(change, Hold::recorded_on(change.new).as_ref());

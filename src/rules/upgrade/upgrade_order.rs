@@ -19,9 +19,8 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     if is_released {
         return Vec::new();
     }
-    // An illegal move has its own denial, and waiting would not cure it.
     let legal = update.moves().filter(|step| {
-        step.overridden || step.order.when_early == WhenEarly::Warn || same_target || step.breaks_path().is_none()
+        step.overridden || step.order.when_early == WhenEarly::Warn || same_target || !update.is_off_path(step)
     });
     let early = legal.filter_map(|step| match &step.turn {
         Turn::Wait(blocker) => Some(judge(&update, &step, blocker, change.namespace)),

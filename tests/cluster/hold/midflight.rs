@@ -84,3 +84,19 @@ fn a_held_member_can_be_taken_back_even_where_downgrades_are_denied() {
     assert_finishes(&shop, "1.0.0");
     shop.assert_rolled(&[]);
 }
+
+#[test]
+fn a_stage_that_is_deleted_with_its_pods_left_running_still_goes_first() {
+    let Some(ns) = shared::node() else { return };
+    let shop = holding(&ns, Client::Apply, vec![stateful_set("store", 1), deployment("gateway", 1)]);
+    shop.set("gateway", "2.0.0").ok();
+
+    ns.kubectl("delete statefulset/shop-store --cascade=orphan").ok();
+    eventually("the order to notice", || {
+        ns.get("upgradeorder/shop")["status"].to_string().contains("was deleted with its pods left on 1.0.0")
+    });
+    shop.upgrade("2.0.0").ok();
+
+    assert_finishes(&shop, "2.0.0");
+    shop.assert_rolled(&["store", "gateway"]);
+}

@@ -1,0 +1,74 @@
+//! Jobs as members.
+
+use serde_json::Value;
+
+use super::{Sim, member, shop, with};
+
+const JOB_FIRST: &str = "stages: [{components: [schema], required: true}, {components: [api]}]";
+
+fn job(name: &str, tag: &str) -> Value {
+    with(member("schema", tag), &format!("metadata: {{name: {name}}}"))
+}
+
+fn succeed(sim: &mut Sim, name: &str, tag: &str) {
+    sim.pass(10);
+    sim.send(job(name, tag)).passes();
+    sim.pass(10);
+    sim.end_job(name, "Complete");
+}
+
+#[test]
+fn a_job_gates_its_successor_also_once_it_is_deleted() {
+    let mut sim = shop("1.0", JOB_FIRST);
+    sim.send(member("api", "2.0")).is_denied("the required stage 1 (schema) has no members");
+    sim.send(member("schema", "2.0")).passes();
+    sim.send(member("api", "2.0")).is_denied("Job/schema (stage 1) is still running at 2.0");
+    sim.end_job("schema", "Failed");
+    sim.send(member("api", "2.0")).is_denied("failed at 2.0 (Ended); run Job/schema again");
+    sim.end_job("schema", "Complete");
+    sim.delete(&member("schema", "2.0"));
+    sim.reconcile();
+    sim.restart();
+    sim.send(member("api", "3.0")).is_denied("last succeeded at 2.0; run Job/schema at 3.0 first");
+    sim.send(member("api", "2.0")).passes();
+    sim.complete("api");
+    sim.send(member("api", "1.0")).passes();
+}
+
+#[test]
+fn every_job_of_a_component_must_succeed_or_be_retried() {
+    let mut sim = shop("1.0", JOB_FIRST);
+    sim.send(job("tables", "2.0")).passes();
+    succeed(&mut sim, "indexes", "2.0");
+    sim.send(member("api", "2.0")).is_denied("Job/tables (stage 1) is still running");
+    sim.pass(10);
+    sim.end_job("tables", "Failed");
+    sim.send(member("api", "2.0")).is_denied("Job/tables (stage 1) failed");
+    succeed(&mut sim, "tables-again", "2.0");
+    sim.delete(&job("tables-again", "2.0"));
+    sim.send(member("api", "2.0")).passes();
+}
+
+#[test]
+fn a_job_that_hangs_on_another_version_is_replaced_by_a_later_success() {
+    let mut sim = shop("1.0", JOB_FIRST);
+    sim.send(job("mistyped", "20.0")).passes();
+    succeed(&mut sim, "corrected", "2.0");
+    sim.send(member("api", "2.0")).passes();
+}
+
+#[test]
+fn a_rollback_between_builds_needs_no_job() {
+    let [old, new, next] = ["1.0.0_561_2d21d97", "1.0.0_562_9f3c1aa", "1.0.0_563_77ab0c1"];
+    let mut sim = shop(old, JOB_FIRST);
+    for tag in [old, new] {
+        succeed(&mut sim, "schema", tag);
+        sim.delete(&job("schema", tag));
+        sim.send(member("api", tag)).passes();
+        sim.complete("api");
+    }
+    sim.reconcile();
+    sim.restart();
+    sim.send(member("api", next)).is_denied(&format!("run Job/schema at {next} first"));
+    sim.send(member("api", old)).passes();
+}

@@ -1,0 +1,84 @@
+//! All the Jobs of one component, present or deleted.
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::model::cluster::Memory;
+use crate::model::{Release, Version, WorkloadSummary};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Jobs<'c> {
+    pub component: &'c str,
+    /// The last success, and when it was.
+    pub succeeded: Option<(Release, Timestamp)>,
+    /// The version of the success before that.
+    previous: Option<&'c Version>,
+    /// Those that still exist, oldest first.
+    present: Vec<(&'c WorkloadSummary, Release)>,
+}
+
+impl<'c> Jobs<'c> {
+    pub(super) fn new(component: &'c str) -> Self {
+        Self { component, succeeded: None, previous: None, present: Vec::new() }
+    }
+
+    pub(super) fn recall(&mut self, memory: &'c Memory) {
+        (self.succeeded, self.previous) = (Some((memory.release.clone(), memory.time)), memory.previous.as_ref());
+    }
+
+    pub(super) fn add(&mut self, job: &'c WorkloadSummary, release: Release) {
+        if let Some(time) = job.succeeded
+            && self.succeeded.as_ref().is_none_or(|(_, known)| *known < time)
+        {
+            self.succeeded = Some((release.clone(), time));
+        }
+        self.present.insert(self.present.partition_point(|(other, _)| other.created <= job.created), (job, release));
+    }
+
+    /// The newest Job that runs or, failing that, has failed, unless a success has replaced it.
+    pub fn unfinished(&self) -> Option<&(&'c WorkloadSummary, Release)> {
+        let open = self.present.iter().filter(|(job, release)| job.succeeded.is_none() && !self.replaces(job, release));
+        open.max_by_key(|(job, _)| job.failed.is_none())
+    }
+
+    /// A success of another version replaces the Jobs before it. One of the same version must have
+    /// begun after the failure, or it is a sibling with other work to do.
+    fn replaces(&self, job: &WorkloadSummary, release: &Release) -> bool {
+        self.successes().any(|(success, began)| match success.version == release.version {
+            true => job.failed.is_some() && began >= job.failed,
+            false => (began, success.version.is_above(&release.version)) > (job.created, false),
+        })
+    }
+
+    /// Each success, and when its Job began. Of one that was deleted, only the end is known.
+    fn successes(&self) -> impl Iterator<Item = (&Release, Option<Timestamp>)> {
+        let present = self.present.iter().filter(|(job, _)| job.succeeded.is_some());
+        let is_deleted = |time| self.present.iter().all(|(job, _)| job.succeeded != Some(time));
+        let deleted = self.succeeded.as_ref().filter(|(_, time)| is_deleted(*time));
+        present.map(|(job, release)| (release, job.created)).chain(deleted.map(|(release, end)| (release, Some(*end))))
+    }
+
+    /// The release of the Job that counts: an unfinished one, else the last success.
+    pub fn release(&self) -> Option<&Release> {
+        self.unfinished().map(|(_, release)| release).or(self.succeeded.as_ref().map(|(release, _)| release))
+    }
+
+    /// Whether `version` is the one that they have left. Where tags have no order, nothing else tells a rollback.
+    pub fn came_from(&self, version: &Version) -> bool {
+        self.previous == Some(version) && self.release().is_some_and(|last| !version.is_above(&last.version))
+    }
+
+    pub fn name(&self) -> &str {
+        self.unfinished().or(self.present.last()).map_or(self.component, |(job, _)| &job.key.name)
+    }
+
+    pub fn progress(&self) -> String {
+        match (self.unfinished(), &self.succeeded) {
+            (Some((job, release)), _) => match &job.failure {
+                Some(failure) => format!("failed at {} ({failure})", release.version),
+                None => format!("is still running at {}", release.version),
+            },
+            (None, Some((release, _))) => format!("last succeeded at {}", release.version),
+            (None, None) => "has not run".into(),
+        }
+    }
+}
