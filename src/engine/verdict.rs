@@ -81,7 +81,7 @@ impl Verdict {
         self.rulings.extend(findings.into_iter().filter_map(|finding| {
             let outcome = match (&finding.action, mode) {
                 (_, Mode::Off) => return None,
-                (Action::Advise, _) => Outcome::Warned,
+                (Action::Advise | Action::Hint, _) => Outcome::Warned,
                 (Action::Deny, Mode::Enforce) => Outcome::Denied,
                 (Action::Deny, Mode::Warn) => Outcome::WouldDeny,
                 (Action::Repair { .. }, Mode::Enforce) => Outcome::Repaired,

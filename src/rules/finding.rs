@@ -16,6 +16,8 @@ pub(crate) struct Finding {
 pub(crate) enum Action {
     Deny,
     Advise,
+    /// Advice that is also true of many healthy workloads.
+    Hint,
     Repair {
         edits: Vec<Edit>,
         /// Nothing is said: the user would not notice, or has been told already.
@@ -70,6 +72,10 @@ impl Finding {
 
     pub fn advise(pointer: impl Into<String>, message: impl Into<String>, way_out: impl Into<String>) -> Self {
         Self::new(pointer, message, way_out, Action::Advise)
+    }
+
+    pub fn hint(pointer: impl Into<String>, message: impl Into<String>, way_out: impl Into<String>) -> Self {
+        Self::new(pointer, message, way_out, Action::Hint)
     }
 
     pub fn repair(

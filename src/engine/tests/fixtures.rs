@@ -148,6 +148,44 @@ fn a_value_that_a_patch_carries_over_is_no_leftover() {
     }
 }
 
+fn service(spec: &str) -> Value {
+    super::yaml(&format!("{{kind: Service, metadata: {{name: s}}, spec: {{{spec}}}}}"))
+}
+
+#[test]
+fn only_what_a_service_once_had_is_a_leftover() {
+    let with_class = || service("type: NodePort, loadBalancerClass: a");
+    let mut sim = Sim::new();
+    sim.put(service("type: NodePort"));
+    assert!(sim.send(with_class()).rules.is_empty());
+    sim.put(service("type: LoadBalancer, loadBalancerClass: a"));
+    for _ in 0..2 {
+        sim.send(with_class()).warns("dropped spec.loadBalancerClass");
+    }
+
+    sim.put(service("clusterIP: 10.0.0.1, ipFamilyPolicy: SingleStack"));
+    sim.send(service("type: ExternalName, ipFamilyPolicy: SingleStack")).warns("spec.ipFamilyPolicy does not fit");
+}
+
+#[test]
+fn a_patch_that_asks_a_headless_service_for_an_address_is_warned() {
+    let mut sim = Sim::new();
+    sim.put(service("clusterIP: None, clusterIPs: [None]"));
+    sim.send(service("clusterIPs: [None]")).passes();
+    let patched = super::with(service("clusterIPs: [None]"), "metadata: {creationTimestamp: '2030-01-01T00:00:00Z'}");
+    sim.send(patched).warns("still headless");
+}
+
+#[test]
+fn orphaning_the_pods_is_advised_only_under_the_live_selector() {
+    let mut sim = Sim::new();
+    sim.put(super::app("StatefulSet", "{}"));
+    let relabelled = "{selector: {matchLabels: {tier: a}}, template: {metadata: {labels: {tier: a}}}, serviceName: b}";
+    sim.merge("app", &format!("spec: {relabelled}"))
+        .is_denied("put the live selector and its pod labels in the manifest, run");
+    sim.merge("app", "spec: {serviceName: b}").is_denied("keep it, or run `kubectl delete statefulset app -n zoo");
+}
+
 #[test]
 fn each_page_starts_with_its_name_and_a_summary_that_the_manual_lists() {
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/rules.md")).unwrap();

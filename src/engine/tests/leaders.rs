@@ -149,3 +149,43 @@ fn a_timing_that_was_always_the_users_is_kept() {
     sim.send(manifest).passes();
     assert_eq!(sim.template("app"), template);
 }
+
+#[test]
+fn removing_the_lock_with_the_last_annotation_removes_everything() {
+    let mut sim = Sim::new();
+    sim.send(locked("lease/op")).warns("added");
+    sim.merge("app", "spec: {template: {metadata: {annotations: null}}}").warns("set maxUnavailable");
+    let mut plain = Sim::new();
+    plain.put(app("Deployment", GATED));
+    assert_eq!(sim.template("app"), plain.template("app"));
+}
+
+#[test]
+fn an_undo_after_rollguards_own_upgrade_makes_no_new_revision() {
+    let mut sim = Sim::new();
+    sim.send(locked("lease/op")).warns("added");
+    let first = sim.template("app");
+    sim.edit("app", |app| container(app)["image"] = "zoo/app:2".into()).passes();
+    sim.probe_image = Some("zoo/rollguard:2");
+    sim.edit("app", |app| app["spec"]["template"] = first.clone()).passes();
+    assert_eq!(sim.template("app"), first);
+}
+
+#[test]
+fn a_lock_hides_no_other_deadlock_and_its_removal_brings_the_warning_back() {
+    let mut on_host = locked("lease/op");
+    container(&mut on_host)["ports"] = yaml("[{containerPort: 80, hostPort: 80}]");
+    let answer = Sim::new().send(on_host);
+    assert_eq!(answer.rules, ["leader-probes", "surge-deadlock"]);
+
+    let mut sim = Sim::new();
+    sim.send(with(locked("lease/op"), "spec: {strategy: {rollingUpdate: {maxUnavailable: 0}}}")).warns("added");
+    sim.merge("app", "spec: {template: {metadata: {annotations: {rollguard.dev/leader-lock: null}}}}")
+        .warns("rollouts will deadlock");
+}
+
+#[test]
+fn the_lock_is_not_offered_for_a_probe_that_cannot_be_wrapped() {
+    let vault = app("Deployment", "readinessProbe: {httpGet: {port: 8200, path: /v1/sys/health}}");
+    Sim::new().send(vault).warns("to avoid that, let standbys pass the readiness probe");
+}

@@ -178,7 +178,7 @@ fn a_headless_services_placeholder_port_is_no_evidence() {
 #[test]
 fn a_stated_probe_is_the_users_however_like_ours() {
     let own = app("Deployment", "readinessProbe: {tcpSocket: {port: 80}}");
-    let fields = r#"{f:spec: {f:template: {f:spec: {f:containers: {'k:{"name":"main"}': {f:readinessProbe: {}}}}}}}"#;
+    let fields = r#"{f:spec: {f:template: {f:spec: {f:containers: {'k:{"name":"main"}': {f:readinessProbe: {f:tcpSocket: {}}}}}}}}"#;
     for metadata in [
         json!({"annotations": {"kubectl.kubernetes.io/last-applied-configuration": own.to_string()}}),
         json!({"managedFields": [{"operation": "Apply", "fieldsV1": yaml(fields)}]}),
@@ -189,4 +189,64 @@ fn a_stated_probe_is_the_users_however_like_ours() {
         sim.send(sent).passes();
         assert_eq!((record(&sim), &probe(&sim)["tcpSocket"]["port"]), (None, &json!(80)));
     }
+}
+
+fn applied(mut live: Value, manifest: &Value) -> Value {
+    live["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] = manifest.to_string().into();
+    live
+}
+
+#[test]
+fn a_patch_that_wipes_the_annotations_changes_nothing() {
+    let mut sim = injected(LIVE_ON_80);
+    let template = sim.template("app");
+    sim.merge("app", "spec: {template: {metadata: {annotations: null}}}").passes();
+    assert_eq!(sim.template("app"), template);
+}
+
+#[test]
+fn an_undo_of_the_users_own_probe_brings_ours_back_as_ours() {
+    let mut sim = injected(LIVE_ON_80);
+    let first = sim.template("app");
+    let own = app("Deployment", "readinessProbe: {httpGet: {port: 80}}");
+    sim.send(applied(own.clone(), &own)).passes();
+    sim.edit("app", |app| app["spec"]["template"] = first.clone()).passes();
+    assert_eq!(sim.template("app"), first);
+    sim.merge("app", "spec: {template: {metadata: {annotations: {restartedAt: now}}}}").passes();
+    sim.edit("app", |app| container(app)["readinessProbe"]["httpGet"] = json!({"port": 80})).passes();
+    assert_eq!(probe(&sim), yaml("{httpGet: {port: 80}, timeoutSeconds: 1}"));
+}
+
+#[test]
+fn a_port_that_is_merely_still_declared_keeps_no_probe() {
+    for (ports, expected) in [("[{port: 81}]", None), ("[{port: 80}, {port: 82}]", Some("main=tcp:80"))] {
+        let mut sim = Sim::new();
+        sim.put(service("[{port: 80}]"));
+        sim.send(app("Deployment", "ports: [{containerPort: 80}, {containerPort: 82}]")).warns("tcp:80");
+        sim.put(service(ports));
+        sim.edit("app", |app| container(app)["image"] = "zoo/app:2".into()).passes();
+        assert_eq!(record(&sim).as_deref(), expected);
+    }
+    let mut sim = injected("{ports: [{containerPort: 8081}], args: ['--health-probe-bind-address=:8081']}");
+    sim.edit("app", |app| container(app)["args"] = json!(["--health-probe-bind-address=127.0.0.1:8081"])).passes();
+    assert_eq!((record(&sim), probe(&sim)), (None, Value::Null));
+}
+
+#[test]
+fn the_probe_moves_to_the_container_whose_port_the_annotation_names() {
+    let mut sim = injected(LIVE_ON_80);
+    let mut sent = annotated(sim.get("app"), "readiness", "http:proxy/ready");
+    let proxy = yaml("{name: proxy, image: zoo/proxy, ports: [{name: proxy, containerPort: 81}]}");
+    sent["spec"]["template"]["spec"]["containers"].as_array_mut().unwrap().push(proxy);
+    sim.send(sent).warns("http:proxy/ready to proxy");
+    assert_eq!((record(&sim).as_deref(), probe(&sim)), (Some("proxy=http:proxy/ready"), Value::Null));
+}
+
+#[test]
+fn our_path_does_not_leak_into_a_probe_that_states_none() {
+    let mut sim = injected("args: ['--health-probe-bind-address=:8081']");
+    let mut sent = applied(sim.get("app"), &app("Deployment", "readinessProbe: {httpGet: {port: 8080}}"));
+    container(&mut sent)["readinessProbe"]["httpGet"]["port"] = 8080.into();
+    sim.send(sent).passes();
+    assert_eq!(probe(&sim)["httpGet"], json!({"port": 8080}));
 }

@@ -30,7 +30,7 @@ const FIXED: [&str; 9] = [
 
 fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     let Some(claims) = Claims::changed(change) else { return Vec::new() };
-    let recreate = recreate_keeping_pods(&change.new.metadata.name);
+    let recreate = recreate_keeping_pods(change);
     let class_annotation = pointer_to_key("/metadata/annotations", CLASS_ANNOTATION);
 
     let mut findings: Vec<_> = other_claims(&claims, &recreate).into_iter().collect();

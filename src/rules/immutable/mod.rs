@@ -19,10 +19,18 @@ pub(super) mod service_type;
 pub(super) mod strategy_leftover;
 pub(super) mod version_labels;
 
+use super::Change;
+use crate::model::{self, Workload};
+
 /// From this minor version on, the API server keeps a Service's omitted addresses and ports itself.
 const KEEPS_ALLOCATIONS_SINCE: u64 = 22;
 
-/// The way out for a StatefulSet field whose pods can stay.
-fn recreate_keeping_pods(name: &str) -> String {
-    format!("run `kubectl delete statefulset {name} --cascade=orphan` and apply again")
+/// The way out for a StatefulSet field whose pods can stay. Under another selector they would not be adopted.
+fn recreate_keeping_pods(change: &Change<'_, Workload<'_>>) -> String {
+    let terms = |workload: &Workload<'_>| model::selector::terms(&workload.spec.selector.or_default());
+    let is_reselected =
+        change.old.is_some_and(|old| old.spec.selector != change.new.spec.selector && terms(old) != terms(change.new));
+    let first = if is_reselected { "put the live selector and its pod labels in the manifest, " } else { "" };
+    let (name, namespace) = (&change.new.metadata.name, change.namespace);
+    format!("{first}run `kubectl delete statefulset {name} -n {namespace} --cascade=orphan` and apply again")
 }

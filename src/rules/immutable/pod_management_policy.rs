@@ -16,6 +16,6 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     vec![Finding::deny(
         "/spec/podManagementPolicy",
         format!("spec.podManagementPolicy cannot change from {live} to {requested}"),
-        format!("state {live} in the manifest, or {}", recreate_keeping_pods(&change.new.metadata.name)),
+        format!("state {live} in the manifest, or {}", recreate_keeping_pods(change)),
     )]
 }

@@ -42,7 +42,10 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
                 .recurring_if(change.server_is_older_than(KEEPS_ALLOCATIONS_SINCE)),
         );
     }
-    if old.is_headless() && new.cluster_ip.is_empty() && new.cluster_ips.iter().all(|ip| ip.is_empty()) {
+    // A patch that clears clusterIP carries the live clusterIPs along.
+    let meta = &change.new.metadata;
+    let lists_none = || new.cluster_ips.iter().any(|ip| !ip.is_empty()) && meta.is_from_manifest(CLUSTER_IPS);
+    if old.is_headless() && new.cluster_ip.is_empty() && !lists_none() {
         let message =
             "spec.clusterIP stays None, so the Service is still headless, though the manifest asks for an address";
         findings.push(Finding::advise(CLUSTER_IP, message, format!("to get one, {RECREATE}")));

@@ -1,8 +1,8 @@
 use std::collections::HashSet;
 
-use crate::model::Service;
 use crate::model::json::field_path;
 use crate::model::service::ServiceSpec;
+use crate::model::{Service, names};
 use crate::rules::{Change, Check, Edit, Finding, Rule};
 
 pub(crate) const RULE: Rule =
@@ -11,7 +11,7 @@ pub(crate) const RULE: Rule =
 fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     let (new, Some(Service { spec: old, .. })) = (&change.new.spec, change.old) else { return Vec::new() };
     // A patch carries the live value along. The API server drops that one, and no manifest brings it back.
-    let in_manifest = |pointer: &str| change.new.metadata.is_sent_whole() || change.new.metadata.states(pointer);
+    let in_manifest = |pointer: &str| change.new.metadata.is_from_manifest(pointer);
     let kind = new.service_type();
     let mut findings = Vec::new();
 
@@ -24,14 +24,19 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     };
     if let Some(class) = &new.load_balancer_class
         && matches!(kind, "NodePort" | "ExternalName")
-        && old.load_balancer_class.as_ref().is_none_or(|live| live == class && in_manifest("/spec/loadBalancerClass"))
+        && match &old.load_balancer_class {
+            Some(live) => live == class && in_manifest("/spec/loadBalancerClass"),
+            None => was_dropped_before(change, "/spec/loadBalancerClass"),
+        }
     {
         drop("/spec/loadBalancerClass", class, &[]);
     }
     if let Some(address) = new.cluster_ip.non_empty().or_else(|| new.cluster_ips.first()?.non_empty())
         && !new.has_address()
-        && (!old.has_address()
-            || (old.cluster_ip == address && (in_manifest("/spec/clusterIP") || in_manifest("/spec/clusterIPs"))))
+        && match old.has_address() {
+            true => old.cluster_ip == address && (in_manifest("/spec/clusterIP") || in_manifest("/spec/clusterIPs")),
+            false => was_dropped_before(change, "/spec/clusterIP"),
+        }
     {
         drop("/spec/clusterIP", address, &["/spec/clusterIPs", "/spec/ipFamilies", "/spec/ipFamilyPolicy"]);
     }
@@ -50,6 +55,15 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
         warn(format!("/spec/ports/{index}/nodePort"), format!("type {kind}"));
     }
     findings
+}
+
+/// Whether a field that the live Service lacks is an old leftover, and not the point of this update.
+/// Helm 3 leaves no trace of its manifest, so its first leftover passes unseen and unrecorded.
+fn was_dropped_before(change: &Change<'_, Service<'_>>, pointer: &str) -> bool {
+    let meta = &change.new.metadata;
+    let repaired = change.old.and_then(|old| old.metadata.annotations.get(names::REPAIRED)).unwrap_or_default();
+    repaired.split(',').any(|rule| rule == RULE.name)
+        || (meta.annotations.has(names::HELM_RELEASE) && !meta.is_from_manifest(pointer))
 }
 
 /// What the API server wipes once, on the update that makes it meaningless. The new setting is a
@@ -71,7 +85,12 @@ fn dropped_by_server(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> impl Itera
     let policy = is_external(old)
         && !is_external(new)
         && same(new.external_traffic_policy.non_empty(), old.external_traffic_policy.non_empty());
+    // Beside an address, the families are dropped with it.
+    let lost_address =
+        old.has_address() && !new.has_address() && new.cluster_ip.is_empty() && new.cluster_ips.is_empty();
     let leftovers = [
+        ("/spec/ipFamilies", lost_address && !new.ip_families.is_empty()),
+        ("/spec/ipFamilyPolicy", lost_address && !new.ip_family_policy.is_empty()),
         ("/spec/healthCheckNodePort", health_port),
         ("/spec/loadBalancerClass", class),
         ("/spec/allocateLoadBalancerNodePorts", allocation),

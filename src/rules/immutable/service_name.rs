@@ -24,7 +24,7 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
         format!("spec.serviceName cannot change from {} to {requested}", live.non_empty().unwrap_or("unset")),
         format!(
             "keep it, or {}, then restart the pods to give them their new DNS names",
-            recreate_keeping_pods(&change.new.metadata.name)
+            recreate_keeping_pods(change)
         ),
     )]
 }

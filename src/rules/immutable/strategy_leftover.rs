@@ -14,10 +14,9 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     }
     let pointer = format!("{}/rollingUpdate", change.strategy_pointer());
     let message = format!("dropped {}, which type {} cannot have", field_path(&pointer), strategy.name());
-    let meta = &change.new.metadata;
     // Otherwise it is the live object's defaults, merged in once by a patch.
     let recurs =
-        meta.is_sent_whole() || meta.states(&pointer) || change.old.is_some_and(|old| !old.spec.strategy.is_rolling());
+        change.new.metadata.is_from_manifest(&pointer) || change.old.is_some_and(|old| !old.spec.strategy.is_rolling());
     let way_out = if recurs {
         "remove it from the manifest: it fails on create"
     } else {

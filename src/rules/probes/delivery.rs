@@ -72,6 +72,10 @@ fn resources(container: &Container<'_>) -> Value {
         .collect()
 }
 
+pub(super) fn is_in(template: &PodTemplate<'_>) -> bool {
+    template.spec.init_containers.iter().any(|init| init.name == NAME)
+}
+
 pub(super) fn remove(
     template: &PodTemplate<'_>,
     container: Option<(usize, &Container<'_>)>,

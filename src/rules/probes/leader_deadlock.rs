@@ -1,8 +1,9 @@
 use super::container_pointer;
 use super::election::{hint, proof};
 use super::handler::plain;
-use super::leader_probes::wraps_readiness;
+use super::leader_probes::{is_wrapped, stays_gated};
 use super::rollout::{DEFAULT_SHARE, limits, share, unavailable};
+use crate::model::template::PodTemplate;
 use crate::model::{Workload, names};
 use crate::rules::{Change, Check, DEPLOYMENTS, Edit, Finding, Rule, annotation};
 
@@ -17,9 +18,10 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     let (meta, spec) = (&change.new.metadata, &change.new.spec);
     let is_recorded = |workload: &Workload<'_>| workload.metadata.annotations.has(names::DEADLOCK_GUARD);
     let was_guarded = is_recorded(change.new) || change.old.is_some_and(is_recorded);
-    let is_wrapped = wraps_readiness(change);
-    let evidence = proof(&spec.template).filter(|_| !is_wrapped);
-    let hazards = || if is_wrapped { Vec::new() } else { change.introduced(hazards) };
+    let evidence = stays_gated(change, change.new);
+    let hazards = || {
+        change.introduced(|workload| hazard(workload).filter(|_| !is_wrapped(change, workload)).into_iter().collect())
+    };
     if evidence.is_none() && !was_guarded {
         return hazards();
     }
@@ -48,17 +50,20 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     };
     vec![match was_guarded {
         true => Finding::silent_repair(MAX_UNAVAILABLE, message, edits),
-        false => {
-            Finding::repair(MAX_UNAVAILABLE, message, format!("{cost}; {} avoids that", names::LEADER_LOCK), edits)
-        }
+        false => Finding::repair(
+            MAX_UNAVAILABLE,
+            message,
+            format!("{cost}; to avoid that, {}", standby_cure(&spec.template)),
+            edits,
+        ),
     }]
 }
 
 /// The old leader is the only Ready pod, so a rollout ends only if every old pod may go.
-fn hazards(workload: &Workload<'_>) -> Vec<Finding> {
+fn hazard(workload: &Workload<'_>) -> Option<Finding> {
     let (spec, template) = (&workload.spec, &workload.spec.template);
     let if_stuck = |finding: Finding| (unavailable(spec) < spec.replicas().into()).then_some(finding);
-    let cure = || format!("set maxUnavailable to {ALL}, or name the lock in {}", names::LEADER_LOCK);
+    let cure = || format!("set maxUnavailable to {ALL}, or {}", standby_cure(template));
     let finding = match proof(template) {
         Some(evidence) => {
             let limit = plain(&limits(spec).0);
@@ -73,8 +78,17 @@ fn hazards(workload: &Workload<'_>) -> Vec<Finding> {
             let message =
                 format!("rollouts may deadlock if the readiness of {} waits for leadership: {hint}", container.name);
             let way_out = format!("say so in the pod template with {}: \"true\" or \"false\"", names::LEADER_GATED);
-            Some(Finding::advise(container_pointer(index, "readinessProbe"), message, way_out))
+            Some(Finding::hint(container_pointer(index, "readinessProbe"), message, way_out))
         }),
     };
-    finding.and_then(if_stuck).into_iter().collect()
+    finding.and_then(if_stuck)
+}
+
+/// Only an exec probe can be wrapped.
+fn standby_cure(template: &PodTemplate<'_>) -> String {
+    let mut probes = template.spec.containers.iter().filter_map(|container| container.readiness_probe.as_ref());
+    match probes.any(|probe| probe.exec.is_set()) {
+        true => format!("name the lock in {}", names::LEADER_LOCK),
+        false => "let standbys pass the readiness probe".into(),
+    }
 }

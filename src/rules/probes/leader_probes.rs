@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 use super::container_pointer;
 use super::containers::applications;
 use super::delivery::{self, BINARY};
-use super::election::gated_probe;
+use super::election::{gated_probe, proof};
 use crate::model::lock::{Lock, LockKind};
 use crate::model::template::{Container, PodTemplate, Probe};
 use crate::model::view::Text;
@@ -26,6 +26,8 @@ const LIVENESS_TIMEOUT: i32 = 7;
 struct Record {
     container: String,
     image: String,
+    /// The application's image when `image` was chosen. It also tells an undo from a new version.
+    application_image: String,
     /// The readiness probe's own timeout, where it was raised.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     timeout_seconds: Option<i32>,
@@ -46,6 +48,7 @@ struct Injection<'i, 'a> {
     index: usize,
     container: &'i Container<'a>,
     image: Option<String>,
+    application_image: String,
     earlier: Option<Record>,
 }
 
@@ -66,16 +69,32 @@ impl<'i, 'a> Injection<'i, 'a> {
             .or_else(|| contender(template))?;
 
         // A newer rollguard arrives with the application's next image, so it restarts nothing by itself.
-        let is_upgraded = earlier == live
-            && old.and_then(|old| old.container(&container.name)).is_some_and(|(_, old)| old.image != container.image);
+        let is_new = |image: &str| container.image != image;
+        let kept = earlier.as_ref().filter(|record| {
+            let was = old.and_then(|old| old.container(&container.name));
+            earlier != live || !is_new(&record.application_image) || was.is_none_or(|(_, was)| !is_new(&was.image))
+        });
         let (recorded, current) = (earlier.as_ref().map(|record| record.image.as_str()), change.world.probe_image);
-        let image = if is_upgraded { current.or(recorded) } else { recorded.or(current) };
-        Some(Self { lock, index, container, image: image.map(Into::into), earlier })
+        let image = if kept.is_some() { recorded } else { current.or(recorded) }.map(Into::into);
+        let application_image = kept.map_or(container.image.as_str(), |record| &record.application_image).into();
+        Some(Self { lock, index, container, image, application_image, earlier })
     }
 }
 
-/// Whether standbys will count as Ready, which makes the deadlock guard needless.
-pub(super) fn wraps_readiness(change: &Change<'_, Workload<'_>>) -> bool {
+/// What proves that only the leader is Ready in `workload`, a side of `change`, unless its probe is wrapped.
+pub(super) fn stays_gated(change: &Change<'_, Workload<'_>>, workload: &Workload<'_>) -> Option<&'static str> {
+    proof(&workload.spec.template).filter(|_| !is_wrapped(change, workload))
+}
+
+/// For the new side of `change`, as this rule will leave it.
+pub(super) fn is_wrapped(change: &Change<'_, Workload<'_>>, workload: &Workload<'_>) -> bool {
+    match std::ptr::addr_eq(workload, change.new) {
+        true => wraps_readiness(change),
+        false => workload.spec.template.spec.containers.iter().filter_map(|c| c.readiness_probe.as_ref()).any(is_ours),
+    }
+}
+
+fn wraps_readiness(change: &Change<'_, Workload<'_>>) -> bool {
     Injection::wanted(change).is_some_and(|injection| {
         let readiness = command(&injection.container.readiness_probe);
         let will_wrap = || {
@@ -89,7 +108,9 @@ pub(super) fn wraps_readiness(change: &Change<'_, Workload<'_>>) -> bool {
 
 fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     let template = &change.new.spec.template;
-    let findings = match (Injection::wanted(change), Record::on(template)) {
+    // Removing the last annotation sends `annotations: null`, which takes the record along.
+    let wiped = || Record::on(&change.old?.spec.template).filter(|_| delivery::is_in(template));
+    let findings = match (Injection::wanted(change), Record::on(template).or_else(wiped)) {
         (Some(injection), _) => inject(template, &injection),
         (None, Some(record)) => vec![remove(template, &record)],
         (None, None) => return Vec::new(),
@@ -133,6 +154,7 @@ fn inject(template: &PodTemplate<'_>, injection: &Injection<'_, '_>) -> Vec<Find
     let mut record = Record {
         container: container.name.to_string(),
         image: image.clone(),
+        application_image: injection.application_image.clone(),
         timeout_seconds: None,
         liveness: watches_leader,
     };

@@ -1,6 +1,5 @@
 use super::container_pointer;
-use super::election::proof;
-use super::leader_probes::wraps_readiness;
+use super::leader_probes::stays_gated;
 use crate::model::Workload;
 use crate::model::template::Container;
 use crate::rules::{Change, Check, Finding, Rule, STATEFUL_SETS};
@@ -28,12 +27,14 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
         let way_out = "create it with podManagementPolicy: Parallel";
         let needs_peers = template.spec.containers.iter().enumerate().find_map(|(index, container)| {
             let check = quorum_check(container)?;
-            let message = format!("it can deadlock at a cold start: under OrderedReady the first pod starts alone, and {check} needs its peers");
-            Some(Finding::advise(container_pointer(index, "readinessProbe"), message, way_out))
+            let cause = format!("under OrderedReady the first pod starts alone, and {check} needs its peers");
+            let pointer = container_pointer(index, "readinessProbe");
+            Some(Finding::advise(pointer, format!("it can deadlock at a cold start: {cause}"), way_out))
         });
         let needs_to_lead = || {
-            let evidence = proof(template).filter(|_| !wraps_readiness(change))?;
-            let message = format!("it will deadlock at its first standby: OrderedReady waits for each pod, and only the leader is Ready ({evidence})");
+            let evidence = stays_gated(change, workload)?;
+            let cause = format!("OrderedReady waits for each pod, and only the leader is Ready ({evidence})");
+            let message = format!("it will deadlock at its first standby: {cause}");
             Some(Finding::advise("/spec/podManagementPolicy", message, "let standbys pass the readiness probe"))
         };
         needs_peers.or_else(needs_to_lead).into_iter().collect()

@@ -66,12 +66,19 @@ impl<'i, 'a> Inquiry<'i, 'a> {
         Self { template, wish: wish.and_then(Wish::parse), numbered, named, routed }
     }
 
+    /// The container that declares the port which the annotation names.
+    fn named_container(&self) -> Option<(usize, &'i Container<'a>)> {
+        let Some(Wish::Exactly(handler)) = &self.wish else { return None };
+        self.template.spec.containers.iter().enumerate().find(|(_, container)| declares(container, &handler.port))
+    }
+
+    pub fn names_another(&self, container: &Container<'_>) -> bool {
+        self.named_container().is_some_and(|(_, named)| named.name != container.name)
+    }
+
     pub fn serving_container(&self) -> Option<(usize, &'i Container<'a>)> {
-        let mut all = self.template.spec.containers.iter().enumerate();
-        if let Some(Wish::Exactly(handler)) = &self.wish
-            && let Some(owner) = all.find(|(_, container)| declares(container, &handler.port))
-        {
-            return Some(owner);
+        if let Some(named) = self.named_container() {
+            return Some(named);
         }
         let candidates = applications(self.template);
         candidates
@@ -111,6 +118,24 @@ impl<'i, 'a> Inquiry<'i, 'a> {
             Some(objection) => Conclusion::Unsafe(Some(objection)),
             None => Conclusion::Probe(Handler::tcp(port), source),
         }
+    }
+
+    /// Where a TCP probe on `port` goes when nothing else is evident: it stays while a Service uses
+    /// that port, and moves with its declaration, since the Service may have yet to follow.
+    pub fn successor(&self, port: &IntOrString, before: &Container<'_>, now: &Container<'_>) -> Option<IntOrString> {
+        if port_number(now, port).is_some_and(|number| self.served_ports(now).contains_key(&number)) {
+            return Some(port.clone());
+        }
+        let number = port_number(before, port)?;
+        let (old_ports, new_ports) = (before.ports.or_default(), now.ports.or_default());
+        let was = old_ports.iter().find(|old| old.container_port == number)?;
+        let is = match (&*old_ports, &*new_ports) {
+            ([_], [only]) => only,
+            _ => new_ports.iter().find(|new| !was.name.is_empty() && new.name == was.name)?,
+        };
+        let has_moved = is.is_tcp() && (is.container_port != number || is.name != was.name);
+        (has_moved && self.objection(now, &words(now), is.container_port).is_none())
+            .then_some(IntOrString::Int(is.container_port))
     }
 
     fn traffic_port(

@@ -1,13 +1,11 @@
-use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
 use super::container_pointer;
-use super::containers::{declares, port_number};
-use super::handler::{Handler, Wish};
+use super::handler::{Handler, Protocol, Wish};
 use super::readiness_evidence::{Conclusion, Inquiry};
 use crate::model::json::{Json, pointer_to_key};
 use crate::model::meta::Meta;
-use crate::model::template::{Container, PodTemplate};
+use crate::model::template::{Container, PodTemplate, Probe};
 use crate::model::{Kind, Workload, names};
 use crate::rules::finding::template_annotation;
 use crate::rules::{Action, Change, Check, Edit, Finding, Rule, WORKLOADS};
@@ -34,23 +32,33 @@ impl Record {
     }
 }
 
+/// How the record arrives.
+#[derive(Clone, Copy, PartialEq)]
+enum Found {
+    Kept,
+    /// An undo brings back that of an older revision.
+    Restored,
+    /// Only the live template has it. A replace drops it, and so does a patch with `annotations: null`.
+    Lost,
+}
+
 fn check<'a>(change: &Change<'a, Workload<'a>>) -> Vec<Finding> {
     if change.new.metadata.controller().is_some() {
         return Vec::new();
     }
     let template = &change.new.spec.template;
     let (sent, live) = (Record::on(template), change.old.and_then(|old| Record::on(&old.spec.template)));
-    let finding = match sent.as_ref().or(live.as_ref()) {
-        Some(record) => maintain(change, record, sent.is_some(), sent.is_some() && sent != live),
-        None if template.annotation(names::READINESS).is_some()
-            || (change.old.is_none() && change.kind == Kind::Deployment) =>
-        {
-            inject(change)
-        }
-        None => None,
+    let is_wanted =
+        template.annotation(names::READINESS).is_some() || (change.old.is_none() && change.kind == Kind::Deployment);
+    let findings = match (&sent, &live) {
+        (Some(record), _) if change.old.is_some() && sent != live => maintain(change, record, Found::Restored),
+        (Some(record), _) => maintain(change, record, Found::Kept),
+        (None, Some(record)) => maintain(change, record, Found::Lost),
+        (None, None) if is_wanted => inject(change).into_iter().collect(),
+        (None, None) => Vec::new(),
     };
     // Pods that would otherwise stay are never restarted for a probe's sake.
-    finding.filter(|_| change.rolls_pods()).into_iter().collect()
+    if findings.is_empty() || change.rolls_pods() { findings } else { Vec::new() }
 }
 
 fn inject<'a>(change: &Change<'a, Workload<'a>>) -> Option<Finding> {
@@ -76,77 +84,88 @@ fn inject<'a>(change: &Change<'a, Workload<'a>>) -> Option<Finding> {
     }
 }
 
-/// `is_recorded`: the template as sent has the record. `is_restored`: and it is not the live one's.
-fn maintain<'a>(
-    change: &Change<'a, Workload<'a>>,
-    record: &Record,
-    is_recorded: bool,
-    is_restored: bool,
-) -> Option<Finding> {
+fn maintain<'a>(change: &Change<'a, Workload<'a>>, record: &Record, found: Found) -> Vec<Finding> {
     let forget = Edit::remove(template_annotation(names::INJECTED_READINESS));
+    let injected = || inject(change).filter(|finding| matches!(finding.action, Action::Repair { .. }));
     let Some((index, container)) = change.new.spec.template.container(&record.container) else {
-        let injected = inject(change).filter(|finding| matches!(finding.action, Action::Repair { .. }));
-        return injected.or_else(|| {
-            is_recorded
-                .then(|| Finding::silent_repair(forget.pointer().to_owned(), "dropped a stale record", vec![forget]))
-        });
+        let dropped = Finding::silent_repair(forget.pointer().to_owned(), "dropped a stale record", vec![forget]);
+        return vec![injected().unwrap_or(dropped)];
     };
     let pointer = container_pointer(index, "readinessProbe");
+    let repair = |message: &str, edits| Finding::silent_repair(&pointer, message, edits);
     let field = |handler: &Handler| format!("{pointer}/{}", handler.field());
     let probe = container.readiness_probe.as_ref().filter(|probe| probe.handler_count() > 0);
 
-    if let Some(probe) = probe.filter(|probe| {
-        probe.handler_count() > 1
-            || !is_recorded
-            || !record.handler.is_in(probe)
-            || probe.has_own_timings()
-            || manifest_has_probe(&change.new.metadata, &container.name)
-    }) {
-        // A patch merges the user's handler in beside ours, which the API server would refuse.
-        let ours =
-            (probe.handler_count() > 1 && record.handler.is_in(probe)).then(|| Edit::remove(field(&record.handler)));
-        let edits: Vec<_> = ours.into_iter().chain(is_recorded.then_some(forget)).collect();
-        return (!edits.is_empty()).then(|| {
-            Finding::silent_repair(&pointer, "dropped the injected readiness probe for the manifest's own", edits)
-        });
+    let meta = &change.new.metadata;
+    if let Some(probe) = probe.filter(|probe| is_users(probe, record, found, meta)) {
+        let leftover = merged_in(probe, record, meta).map(|part| Edit::remove(format!("{pointer}/{part}")));
+        let edits = leftover.into_iter().chain([forget]).collect();
+        return vec![repair("dropped the injected readiness probe for the manifest's own", edits)];
     }
 
-    let keeps = is_restored && change.old.is_some();
-    let handler = if keeps { Some(record.handler.clone()) } else { follow(change, record, container) };
+    let is_settled = found == Found::Restored || is_unchanged(change, record);
+    if !is_settled && Inquiry::new(change).names_another(container) {
+        let dropped = repair("dropped the injected readiness probe", vec![forget, Edit::remove(&pointer)]);
+        return [dropped].into_iter().chain(injected()).collect();
+    }
+    let handler = if is_settled { Some(record.handler.clone()) } else { follow(change, record, container) };
     let mut edits = vec![Record::write(container, handler.as_ref())];
     match &handler {
-        Some(handler) if *handler == record.handler && probe.is_some() => return None,
+        Some(handler) if *handler == record.handler && probe.is_some() => {}
         Some(handler) => {
             edits.extend([Edit::remove(field(&record.handler)), Edit::set(field(handler), handler.json())])
         }
         None => edits.push(Edit::remove(&pointer)),
     }
-    Some(Finding::silent_repair(
-        &pointer,
-        format!("kept the injected readiness probe of {} in step", container.name),
-        edits,
-    ))
+    let is_needless = edits.len() == 1 && found != Found::Lost;
+    let message = format!("kept the injected readiness probe of {} in step", container.name);
+    (!is_needless).then(|| repair(&message, edits)).into_iter().collect()
 }
 
-/// The handler for the container as it is now. Only a template that changes anyway is a reason to
-/// think again: a new Service or a new rollguard must not restart the pods.
+fn is_users(probe: &Probe<'_>, record: &Record, found: Found, meta: &Meta<'_>) -> bool {
+    let differs = probe.handler_count() > 1 || !record.handler.is_in(probe) || probe.has_own_timings();
+    differs
+        || match found {
+            Found::Lost if meta.is_sent_whole() => true,
+            // The traces of the last apply are those of the revision that is being undone.
+            Found::Restored => false,
+            _ => manifest_has(meta, &record.container, record.handler.field()),
+        }
+}
+
+/// The part of our probe that a patch has left in the user's: a second handler, or a path where they state none.
+fn merged_in(probe: &Probe<'_>, record: &Record, meta: &Meta<'_>) -> Option<&'static str> {
+    if probe.handler_count() > 1 {
+        return record.handler.is_in(probe).then(|| record.handler.field());
+    }
+    let Protocol::Http { path } = &record.handler.protocol else { return None };
+    let states = |field| manifest_has(meta, &record.container, field);
+    (probe.http_get.get()?.path == path.as_str() && states("httpGet") && !states("httpGet/path"))
+        .then_some("httpGet/path")
+}
+
+/// Only a template that changes anyway is a reason to think again: a new Service or a new rollguard
+/// must not restart the pods.
+fn is_unchanged(change: &Change<'_, Workload<'_>>, record: &Record) -> bool {
+    change.old.is_some_and(|old| old.spec.template.container(&record.container).is_some())
+        && as_written(change.new_json) == as_written(change.old_json)
+}
+
+/// The handler for the container as it is now.
 fn follow<'a>(change: &Change<'a, Workload<'a>>, record: &Record, container: &Container<'a>) -> Option<Handler> {
     let old = change.old.map(|old| &old.spec.template);
-    let (wish, old_wish) =
-        (change.new.spec.template.annotation(names::READINESS), old.and_then(|old| old.annotation(names::READINESS)));
-    let before = old.and_then(|old| old.container(&record.container)).map(|(_, container)| container);
-    if before.is_some() && as_written(change.new_json) == as_written(change.old_json) {
-        return Some(record.handler.clone());
-    }
-    if wish.is_none() && old_wish.and_then(Wish::parse).is_some() {
+    let had_wish = old.and_then(|old| Wish::parse(old.annotation(names::READINESS)?)).is_some();
+    if had_wish && change.new.spec.template.annotation(names::READINESS).is_none() {
         return None;
     }
-    match Inquiry::new(change).conclude(container) {
-        Conclusion::Probe(handler, _) => Some(handler),
-        Conclusion::Unsafe(_) => None,
-        Conclusion::NoEvidence(_) => {
-            Some(Handler { port: moved_port(&record.handler.port, before?, container)?, ..record.handler.clone() })
+    let inquiry = Inquiry::new(change);
+    match (inquiry.conclude(container), &record.handler) {
+        (Conclusion::Probe(handler, _), _) => Some(handler),
+        (Conclusion::NoEvidence(_), Handler { protocol: Protocol::Tcp, port }) => {
+            let (_, before) = old?.container(&record.container)?;
+            inquiry.successor(port, before, container).map(Handler::tcp)
         }
+        _ => None,
     }
 }
 
@@ -162,30 +181,16 @@ fn as_written(object: Json<'_>) -> Option<Value> {
     Some(template)
 }
 
-/// Whether an apply shows that the manifest has this container's probe, however like ours it is.
-fn manifest_has_probe(meta: &Meta<'_>, container: &str) -> bool {
-    let manifest = meta.last_applied().and_then(|manifest| serde_json::from_str::<Workload<'_>>(manifest).ok());
+/// Whether an apply shows that the manifest has this `field` of the container's readiness probe.
+fn manifest_has(meta: &Meta<'_>, container: &str, field: &str) -> bool {
     let containers =
         pointer_to_key("/f:spec/f:template/f:spec/f:containers", &format!("k:{}", json!({"name": container})));
-    // An exported manifest has our record beside the probe.
-    let has_probe = meta.applied(&format!("{containers}/f:readinessProbe"))
-        || manifest.is_some_and(|manifest| {
-            manifest.spec.template.container(container).is_some_and(|(_, own)| own.readiness_probe.is_some())
-        });
-    has_probe && !meta.states(&template_annotation(names::INJECTED_READINESS))
-}
-
-/// Where a declared port went, for when its Service has yet to follow. `None` if that is unknown.
-fn moved_port(port: &IntOrString, before: &Container<'_>, now: &Container<'_>) -> Option<IntOrString> {
-    if declares(now, port) {
-        return Some(port.clone());
-    }
-    let number = port_number(before, port)?;
-    let (old_ports, new_ports) = (before.ports.or_default(), now.ports.or_default());
-    let was = old_ports.iter().find(|old| old.container_port == number)?;
-    let successor = match (&*old_ports, &*new_ports) {
-        ([_], [only]) => only,
-        _ => new_ports.iter().find(|new| !was.name.is_empty() && new.name == was.name)?,
+    let in_last_applied = |manifest| {
+        let (index, _) = serde_json::from_str::<Workload<'_>>(manifest).ok()?.spec.template.container(container)?;
+        Json::new(manifest).at(&container_pointer(index, &format!("readinessProbe/{field}")))
     };
-    successor.is_tcp().then_some(IntOrString::Int(successor.container_port))
+    let has_field = meta.applied(&format!("{containers}/f:readinessProbe/f:{}", field.replace('/', "/f:")))
+        || meta.last_applied().and_then(in_last_applied).is_some();
+    // An exported manifest has our record beside the probe.
+    has_field && !meta.states(&template_annotation(names::INJECTED_READINESS))
 }

@@ -1,5 +1,5 @@
 use super::container_pointer;
-use super::election::proof;
+use super::leader_probes::stays_gated;
 use super::rollout::unavailable;
 use crate::model::cluster::Namespace;
 use crate::model::template::PodTemplate;
@@ -13,17 +13,17 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     change.introduced(|workload| {
         let (spec, template) = (&workload.spec, &workload.spec.template);
         // A leader-gated Deployment has the deadlock guard, or its warning.
-        if spec.replicas() == 0 || unavailable(spec) > 0 || proof(template).is_some() {
+        if spec.replicas() == 0 || unavailable(spec) > 0 || stays_gated(change, workload).is_some() {
             return Vec::new();
         }
-        let obstacle = host_port(template)
-            .or_else(|| anti_affinity(template))
-            .or_else(|| exclusive_claim(template, change.neighbours()?));
-        let finding = obstacle.map(|(pointer, obstacle)| {
-            let message = format!("a rollout can deadlock: no old pod may go first, and the new one {obstacle}");
-            Finding::advise(pointer, message, "set maxUnavailable to 1, or use Recreate")
-        });
-        finding.into_iter().collect()
+        let message = |obstacle| format!("a rollout can deadlock: no old pod may go first, and the new one {obstacle}");
+        let way_out = "set maxUnavailable to 1, or use Recreate";
+        // Most clusters have a node to spare.
+        let placement = host_port(template).or_else(|| anti_affinity(template));
+        let placement = placement.map(|(pointer, obstacle)| Finding::hint(pointer, message(obstacle), way_out));
+        let storage = change.neighbours().and_then(|namespace| exclusive_claim(template, namespace));
+        let storage = storage.map(|(pointer, obstacle)| Finding::advise(pointer, message(obstacle), way_out));
+        storage.or(placement).into_iter().collect()
     })
 }
 

@@ -168,6 +168,37 @@ fn the_diff_of_an_unchanged_manifest_is_empty() {
     }
 }
 
+#[test]
+fn a_manifest_with_empty_annotations_restarts_nothing() {
+    let Some(ns) = shared::control_plane() else { return };
+    let mut manifest = web(8080);
+    manifest["spec"]["template"]["metadata"]["annotations"] = Value::Null;
+    release(Helm::V3, &ns, &manifest);
+    let first = template(&ns, WEB);
+    release(Helm::V3, &ns, &manifest);
+    assert_eq!(template(&ns, WEB), first);
+    assert_resending_changes_nothing(&ns, WEB, &manifest);
+}
+
+#[test]
+fn the_users_own_probe_can_be_undone_and_applied_again() {
+    let Some(guarded) = shared::control_plane() else { return };
+    let own = with(web(8080), "readinessProbe", json!({"httpGet": {"port": 8080}}));
+    for verb in ["apply", "apply --server-side --force-conflicts"] {
+        let ns = guarded.cluster.namespace();
+        let await_revisions = |count| eventually("the revision", || ns.list("replicasets").len() == count);
+        send(&ns, verb, &web(8080));
+        let first = template(&ns, WEB);
+        await_revisions(1);
+        send(&ns, verb, &own);
+        await_revisions(2);
+        ns.kubectl("rollout undo deployment/web").ok();
+        assert_eq!(template(&ns, WEB), first, "{verb}");
+        send(&ns, verb, &own);
+        assert_eq!(readiness(&ns)["tcpSocket"], Value::Null, "{verb}");
+    }
+}
+
 fn gives_way(send: impl Fn(&Namespace, &Value)) {
     let Some(ns) = shared::node() else { return };
     send(&ns, &web(8080));
