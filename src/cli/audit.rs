@@ -5,17 +5,18 @@ use std::process::ExitCode;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use kube::{Api, Client};
 
 use super::kubectl::{Scope, duration, refused, within};
 use super::survey::{Survey, emit, read_sources, refuse_second_stdin};
-use super::{Exit, Failure};
+use super::{Exit, Failure, Output};
 use crate::api::{self, PAGE_SIZE, Raw};
 use crate::config::read_policy;
 use crate::engine::Policy;
-use crate::model::{Record, Resource};
+use crate::model::{Cluster, OrderKey, Record, Resource};
 use crate::offline::audit::{Audit, KINDS};
 use crate::offline::check::read_orders;
 use crate::offline::report::AuditReport;
@@ -53,12 +54,6 @@ pub(super) struct Args {
     scope: Scope,
 }
 
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Output {
-    Text,
-    Json,
-}
-
 impl Args {
     pub async fn run(self) -> Exit {
         refuse_second_stdin(self.orders.iter())?;
@@ -84,14 +79,15 @@ impl Args {
         {
             return Err(format!("there is no namespace {name}").into());
         }
-        let mut cluster = None;
+        let (mut cluster, mut nodes) = (None, None);
         if !self.relying {
             let snapshot =
                 cluster.insert(survey.snapshot(namespace.as_ref().map(std::slice::from_ref), |_, _| {}).await?);
-            orders.into_iter().for_each(|order| snapshot.apply(order, None));
+            add_orders(snapshot, orders)?;
+            nodes = count_nodes(client).await;
         }
         // Rules consult the whole snapshot, so the objects are read a second time, not kept.
-        let mut audit = Audit::new(cluster.as_ref(), policy, Timestamp::now());
+        let mut audit = Audit::new(cluster.as_ref(), nodes, policy, Timestamp::now());
         for kind in KINDS {
             let inspect = |raw: &Raw| audit.inspect(kind, raw.json()).map_err(kube::Error::SerdeError);
             survey.list(Resource::of(kind), namespace, inspect).await.map_err(refused)?;
@@ -102,6 +98,28 @@ impl Args {
         }
         Ok(audit.finish(&leases))
     }
+}
+
+/// An order in the wrong namespace judges nothing, which must not pass for a healthy cluster.
+fn add_orders(cluster: &mut Cluster, orders: Vec<Record>) -> Result<(), Failure> {
+    let keys: Vec<_> = orders.iter().map(|order| OrderKey::new(&order.namespace, &order.name)).collect();
+    orders.into_iter().for_each(|order| cluster.apply(order, None));
+    let is_idle = |key: &OrderKey| {
+        cluster.order(key).is_some_and(|stored| stored.order.is_ok()) && cluster.instances_of(key).next().is_none()
+    };
+    match keys.first().filter(|_| keys.iter().all(is_idle)) {
+        Some(key) if key.namespace.is_empty() => Err(format!("{key} matches no workload").into()),
+        Some(key) => {
+            Err(format!("{key} matches no workload in {}; choose its namespace with -n", key.namespace).into())
+        }
+        None => Ok(()),
+    }
+}
+
+/// Up to one page of them, which is enough to tell whether one is to spare.
+async fn count_nodes(client: &Client) -> Option<usize> {
+    let nodes = Api::<Node>::all(client.clone()).list_metadata(&ListParams::default().limit(PAGE_SIZE)).await;
+    Some(nodes.ok()?.items.len())
 }
 
 async fn list_leases(api: Api<Lease>, leases: &mut Vec<Lease>) -> kube::Result<()> {

@@ -10,7 +10,7 @@ use kube::{Client, ResourceExt};
 
 use super::kubectl::{Kubectl, duration, within};
 use super::survey::{Survey, emit, read_sources, refuse_second_stdin};
-use super::{Exit, Failure};
+use super::{Exit, Failure, complain};
 use crate::api::Raw;
 use crate::config::read_policy;
 use crate::model::{Kind, Resource};
@@ -68,11 +68,18 @@ enum Output {
 impl Args {
     pub async fn run(self) -> Exit {
         refuse_second_stdin(self.old.iter().chain(&self.new))?;
+        if !self.live && self.kubectl.names_a_cluster() {
+            return Err("--kubeconfig and --context need --live".into());
+        }
         let policy = read_policy(self.config.as_deref())?;
         let (old, new) = (read_sources(&self.old)?, read_sources(&self.new)?);
         let client = if self.live { Some(self.kubectl.connect().await?) } else { None };
         let namespace = client.as_ref().map(Client::default_namespace).or(self.kubectl.namespace.as_deref());
         let release = Release::read((!self.old.is_empty()).then_some(&old), &new, namespace)?;
+        if let Some([old, new]) = release.mismatch() {
+            let example = format!("{old} in {} is not {new} in {}", old.namespace, new.namespace);
+            complain(&format!("nothing in --old matches, so every object counts as new: {example}"));
+        }
         let live = match &client {
             Some(client) => within(self.timeout, read_live(client, release.subjects())).await?,
             None => Live::default(),
@@ -101,5 +108,8 @@ async fn read_live(client: &Client, wanted: BTreeSet<Subject>) -> Result<Live, F
             .extend(subject.filter(|subject| wanted.contains(subject)).map(|subject| (subject, raw.json().to_owned())));
     };
     let cluster = Survey::new(client)?.snapshot(Some(&namespaces), keep).await?;
+    for name in namespaces.into_iter().filter(|name| cluster.namespace(name).is_none()) {
+        complain(&format!("found nothing in the namespace {name}, so every object there counts as new"));
+    }
     Ok(Live { cluster, objects })
 }

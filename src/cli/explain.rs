@@ -3,24 +3,34 @@
 use clap::builder::PossibleValuesParser;
 
 use super::{Exit, print};
+use crate::offline::glossary::{GLOSSARY, meaning};
 use crate::rules::{RULES, Rule};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  rollguard explain\n  rollguard explain claim-metadata")]
 pub(super) struct Args {
     /// The name in brackets at the end of a warning or a denial
-    #[arg(value_parser = PossibleValuesParser::new(RULES.iter().map(|rule| rule.name)), hide_possible_values = true)]
+    #[arg(value_parser = PossibleValuesParser::new(names()), hide_possible_values = true)]
     rule: Option<String>,
+}
+
+fn names() -> impl Iterator<Item = &'static str> {
+    RULES.iter().map(|rule| rule.name).chain(GLOSSARY.map(|(name, _)| name))
 }
 
 impl Args {
     pub fn run(self) -> Exit {
-        let width = RULES.iter().map(|rule| rule.name.len()).max().unwrap_or(0);
-        match self.rule.as_deref().and_then(Rule::named) {
+        let Some(name) = &self.rule else {
+            let width = RULES.iter().map(|rule| rule.name.len()).max().unwrap_or(0);
+            let rows = RULES.iter().map(|rule| format!("{:width$}  {}\n", rule.name, rule.summary()));
+            return print(&rows.collect::<String>());
+        };
+        match Rule::named(name) {
             Some(rule) => print(rule.page),
-            None => print(
-                &RULES.iter().map(|rule| format!("{:width$}  {}\n", rule.name, rule.summary())).collect::<String>(),
-            ),
+            None => print(&format!(
+                "# {name}\n\n{}\n\nThis is a finding of `check` or `audit`, not of the webhook, and has no mode.\n",
+                meaning(name).unwrap_or_default()
+            )),
         }
     }
 }

@@ -40,6 +40,10 @@ pub(super) struct Scope {
 }
 
 impl Kubectl {
+    pub fn names_a_cluster(&self) -> bool {
+        self.kubeconfig.is_some() || self.context.is_some()
+    }
+
     /// The client's default namespace is the one asked for.
     pub async fn connect(&self) -> Result<Client, Failure> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };

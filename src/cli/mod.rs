@@ -74,6 +74,12 @@ Examples:
     Probe(probe::Probe),
 }
 
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+enum Output {
+    Text,
+    Json,
+}
+
 /// Why a command could not do its job, which is exit code 2. Code 1 is for an answer of "no".
 struct Failure(String);
 

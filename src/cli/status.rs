@@ -6,7 +6,7 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::kubectl::{Scope, duration, refused, within};
-use super::{Exit, Failure, orders, print};
+use super::{Exit, Failure, Output, orders, print};
 use crate::model::Kind;
 use crate::model::prose::printable;
 use crate::model::status::{InstanceStatus, MemberStatus, State};
@@ -17,6 +17,7 @@ pub(super) struct Args {
     /// NAME or KIND/NAME of one order [default: all that apply in the namespace]
     order: Option<String>,
 
+    /// The form of the report
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
     output: Output,
 
@@ -26,12 +27,6 @@ pub(super) struct Args {
 
     #[command(flatten)]
     scope: Scope,
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Output {
-    Text,
-    Json,
 }
 
 #[derive(Serialize)]
@@ -65,7 +60,7 @@ impl Args {
             .collect();
         match (&self.order, self.output) {
             (Some(wanted), _) if reports.is_empty() => Err(Failure(orders::not_found(wanted, namespace))),
-            (_, Output::Json) => print(&format!("{:#}\n", serde_json::json!({"orders": reports}))),
+            (_, Output::Json) => print(&format!("{:#}\n", serde_json::json!({"version": 1, "orders": reports}))),
             (_, Output::Text) if reports.is_empty() => print("No orders found.\n"),
             (_, Output::Text) => print(&reports.iter().map(describe_order).collect::<Vec<_>>().join("\n")),
         }

@@ -16,7 +16,7 @@ use crate::model::meta::AnyObject;
 use crate::model::prose::listed;
 use crate::model::{Cluster, Kind, WorkloadKey, names};
 use crate::order::Evidence;
-use crate::rules;
+use crate::rules::{self, Action};
 
 /// The kinds that [`Audit::inspect`] wants to see.
 pub(crate) const KINDS: [Kind; 3] = [Kind::Deployment, Kind::StatefulSet, Kind::Service];
@@ -31,13 +31,15 @@ pub(crate) struct Audit<'a> {
     cluster: Option<&'a Cluster>,
     policy: &'a Policy,
     now: Timestamp,
+    /// `None` if they may not be listed.
+    nodes: Option<usize>,
     report: AuditReport,
     standoffs: Vec<Standoff<'a>>,
 }
 
 impl<'a> Audit<'a> {
-    pub fn new(cluster: Option<&'a Cluster>, policy: &'a Policy, now: Timestamp) -> Self {
-        Self { cluster, policy, now, report: AuditReport::default(), standoffs: Vec::new() }
+    pub fn new(cluster: Option<&'a Cluster>, nodes: Option<usize>, policy: &'a Policy, now: Timestamp) -> Self {
+        Self { cluster, policy, now, nodes, report: AuditReport::default(), standoffs: Vec::new() }
     }
 
     pub fn inspect(&mut self, kind: Kind, json: &str) -> serde_json::Result<()> {
@@ -54,7 +56,9 @@ impl<'a> Audit<'a> {
         let world = World { cluster, evidence: &Evidence::Snapshot, now: self.now, probe_image: None };
         let rulings = engine::decide(Phase::Mutate, &request, self.policy, world).rulings;
         let hazards = rulings.iter().filter(|ruling| HAZARD_RULES.contains(&ruling.rule.name) && !ruling.is_silent());
-        self.report.findings.extend(hazards.map(|ruling| hazard(&subject, ruling)));
+        let lacks_spare_node =
+            self.nodes.is_some_and(|nodes| nodes <= workload.spec.replicas().unsigned_abs() as usize);
+        self.report.findings.extend(hazards.map(|ruling| hazard(&subject, ruling, lacks_spare_node)));
         self.report.findings.extend(stuck_partition(cluster, &subject));
         if kind == Kind::Deployment && !workload.spec.is_paused() && !meta.annotations.has(names::HELD) {
             self.standoffs.extend(Standoff::find(cluster, subject, json, self.now));
@@ -76,8 +80,9 @@ impl<'a> Audit<'a> {
     }
 }
 
-fn hazard(subject: &Subject, ruling: &Ruling) -> Finding<'static> {
-    let rules::Finding { message, way_out, .. } = &ruling.finding;
+fn hazard(subject: &Subject, ruling: &Ruling, lacks_spare_node: bool) -> Finding<'static> {
+    let rules::Finding { message, way_out, action, .. } = &ruling.finding;
+    let is_borne_out = ruling.rule.name == "surge-deadlock" && lacks_spare_node;
     let finding = |level, message: &str, way_out| Finding::new(ruling.rule.name, level, subject, message, way_out);
     let finding = match ruling.outcome {
         // Of these rules only the deadlock guard repairs.
@@ -86,8 +91,7 @@ fn hazard(subject: &Subject, ruling: &Ruling) -> Finding<'static> {
             &format!("its rollouts deadlock; rollguard would have {message}"),
             "do the same in the manifest, or let its standbys pass the readiness probe",
         ),
-        // A mere hint is true of many healthy operators.
-        _ if message.contains("may deadlock") => finding(Level::Warned, message, way_out),
+        _ if *action == Action::Hint && !is_borne_out => finding(Level::Warned, message, way_out),
         _ => finding(Level::Hazard, message, way_out),
     };
     Finding { pointer: Some(ruling.finding.pointer.clone()), ..finding }

@@ -17,6 +17,12 @@ pub(super) fn findings(subject: &Subject, request: &Request<'_>) -> Vec<Finding<
     });
     let mut findings: Vec<_> = repairs.collect();
 
+    if let Objects::Service(service, _) = &request.objects
+        && service.spec.selector.or_default().has(names::LEADER)
+    {
+        let message = "it selects the leader label, which follows a failover only while rollguard runs";
+        findings.push(relies("leader-probes", message, "select the pods by their own labels"));
+    }
     let Objects::Workload(workload, _) = &request.objects else { return findings };
     let in_template = &workload.spec.template.metadata.annotations;
     if in_template.has(names::INJECTED_READINESS) {
@@ -25,7 +31,8 @@ pub(super) fn findings(subject: &Subject, request: &Request<'_>) -> Vec<Finding<
     }
     if in_template.has(names::INJECTED_LEADER_PROBES) {
         let message = "its leader-election probes are injected, and its pods need rollguard's image to start";
-        let way_out = format!("remove {} while rollguard still runs", names::LEADER_LOCK);
+        let way_out =
+            format!("remove {} while rollguard runs, or replace it from its manifest afterwards", names::LEADER_LOCK);
         findings.push(relies("leader-probes", message, &way_out));
     }
     if annotations.has(names::DEADLOCK_GUARD) {

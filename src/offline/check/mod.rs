@@ -69,6 +69,17 @@ impl<'a> Release<'a> {
         self.new.iter().filter_map(subject).collect()
     }
 
+    /// An old and a new object of one kind, if no two match: likely a wrong release name or namespace.
+    pub fn mismatch(&self) -> Option<[Subject; 2]> {
+        let new = self.subjects();
+        let old = || self.old.iter().filter_map(subject).filter(|old| old.kind != Kind::Job);
+        if old().any(|old| new.contains(&old)) {
+            return None;
+        }
+        let new_by_kind: HashMap<_, _> = new.iter().rev().map(|new| (new.kind, new)).collect();
+        old().find_map(|old| new_by_kind.get(&old.kind).map(|&new| [old, new.clone()]))
+    }
+
     pub fn check(&self, live: Live, policy: &Policy, now: Timestamp) -> Result<CheckReport<'a>, InputError> {
         let Live { mut cluster, mut objects } = live;
         for (subject, json) in &mut objects {

@@ -48,7 +48,8 @@ impl Rollouts {
             let downgrade = any_down && !any_up;
             steps.sort_by(|a, b| if downgrade { b.stage.cmp(&a.stage) } else { a.stage.cmp(&b.stage) });
             Rollout {
-                order: key.order.to_string(),
+                order_kind: key.order.kind(),
+                order: key.order.name.into(),
                 namespace: key.namespace.into(),
                 instance: key.name.into(),
                 downgrade,

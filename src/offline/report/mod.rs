@@ -52,7 +52,9 @@ pub(super) enum Fate {
 
 /// The members of one instance that change version, in the order in which they would roll.
 #[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
 pub(super) struct Rollout {
+    pub order_kind: Kind,
     pub order: String,
     pub namespace: String,
     pub instance: String,

@@ -7,6 +7,7 @@ use std::path::{MAIN_SEPARATOR, Path};
 use serde_json::{Value, json};
 
 use super::{CheckReport, Finding, write_json};
+use crate::offline::glossary;
 use crate::rules::Rule;
 
 impl CheckReport<'_> {
@@ -29,7 +30,7 @@ fn descriptor(name: &str) -> Value {
             "shortDescription": {"text": rule.summary()},
             "help": {"text": rule.page, "markdown": rule.page},
         }),
-        None => json!({"id": name}),
+        None => json!({"id": name, "shortDescription": {"text": glossary::meaning(name).unwrap_or(name)}}),
     }
 }
 

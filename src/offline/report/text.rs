@@ -85,10 +85,10 @@ fn write_finding(out: &mut dyn Write, finding: &Finding<'_>) -> io::Result<()> {
 }
 
 fn write_rollout(out: &mut dyn Write, rollout: &Rollout) -> io::Result<()> {
-    let Rollout { order, namespace, instance, .. } = rollout;
+    let Rollout { order_kind, order, namespace, instance, .. } = rollout;
     let instance = if instance.is_empty() { String::new() } else { format!(", instance {instance}") };
     let direction = if rollout.downgrade { "rolls back in reverse order" } else { "rolls in this order" };
-    writeln!(out, "{}", printable(&format!("{order} in {namespace}{instance}, {direction}:")))?;
+    writeln!(out, "{}", printable(&format!("{order_kind}/{order} in {namespace}{instance}, {direction}:")))?;
 
     let cell = |text: String| printable(&shortened(&text, 300)).into_owned();
     let rows = rollout.steps.iter().map(|step| {

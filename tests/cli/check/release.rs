@@ -88,3 +88,12 @@ fn the_policy_applies_as_in_the_webhook() {
     let exempt = among(&files, "check --old old.yaml new.yaml --output json -n kube-system");
     assert_eq!((exempt.code, exempt.findings()), (0, vec![]));
 }
+
+#[test]
+fn a_check_that_compares_nothing_says_so() {
+    let (old, new) = example("selector");
+    let run = upgrade(&old, &new.replace("  name: shop\n", "  name: release-name-shop\n"));
+    assert!(run.stderr.contains("Service/shop in default is not Service/release-name-shop"), "{}", run.stderr);
+    assert_eq!(upgrade(&old, &new).stderr, "");
+    among(&[("new.yaml", &new)], "check --context prod new.yaml").could_not_check("need --live");
+}

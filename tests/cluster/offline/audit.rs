@@ -105,6 +105,18 @@ fn the_examples_are_found_where_not_even_the_crds_are_installed() {
         ]
     );
     assert_eq!(listed(&healthy.rollguard("audit --output json").ok()), ["warned leader-deadlock otter-operator"]);
+    cluster.rollguard("audit -A --orders -").stdin(order).fails(&["matches no workload in default"]);
+
+    let crowded = cluster.namespace();
+    crowded.apply(&read("tests/cases/rules/surge-deadlock-host-port.yaml")).ok();
+    let outcome = || findings(&crowded.rollguard("audit --output json").run())[0]["outcome"].take();
+    assert_eq!(outcome(), "hazard");
+    for n in 0..4 {
+        crowded
+            .apply(&json!({"apiVersion": "v1", "kind": "Node", "metadata": {"name": format!("n{n}")}}).to_string())
+            .ok();
+    }
+    assert_eq!(outcome(), "warned");
 }
 
 #[test]
@@ -125,8 +137,16 @@ fn what_relies_on_rollguard_is_listed_and_is_no_hazard() {
     )
     .ok();
 
-    let relying =
-        ["relies leader-deadlock otter-operator", "relies readiness-probe web", "relies claim-metadata search"];
+    let spec = json!({"selector": {"rollguard.dev/leader": "true"}, "ports": [{"port": 80}]});
+    ns.apply(&json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "leader"}, "spec": spec}).to_string())
+        .ok();
+
+    let relying = [
+        "relies leader-probes leader",
+        "relies leader-deadlock otter-operator",
+        "relies readiness-probe web",
+        "relies claim-metadata search",
+    ];
     assert_eq!(listed(&ns.rollguard("audit --relying --output json").ok()), relying);
     let all = listed(&ns.rollguard("audit --output json").run());
     assert_eq!(all, [&["hazard version-labels search"][..], &relying].concat());
