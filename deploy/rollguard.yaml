@@ -282,7 +282,7 @@ spec:
             - --config=/etc/rollguard/config.yaml
             - --probe-image=$(PROBE_IMAGE)
             - --lease=rollguard
-            - --label-leaders=true
+            - --leader-labels=true
             - --log-format=json
             - --tls-secret=rollguard-keys
             - --service=rollguard

@@ -178,7 +178,8 @@ spec:
             description: "Order {{ $labels.order }} waits for {{ $labels.workload }} in {{ $labels.instance_namespace }}: {{ $labels.reason }}. Run `rollguard status -A`."
   
         - alert: RollguardDown
-          expr: absent(rollguard_config_valid)
+          # A replica serves this metric only once it is ready.
+          expr: absent(rollguard_leader)
           for: 5m
           labels: {severity: critical}
           annotations:

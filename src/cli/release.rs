@@ -3,7 +3,8 @@
 use std::process::ExitCode;
 use std::time::Duration;
 
-use kube::Client;
+use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
+use kube::{Api, Client};
 
 use super::kubectl::{Scope, duration, refused, within};
 use super::{Exit, Failure, complain, print};
@@ -25,6 +26,10 @@ pub(super) struct Args {
     /// Release every held workload in the namespace, or with -A in the cluster
     #[arg(long)]
     all: bool,
+
+    /// Do nothing while this MutatingWebhookConfiguration exists, as an uninstall hook that runs too early must
+    #[arg(long, value_name = "NAME")]
+    unless_registered: Option<String>,
 
     /// How long to wait for the cluster
     #[arg(long, value_name = "DURATION", default_value = "5m", value_parser = duration)]
@@ -48,6 +53,11 @@ impl Args {
 
     async fn release(&self) -> Exit {
         let client = self.scope.kubectl.connect().await?;
+        if let Some(name) = &self.unless_registered
+            && is_registered(&client, name).await?
+        {
+            return print("rollguard is still registered, so nothing is released.\n");
+        }
         let targets = match self.all {
             true => held(&client, self.scope.namespace(&client)).await?,
             false => self.workloads.iter().map(|key| (client.default_namespace().to_owned(), key.clone())).collect(),
@@ -71,6 +81,11 @@ impl Args {
         }
         Ok(exit)
     }
+}
+
+async fn is_registered(client: &Client, name: &str) -> Result<bool, Failure> {
+    let found = Api::<MutatingWebhookConfiguration>::all(client.clone()).get_metadata_opt(name).await;
+    Ok(found.map_err(refused)?.is_some_and(|registration| registration.metadata.deletion_timestamp.is_none()))
 }
 
 async fn held(client: &Client, namespace: Option<&str>) -> Result<Vec<(String, WorkloadKey)>, Failure> {

@@ -6,6 +6,7 @@ mod keeper;
 mod plan;
 
 use std::collections::BTreeMap;
+use std::sync::Arc;
 use std::time::Duration;
 
 use kube::Client;
@@ -13,28 +14,35 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use self::plan::{Candidates, Election, elections};
+use crate::engine::Policy;
 use crate::snapshot::Snapshot;
 
 /// Bounds how often a busy cluster's pods are scanned. A new holder does not wait for it.
 const SCAN_PAUSE: Duration = Duration::from_millis(250);
 
 /// Works while `leading` is true. Returns only if that loses its sender, or if a task panics.
-pub(crate) async fn run(client: Client, snapshot: Snapshot, mut leading: watch::Receiver<bool>) {
+pub(crate) async fn run(
+    client: Client,
+    snapshot: Snapshot,
+    policy: watch::Receiver<Arc<Policy>>,
+    mut leading: watch::Receiver<bool>,
+) {
     while leading.wait_for(|leads| *leads).await.is_ok() {
         tokio::select! {
-            () = lead(&client, &snapshot) => return,
+            () = lead(&client, &snapshot, &policy) => return,
             _ = leading.wait_for(|leads| !leads) => {}
         }
     }
 }
 
 /// Dropping this ends every task.
-async fn lead(client: &Client, snapshot: &Snapshot) {
+async fn lead(client: &Client, snapshot: &Snapshot, policy: &watch::Receiver<Arc<Policy>>) {
     let mut changes = snapshot.changes();
     let mut keepers = BTreeMap::<Election, watch::Sender<Candidates>>::new();
     let mut tasks = JoinSet::new();
     while std::iter::from_fn(|| tasks.try_join_next()).all(|task| task.is_ok()) {
-        let elections = elections(&snapshot.read());
+        let mut elections = elections(&snapshot.read());
+        elections.retain(|election, _| !policy.borrow().exempts_namespace(&election.namespace));
         keepers.retain(|election, _| elections.contains_key(election));
         for (election, now) in elections {
             let keeper = keepers.entry(election).or_insert_with_key(|election| {

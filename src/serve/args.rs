@@ -38,7 +38,7 @@ pub(crate) struct Args {
 
     /// Keep the label rollguard.dev/leader on the pods that hold their lock
     #[arg(long, value_name = "BOOL", default_value_t = true, action = clap::ArgAction::Set)]
-    pub(super) label_leaders: bool,
+    pub(super) leader_labels: bool,
 
     /// RUST_LOG sets the level [default: text on a terminal, else json]
     #[arg(long, value_name = "FORMAT")]
@@ -87,11 +87,12 @@ impl Args {
     }
 
     pub(super) fn start_logging(&self) {
-        // The libraries' own reports of failed calls would repeat rollguard's on every retry.
-        let quiet = || EnvFilter::new("info,kube_client=off,kube_runtime=error,kube_lease_manager=error");
+        // The libraries' reports would repeat rollguard's on every retry, and the client's can quote an object.
+        let wanted = std::env::var("RUST_LOG").unwrap_or_default();
+        let filter = format!("info,kube_client=off,kube_runtime=error,kube_lease_manager=error,{wanted}");
         let is_terminal = std::io::stderr().is_terminal();
         let logs = tracing_subscriber::fmt()
-            .with_env_filter(EnvFilter::try_from_default_env().unwrap_or_else(|_| quiet()))
+            .with_env_filter(EnvFilter::new(filter))
             .with_target(false)
             .with_writer(std::io::stderr)
             .log_internal_errors(false);

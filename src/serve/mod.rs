@@ -100,8 +100,9 @@ pub(crate) async fn run(args: Args) -> Result<(), Error> {
     let (leads, leading) = watch::channel(false);
     if let Some(client) = &client {
         let controller = Controller::new(client.clone(), snapshot.clone(), policy.clone(), &registry)?;
-        if args.label_leaders {
-            background.spawn("leader labels", leader_label::run(client.clone(), snapshot.clone(), leading.clone()));
+        if args.leader_labels {
+            let labels = leader_label::run(client.clone(), snapshot.clone(), policy.clone(), leading.clone());
+            background.spawn("leader labels", labels);
         }
         background.spawn("controller", controller.run(leading));
     } else if args.tls.tls_cert.is_none() {

@@ -30,8 +30,11 @@ impl Files {
             tokio::time::sleep(POLL).await;
             let error = self.reload().err();
             let message = error.as_ref().map(Error::to_string);
-            if let Some(error) = error.filter(|_| message != reported) {
-                self.served.report(&error);
+            match error {
+                Some(error) if message != reported => self.served.report(&error),
+                // The alert looks for a count that keeps rising.
+                Some(_) => self.served.count_failure(),
+                None => {}
             }
             reported = message;
         }

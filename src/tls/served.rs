@@ -79,8 +79,12 @@ impl Served {
         Ok(())
     }
 
-    pub fn report(&self, error: &Error) {
+    pub fn count_failure(&self) {
         self.failures.inc();
+    }
+
+    pub fn report(&self, error: &Error) {
+        self.count_failure();
         tracing::warn!(%error, "certificate upkeep failed; the current one stays");
     }
 }

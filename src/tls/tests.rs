@@ -97,16 +97,20 @@ impl Issuer {
     }
 }
 
-async fn await_metric(registry: &Registry, line: &str) {
+async fn await_metric(registry: &Registry, series: &str, at_least: i64) {
     let encoder = prometheus::TextEncoder::new();
     let served = || encoder.encode_to_string(&registry.gather()).unwrap();
     for _ in 0..1000 {
-        if served().lines().any(|served| served == line) {
+        if served()
+            .lines()
+            .filter_map(|line| line.strip_prefix(series)?.trim().parse().ok())
+            .any(|n: i64| n >= at_least)
+        {
             return;
         }
         tokio::time::sleep(std::time::Duration::from_millis(20)).await;
     }
-    panic!("never saw {line} in {}", served());
+    panic!("{series} never reached {at_least} in {}", served());
 }
 
 #[tokio::test]
@@ -119,14 +123,13 @@ async fn files_reload_by_content_and_a_half_written_pair_is_ignored() {
     tokio::spawn(identity.maintain());
 
     issuer.write("tls.crt", &second.cert);
-    let failed = r#"rollguard_certificate_reloads_total{outcome="error"} 1"#;
-    await_metric(&registry, failed).await;
+    // A lasting fault keeps counting, or its alert would never fire.
+    await_metric(&registry, r#"rollguard_certificate_reloads_total{outcome="error"}"#, 2).await;
     assert_eq!(issuer.handshake(&server, None).await, Ok(der(&first.cert)));
 
     issuer.write("tls.key", &second.key);
     let expires = second.expires.unix_timestamp();
-    let renewed = format!("rollguard_certificate_expiry_timestamp_seconds {expires}");
-    await_metric(&registry, &renewed).await;
+    await_metric(&registry, "rollguard_certificate_expiry_timestamp_seconds", expires).await;
     assert_eq!(issuer.handshake(&server, None).await, Ok(der(&second.cert)));
 }
 

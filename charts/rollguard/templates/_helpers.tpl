@@ -54,7 +54,8 @@ namespace: {{ .Release.Namespace | quote }}
 {{- $rules := dict -}}
 {{- range $rule, $setting := .Values.policy.rules -}}
   {{- $setting = ternary $setting (dict "mode" $setting) (kindIs "map" $setting) -}}
-  {{- $_ := set $rules $rule (dict "mode" ($setting.mode | default "off") "locked" ($setting.locked | default false)) -}}
+  {{- $mode := ternary (dict "mode" ($setting.mode | default "off")) dict (hasKey $setting "mode") -}}
+  {{- $_ := set $rules $rule (set $mode "locked" ($setting.locked | default false)) -}}
 {{- end -}}
 {{- dict "mode" (.Values.policy.mode | default "off") "rules" $rules "exempt" .Values.policy.exempt | toYaml -}}
 {{- end }}

@@ -71,7 +71,7 @@ spec:
             - --config=/etc/rollguard/config.yaml
             - --probe-image=$(PROBE_IMAGE)
             - --lease={{ $name }}
-            - --label-leaders={{ .Values.leaderLabels }}
+            - --leader-labels={{ .Values.leaderLabels }}
             - --log-format={{ .Values.log.format }}
             {{- if $managed }}
             - --tls-secret={{ include "rollguard.secretName" . }}

@@ -35,6 +35,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [get, list, patch]
+  - apiGroups: [admissionregistration.k8s.io]
+    resources: [mutatingwebhookconfigurations]
+    resourceNames: [{{ include "rollguard.name" . }}]
+    verbs: [get]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -87,10 +91,12 @@ spec:
       serviceAccountName: {{ $name }}
       restartPolicy: Never
       {{- include "rollguard.pod" . | nindent 6 }}
-      containers:
+      initContainers:
         - name: release
-          args: [release, --all, -A]
+          {{- /* Whoever applies the output of `helm template` runs this Job at once, beside a working rollguard. */}}
+          args: [release, --all, -A, --unless-registered={{ include "rollguard.name" . }}]
           {{- include "rollguard.container" . | nindent 10 }}
+      containers:
         - name: audit
           args: [audit, -A, --relying]
           {{- include "rollguard.container" . | nindent 10 }}

@@ -58,7 +58,7 @@ namespaceSelector:
 {{- /* A policy that enforces nothing must block nothing, even while rollguard is down. */}}
 {{- $policy := include "rollguard.policy" . | fromYaml }}
 {{- $enforces := eq $policy.mode "enforce" }}
-{{- range $policy.rules }}{{ $enforces = or $enforces (eq .mode "enforce") }}{{ end }}
+{{- range $policy.rules }}{{ $enforces = or $enforces (eq (get . "mode") "enforce") }}{{ end }}
 {{- $failurePolicy := ternary "Fail" "Ignore" (and .Values.webhook.failClosed $enforces) }}
 {{- $matchConditions := include "rollguard.since" (list . "1.28.0") -}}
 

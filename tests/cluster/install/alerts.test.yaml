@@ -49,10 +49,11 @@ tests:
           - {labels: '{alertname="RollguardReviewsSlow"}', value: 1}
           - {labels: '{alertname="RollguardUpgradeStalled"}', value: 1}
 
-  - name: gone
+  - name: restarted, and never ready again
     interval: 1m
     input_series:
-      - {series: 'rollguard_config_valid{instance="a"}', values: 1x10 stale}
+      - {series: 'rollguard_config_valid{instance="a"}', values: 1x30}
+      - {series: 'rollguard_leader{instance="a"}', values: 1x10 stale}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m

@@ -140,7 +140,11 @@ fn an_outage_stops_only_ordered_upgrades(home: &Namespace, shop: &Shop) {
 }
 
 fn an_uninstall_leaves_nothing_held(home: &Namespace, shop: &Shop) {
-    assert!(shop.is_held("web"));
+    let rendered_hook = chart(&home.cluster, Helm::V4, "template").words("--show-only templates/uninstall.yaml").ok();
+    home.apply(&rendered_hook.stdout).ok();
+    home.kubectl("wait --for=condition=Complete job/rollguard-uninstall --timeout=3m").ok();
+    assert!(shop.is_held("web"), "the hook, applied as a plain manifest, released a hold");
+
     let uninstall = format!("uninstall rollguard -n {HOME}");
     home.cluster.helm(Helm::V4, &uninstall).ok();
 

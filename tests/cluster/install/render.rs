@@ -95,6 +95,16 @@ fn a_bare_off_is_a_mode_and_one_enforced_rule_fails_closed() {
 }
 
 #[test]
+fn a_locked_rule_follows_the_one_value_that_starts_a_trial() {
+    let Some(helm) = template("helm4", "--set policy.mode=warn,policy.rules.upgrade-path.locked=true") else {
+        return;
+    };
+    let rendered = objects(helm);
+    assert_mentions(&first(&rendered, "ConfigMap")["data"].to_string(), &[r"upgrade-path:\n    locked: true\n"]);
+    assert_eq!(first(&rendered, "ValidatingWebhookConfiguration")["webhooks"][0]["failurePolicy"], "Ignore");
+}
+
+#[test]
 fn awkward_values_reach_the_pod_intact() {
     let Some(helm) = template("helm4", "-f -") else {
         return;
@@ -132,13 +142,18 @@ fn values_that_cannot_work_are_refused_by_name() {
 }
 
 #[test]
-fn the_schema_knows_exactly_the_rules_that_exist() {
+fn the_schema_knows_exactly_the_rules_that_the_config_file_accepts() {
     let schema: Value = serde_json::from_str(&chart_file("values.schema.json")).unwrap();
     let known = &schema["properties"]["policy"]["properties"]["rules"]["properties"];
     let known: Vec<_> = known.as_object().unwrap().keys().collect();
-    let listing = Cmd::new(env!("CARGO_BIN_EXE_rollguard")).arg("explain");
-    let listing = listing.ok().stdout;
-    let mut rules: Vec<_> = listing.lines().filter_map(|line| line.split_whitespace().next()).collect();
+    let rollguard = || Cmd::new(env!("CARGO_BIN_EXE_rollguard"));
+    let listing = rollguard().arg("explain").ok().stdout;
+    let has_mode = |rule: &&str| {
+        let check = rollguard().words("check --config /dev/stdin").arg(repo_path("examples/selector/old.yaml"));
+        check.stdin(&format!("rules: {{{rule}: warn}}")).run().succeeded()
+    };
+    let mut rules: Vec<_> =
+        listing.lines().filter_map(|line| line.split_whitespace().next()).filter(has_mode).collect();
     rules.sort_unstable();
     assert_eq!(known, rules);
 }
