@@ -57,7 +57,7 @@ fn both_helms_render_the_same_objects_and_no_key() {
 #[test]
 fn cert_manager_fills_what_the_pods_mount_and_rollguard_loses_its_permissions() {
     let example = repo_path("certs/cert-manager.yaml");
-    let Some(helm) = template("helm4", "-f") else {
+    let Some(helm) = template("helm4", "--no-hooks -f") else {
         return;
     };
     let rendered = objects(helm.arg(example));
