@@ -2,7 +2,7 @@
 
 use serde::Deserialize;
 
-use crate::model::json::Json;
+use crate::model::json::{self, Json};
 use crate::model::meta::{AnyObject, Meta};
 use crate::model::view::{List, Text};
 use crate::model::{Kind, Service, Workload};
@@ -44,7 +44,7 @@ impl<'a> Request<'a> {
             old: Option<&'a str>,
             objects: fn(T, Option<T>) -> Objects<'a>,
         ) -> serde_json::Result<Objects<'a>> {
-            Ok(objects(serde_json::from_str(new)?, old.map(serde_json::from_str).transpose()?))
+            Ok(objects(json::read(new)?, old.map(json::read).transpose()?))
         }
         let objects = match kind {
             Kind::Service => both(new, old, Objects::Service),

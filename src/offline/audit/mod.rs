@@ -94,7 +94,7 @@ fn hazard(subject: &Subject, ruling: &Ruling, lacks_spare_node: bool) -> Finding
         _ if *action == Action::Hint && !is_borne_out => finding(Level::Warned, message, way_out),
         _ => finding(Level::Hazard, message, way_out),
     };
-    Finding { pointer: Some(ruling.finding.pointer.clone()), ..finding }
+    finding.at(&ruling.finding.pointer)
 }
 
 /// A StatefulSet that has rolled as far as its partition lets it, in an order or not.

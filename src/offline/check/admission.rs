@@ -9,12 +9,14 @@ use super::endpoints::Endpoints;
 use super::rollout::Rollouts;
 use super::{record, runs_first};
 use crate::engine::{self, Outcome, Phase, Policy, Request, Ruling, Verdict, World};
-use crate::model::json::{Json, field_path, segments};
+use crate::model::json::{self, Json, field_path, pointer_to_key, segments};
 use crate::model::prose::printable;
 use crate::model::record::Content;
+use crate::model::view::Lazy;
 use crate::model::{Cluster, Kind, OrderKey, Resource, WorkloadSummary};
 use crate::offline::api_server::{apply_defaults, name_stand_ins, trust_pins};
 use crate::offline::input::{InputError, Manifest};
+use crate::offline::parallel;
 use crate::offline::report::{CheckReport, Checked, Fate, Finding, Level, Subject};
 use crate::order::Evidence;
 
@@ -29,14 +31,16 @@ pub(super) struct Admission<'a, 'm> {
     policy: &'m Policy,
     now: Timestamp,
     report: CheckReport<'a>,
+    /// Each with the manifest that it has yet to be located in.
+    findings: Vec<(Finding<'a>, &'m Manifest<'a>)>,
     rollouts: Rollouts,
     endpoints: Endpoints<'a, 'm>,
 }
 
 impl<'a, 'm> Admission<'a, 'm> {
     pub fn new(cluster: Cluster, policy: &'m Policy, now: Timestamp) -> Self {
-        let (report, rollouts, endpoints) = Default::default();
-        Self { cluster, policy, now, report, rollouts, endpoints }
+        let (report, findings, rollouts, endpoints) = Default::default();
+        Self { cluster, policy, now, report, findings, rollouts, endpoints }
     }
 
     /// An object that admission never sees, though rules may consult it.
@@ -49,23 +53,19 @@ impl<'a, 'm> Admission<'a, 'm> {
     }
 
     pub fn send(&mut self, manifest: &'m Manifest<'a>, old: Option<&str>, subject: Subject) -> Result<(), InputError> {
-        let first_finding = self.report.findings.len();
+        let first_finding = self.findings.len();
         let old = old.map(|old| self.with_pins_trusted(manifest, old, &subject));
         let old = old.as_deref();
 
-        let mut verdict = self.decide(Phase::Mutate, manifest, &subject, manifest.json(), old)?;
-        let stored = patched(manifest, &verdict)?;
-        if verdict.is_allowed() {
-            verdict.rulings.extend(self.decide(Phase::Validate, manifest, &subject, &stored, old)?.rulings);
-        }
+        let (verdict, stored) = self.decide(manifest, &subject, old)?;
         let is_allowed = verdict.is_allowed();
         // A repair that is followed by a denial never happens.
         let told = |ruling: &&Ruling| !ruling.is_silent() && (is_allowed || ruling.outcome != Outcome::Repaired);
         let findings = verdict.rulings.iter().filter(told).map(|ruling| finding(ruling, manifest, old, &subject));
-        self.report.findings.extend(findings);
+        self.findings.extend(findings.map(|finding| (finding, manifest)));
 
         let Some(mut record) = record(manifest, &stored)? else { return Ok(()) };
-        let mut fate = Fate::of(&self.report.findings[first_finding..]);
+        let mut fate = Fate::of(self.findings[first_finding..].iter().map(|(finding, _)| finding.outcome));
         if let Some(Content::Workload(summary)) = &mut record.content {
             if is_allowed && summary.hold.is_some() {
                 fate = Fate::Held;
@@ -88,31 +88,40 @@ impl<'a, 'm> Admission<'a, 'm> {
     }
 
     pub fn finish(mut self) -> CheckReport<'a> {
-        self.report.findings.extend(self.endpoints.lost(&self.cluster));
+        self.findings.extend(self.endpoints.lost(&self.cluster));
+        // Finding a line parses its object again, which is the slowest part of a finding.
+        let locations = parallel::map(&self.findings, |(finding, manifest)| finding.locate_in(manifest));
+        let located = self.findings.into_iter().zip(locations);
+        self.report.findings = located.map(|((finding, _), location)| Finding { location, ..finding }).collect();
         self.report.rollouts = self.rollouts.finish();
         self.report
     }
 
+    /// The rulings of both phases, and the object as it would be stored.
     fn decide(
         &self,
-        phase: Phase,
-        manifest: &Manifest<'_>,
+        manifest: &'m Manifest<'_>,
         subject: &Subject,
-        new: &str,
         old: Option<&str>,
-    ) -> Result<Verdict, InputError> {
-        let world = World {
-            cluster: &self.cluster,
-            evidence: &Evidence::Snapshot,
-            now: self.now,
-            probe_image: Some(PROBE_IMAGE),
+    ) -> Result<(Verdict, Cow<'m, str>), InputError> {
+        let (cluster, evidence) = (&self.cluster, &Evidence::Snapshot);
+        let world = World { cluster, evidence, now: self.now, probe_image: Some(PROBE_IMAGE) };
+        let decide = |phase, request: &Request<'_>| engine::decide(phase, request, self.policy, world);
+        let read = |new| {
+            Request::read(subject.kind, &subject.namespace, new, old).map_err(|error| manifest.unreadable(&error))
         };
-        let request =
-            Request::read(subject.kind, &subject.namespace, new, old).map_err(|error| manifest.unreadable(&error))?;
-        Ok(engine::decide(phase, &request, self.policy, world))
+
+        let sent = read(manifest.json())?;
+        let mut verdict = decide(Phase::Mutate, &sent);
+        let stored = patched(manifest, &verdict)?;
+        if verdict.is_allowed() {
+            let request = if verdict.patch.is_empty() { sent } else { read(&stored)? };
+            verdict.rulings.extend(decide(Phase::Validate, &request).rulings);
+        }
+        Ok((verdict, stored))
     }
 
-    fn with_pins_trusted<'o>(&mut self, manifest: &Manifest<'a>, old: &'o str, subject: &Subject) -> Cow<'o, str> {
+    fn with_pins_trusted<'o>(&mut self, manifest: &'m Manifest<'a>, old: &'o str, subject: &Subject) -> Cow<'o, str> {
         let pins = ["\"clusterIP", "\"ipFamilies\"", "\"healthCheckNodePort\""];
         if subject.kind != Kind::Service || !pins.iter().any(|field| manifest.json().contains(field)) {
             return old.into();
@@ -129,7 +138,7 @@ impl<'a, 'm> Admission<'a, 'm> {
             );
             let finding =
                 Finding::new("unknown-allocation", Level::Warned, subject, &message, "check with --live to be sure");
-            self.report.findings.push(finding.at(manifest, pointer));
+            self.findings.push((finding.at(pointer), manifest));
         }
         live.to_string().into()
     }
@@ -174,8 +183,7 @@ fn patched<'m>(manifest: &'m Manifest<'_>, verdict: &Verdict) -> Result<Cow<'m, 
 fn finding<'a>(ruling: &Ruling, manifest: &Manifest<'a>, old: Option<&str>, subject: &Subject) -> Finding<'a> {
     let pointer = &ruling.finding.pointer;
     let [message, way_out] = [ruling.message(), ruling.way_out()].map(|text| name_stand_ins(&text));
-    let mut finding =
-        Finding::new(ruling.rule.name, Level::of(ruling), subject, &message, &way_out).at(manifest, pointer);
+    let mut finding = Finding::new(ruling.rule.name, Level::of(ruling), subject, &message, &way_out).at(pointer);
     let requested = Json::new(manifest.json()).at(pointer);
     let live = old.and_then(|old| counterpart(old, manifest.json(), pointer));
     if old.is_some() && live != requested && [live, requested].iter().flatten().all(|json| json.len() <= LONGEST_VALUE)
@@ -193,11 +201,11 @@ fn finding<'a>(ruling: &Ruling, manifest: &Manifest<'a>, old: Option<&str>, subj
 fn counterpart<'o>(mut old: &'o str, mut new: &str, pointer: &str) -> Option<&'o str> {
     let name = |item| Json::new(item).at("/name").or(Json::new(item).at("/metadata/name"));
     for segment in segments(pointer) {
-        let step = crate::model::json::pointer_to_key("", &segment);
+        let step = pointer_to_key("", &segment);
         new = Json::new(new).at(&step).unwrap_or("null");
-        let items: Vec<&serde_json::value::RawValue> = serde_json::from_str(old).unwrap_or_default();
+        let items: Option<Vec<Lazy<'_, ()>>> = old.starts_with('[').then(|| json::read(old).ok()).flatten();
         let namesake =
-            items.into_iter().map(|item| item.get()).find(|item| name(item) == name(new) && name(new).is_some());
+            items.iter().flatten().map(Lazy::text).find(|item| name(item) == name(new) && name(new).is_some());
         old = namesake.or_else(|| Json::new(old).at(&step))?;
     }
     Some(old)

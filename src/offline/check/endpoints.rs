@@ -31,7 +31,7 @@ impl<'a, 'm> Endpoints<'a, 'm> {
         }
     }
 
-    pub fn lost(&self, cluster: &Cluster) -> Vec<Finding<'a>> {
+    pub fn lost(&self, cluster: &Cluster) -> Vec<(Finding<'a>, &'m Manifest<'a>)> {
         if self.denied.is_empty() {
             return Vec::new();
         }
@@ -63,7 +63,7 @@ impl<'a, 'm> Endpoints<'a, 'm> {
                 format!("it would lose its endpoints: it selects the new pods of {workload}, whose update is denied");
             let way_out = format!("keep the old selector until {workload} has the new labels");
             let finding = || Finding::new("service-endpoints", Level::Warned, service, &message, &way_out);
-            (!is_served).then(|| finding().at(manifest, "/spec/selector"))
+            (!is_served).then(|| (finding().at("/spec/selector"), *manifest))
         });
         lost.collect()
     }

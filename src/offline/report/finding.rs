@@ -18,6 +18,7 @@ pub(crate) struct Subject {
     pub name: String,
 }
 
+/// Gravest first, among those of one command.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
     Denied,
@@ -125,9 +126,12 @@ impl<'a> Finding<'a> {
         Self { rule, outcome, subject, message, way_out, pointer: None, live: None, requested: None, location: None }
     }
 
-    pub(in crate::offline) fn at(self, manifest: &Manifest<'a>, pointer: &str) -> Self {
-        let location = Location::new(manifest.source, manifest.locate(pointer));
-        Self { pointer: Some(pointer.into()), location: Some(location), ..self }
+    pub fn at(self, pointer: &str) -> Self {
+        Self { pointer: Some(pointer.into()), ..self }
+    }
+
+    pub(in crate::offline) fn locate_in(&self, manifest: &Manifest<'a>) -> Option<Location<'a>> {
+        Some(Location::new(manifest.source, manifest.locate(self.pointer.as_deref()?)))
     }
 }
 

@@ -108,11 +108,12 @@ impl Checked {
 }
 
 impl Fate {
-    pub fn of(findings: &[Finding<'_>]) -> Self {
-        let worst = [(Level::Denied, Self::Denied), (Level::Repaired, Self::Repaired)]
-            .into_iter()
-            .find(|(level, _)| findings.iter().any(|finding| finding.outcome == *level));
-        worst.map_or(Self::Admitted, |(_, fate)| fate)
+    pub fn of(outcomes: impl Iterator<Item = Level>) -> Self {
+        match outcomes.min() {
+            Some(Level::Denied) => Self::Denied,
+            Some(Level::Repaired) => Self::Repaired,
+            _ => Self::Admitted,
+        }
     }
 }
 
