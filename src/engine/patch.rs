@@ -7,7 +7,7 @@ use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation};
 use serde_json::{Value, json};
 
-use crate::model::json::{Json, segments};
+use crate::model::json::{Json, lookup, segments};
 use crate::rules::Edit;
 
 #[derive(Debug, thiserror::Error)]
@@ -39,7 +39,7 @@ pub(super) fn build(object: Json<'_>, edits: &[&Edit]) -> Result<Vec<PatchOperat
 fn operation(object: &Value, edit: &Edit) -> Result<Option<PatchOperation>, ()> {
     let path = |pointer: &str| PointerBuf::parse(pointer).map_err(drop);
     let replace = |pointer, value| Ok(Some(PatchOperation::Replace(ReplaceOperation { path: path(pointer)?, value })));
-    match (edit, object.pointer(edit.pointer())) {
+    match (edit, lookup(object, edit.pointer())) {
         (Edit::Remove(_), None) => Ok(None),
         (Edit::Remove(pointer), Some(_)) => Ok(Some(PatchOperation::Remove(RemoveOperation { path: path(pointer)? }))),
         (Edit::Set(_, value), Some(current)) if current == value => Ok(None),
@@ -59,7 +59,7 @@ fn operation(object: &Value, edit: &Edit) -> Result<Option<PatchOperation>, ()> 
 fn with_missing_parents<'p>(object: &Value, mut pointer: &'p str, mut value: Value) -> (&'p str, Value) {
     while let Some((parent, _)) = pointer.rsplit_once('/')
         && !parent.is_empty()
-        && object.pointer(parent).is_none_or(Value::is_null)
+        && lookup(object, parent).is_none_or(Value::is_null)
     {
         let key = segments(pointer).last().unwrap_or_default();
         value = if key == "-" { json!([value]) } else { json!({ key: value }) };

@@ -1,5 +1,6 @@
 //! Views of objects, the orders, and the snapshot of the cluster. Pure: no I/O and no clock.
 
+pub(crate) mod claim;
 pub(crate) mod cluster;
 pub(crate) mod crd;
 pub(crate) mod encoding;

@@ -7,7 +7,8 @@ use std::fmt::Display;
 ///
 /// The API server drops a warning that holds a control character, and a terminal obeys one.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    if !text.contains(is_unsafe) {
+    let is_plain_ascii = text.bytes().fold(true, |so_far, byte| so_far & matches!(byte, b' '..=b'~'));
+    if is_plain_ascii || !text.contains(is_unsafe) {
         return Cow::Borrowed(text);
     }
     let mut safe = String::with_capacity(text.len());
@@ -23,7 +24,7 @@ pub(crate) fn is_unsafe(c: char) -> bool {
 
 /// At most `limit` characters of `text`, and an ellipsis if there were more.
 pub(crate) fn shortened(text: &str, limit: usize) -> Cow<'_, str> {
-    match text.char_indices().nth(limit) {
+    match (text.len() > limit).then(|| text.char_indices().nth(limit)).flatten() {
         Some((end, _)) => Cow::Owned(format!("{}...", &text[..end])),
         None => Cow::Borrowed(text),
     }

@@ -160,7 +160,15 @@ pub(crate) struct Lazy<'a, T>(Option<&'a str>, PhantomData<fn() -> T>);
 impl<'a, T: Deserialize<'a>> Lazy<'a, T> {
     /// `None` also for a value of the wrong shape, which is the API server's to refuse.
     pub fn get(&self) -> Option<T> {
-        serde_json::from_str(self.0?).ok()
+        super::json::read(self.0?).ok()
+    }
+
+    /// The default for an absent field, and `None` only for a value of the wrong shape.
+    pub fn unless_malformed(&self) -> Option<T>
+    where
+        T: Default,
+    {
+        if self.is_set() { self.get() } else { Some(T::default()) }
     }
 
     pub fn or_default(&self) -> T

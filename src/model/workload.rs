@@ -1,12 +1,10 @@
 //! The view of a Deployment, a StatefulSet or a Job. Each leaves the others' fields absent.
 
-use std::sync::OnceLock;
-
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
-use serde_json::Value;
 
+use super::claim::Claim;
 use super::meta::Meta;
 use super::template::PodTemplate;
 use super::view::{Lazy, List, Text};
@@ -31,9 +29,7 @@ pub(crate) struct WorkloadSpec<'a> {
     pub service_name: Text<'a>,
     pod_management_policy: Text<'a>,
     pub revision_history_limit: Option<i32>,
-    pub volume_claim_templates: Lazy<'a, Vec<Value>>,
-    #[serde(skip)]
-    claims: OnceLock<Option<Vec<Value>>>,
+    pub volume_claim_templates: Lazy<'a, Vec<Claim<'a>>>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -89,12 +85,6 @@ impl Workload<'_> {
 impl WorkloadSpec<'_> {
     pub fn replicas(&self) -> i32 {
         self.replicas.unwrap_or(1)
-    }
-
-    /// The claim templates, read once for all rules. `None` if they have the wrong shape.
-    pub fn claims(&self) -> Option<&[Value]> {
-        let templates = &self.volume_claim_templates;
-        self.claims.get_or_init(|| if templates.is_set() { templates.get() } else { Some(Vec::new()) }).as_deref()
     }
 
     pub fn is_paused(&self) -> bool {

@@ -10,6 +10,7 @@ use std::borrow::Cow;
 use std::collections::BTreeMap;
 use std::fmt;
 
+use json_patch::jsonptr::Token;
 use serde::de::{DeserializeSeed, Error, IgnoredAny, MapAccess, SeqAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
@@ -94,16 +95,21 @@ impl<'a> Json<'a> {
 
 /// `parent` extended by a map key, which may hold `/` or `~`.
 pub(crate) fn pointer_to_key(parent: &str, key: &str) -> String {
-    format!("{parent}/{}", key.replace('~', "~0").replace('/', "~1"))
+    [parent, "/", Token::new(key).encoded()].concat()
+}
+
+/// [`Value::pointer`], without its two allocations for each segment.
+pub(crate) fn lookup<'v>(value: &'v Value, pointer: &str) -> Option<&'v Value> {
+    segments(pointer).try_fold(value, |parent, segment| match parent {
+        Value::Array(items) => items.get(segment.parse::<usize>().ok()?),
+        _ => parent.get(&*segment),
+    })
 }
 
 pub(crate) fn segments(pointer: &str) -> impl Iterator<Item = Cow<'_, str>> {
-    pointer.split('/').skip(1).map(|segment| {
-        if segment.contains('~') {
-            Cow::Owned(segment.replace("~1", "/").replace("~0", "~"))
-        } else {
-            Cow::Borrowed(segment)
-        }
+    pointer.split('/').skip(1).map(|segment| match segment.contains('~').then(|| Token::from_encoded(segment)) {
+        Some(Ok(token)) => Cow::Owned(token.decoded().into_owned()),
+        _ => Cow::Borrowed(segment),
     })
 }
 

@@ -1,9 +1,10 @@
 use std::collections::BTreeSet;
 
-use super::claims::{CLASS_ANNOTATION, Claims, Pair, shown};
+use super::claims::{CLASS_ANNOTATION, Claims, Pair, differing, shown};
 use crate::model::Workload;
 use crate::model::json::pointer_to_key;
 use crate::model::prose::listed;
+use crate::model::view::TextMap;
 use crate::rules::{Change, Check, Edit, Finding, Rule, STATEFUL_SETS};
 
 pub(crate) const RULE: Rule =
@@ -11,24 +12,25 @@ pub(crate) const RULE: Rule =
 
 fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     let Some(claims) = Claims::changed(change) else { return Vec::new() };
-    claims.pairs().flat_map(|pair| ["labels", "annotations"].map(|field| restore(&pair, field))).flatten().collect()
+    let findings = claims.pairs().flat_map(|pair| {
+        let (new, old) = (&pair.new.metadata, &pair.old.metadata);
+        let fields = [("labels", &new.labels, &old.labels), ("annotations", &new.annotations, &old.annotations)];
+        fields.map(|(field, new, old)| restore(&pair, field, differing(new, old)?))
+    });
+    findings.flatten().collect()
 }
 
-fn restore(pair: &Pair<'_>, field: &str) -> Option<Finding> {
-    let (new, old) = (&pair.new["metadata"][field], &pair.old["metadata"][field]);
-    let keys: BTreeSet<_> =
-        [new, old].into_iter().filter_map(|map| map.as_object()).flat_map(|map| map.keys()).collect();
-    let changed: Vec<_> = keys
-        .into_iter()
-        .filter(|key| new.get(key) != old.get(key) && (field, key.as_str()) != ("annotations", CLASS_ANNOTATION))
-        .collect();
+fn restore(pair: &Pair<'_, '_>, field: &str, (new, old): (TextMap<'_>, TextMap<'_>)) -> Option<Finding> {
+    let keys = new.iter().chain(old.iter()).map(|(key, _)| key);
+    let changed: BTreeSet<_> =
+        keys.filter(|key| new.get(key) != old.get(key) && (field, *key) != ("annotations", CLASS_ANNOTATION)).collect();
     let pointer = pair.pointer(&format!("/metadata/{field}"));
     let first = pointer_to_key(&pointer, changed.first()?);
 
-    let edits =
-        changed.iter().map(|key| Edit::set_or_remove(pointer_to_key(&pointer, key), old.get(key).cloned())).collect();
+    let edits = changed.iter().map(|key| Edit::set_or_remove(pointer_to_key(&pointer, key), old.get(key))).collect();
+    let value = |map: &TextMap<'_>, key| shown(map.get(key).map(Into::into).as_ref());
     let differences =
-        listed(changed.iter().map(|key| format!("{key} {} (sent {})", shown(old.get(key)), shown(new.get(key)))));
+        listed(changed.iter().map(|key| format!("{key} {} (sent {})", value(&old, key), value(&new, key))));
     let message = format!("kept the {field} of volumeClaimTemplates {:?}: {differences}", pair.name);
     Some(Finding::repair(first, message, "no PVC gets the change; edit the PVCs directly", edits).recurring())
 }

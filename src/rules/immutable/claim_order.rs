@@ -1,5 +1,6 @@
-use super::claims::{Claims, POINTER, name};
+use super::claims::{Claims, POINTER};
 use crate::model::Workload;
+use crate::model::claim::Claim;
 use crate::model::prose::listed;
 use crate::rules::{Change, Check, Edit, Finding, Rule, STATEFUL_SETS};
 
@@ -12,7 +13,7 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     if order.len() != claims.new.len() || order.len() != claims.old.len() || order.is_sorted() {
         return Vec::new();
     }
-    let (live, requested) = (listed(claims.old.iter().map(name)), listed(claims.new.iter().map(name)));
+    let (live, requested) = (listed(claims.old.iter().map(Claim::name)), listed(claims.new.iter().map(Claim::name)));
     let message = format!("kept spec.volumeClaimTemplates in the order {live} (sent {requested})");
     vec![
         Finding::repair(POINTER, message, "list them so in the manifest", vec![Edit::Reorder(POINTER.into(), order)])

@@ -1,4 +1,4 @@
-use super::claims::{POINTER, name};
+use super::claims::POINTER;
 use crate::model::Workload;
 use crate::model::json::pointer_to_key;
 use crate::rules::{Change, Check, Finding, Rule, WORKLOADS};
@@ -23,9 +23,9 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     }
     for (index, claim) in spec.volume_claim_templates.or_default().iter().enumerate() {
         let (parent, place) =
-            (format!("{POINTER}/{index}/metadata/labels"), format!("volumeClaimTemplates {:?}", name(claim)));
-        for (key, value) in claim["metadata"]["labels"].as_object().into_iter().flatten() {
-            inspect(&parent, &place, key, value.as_str().unwrap_or_default());
+            (format!("{POINTER}/{index}/metadata/labels"), format!("volumeClaimTemplates {:?}", claim.name()));
+        for (key, value) in claim.metadata.labels.or_default().iter() {
+            inspect(&parent, &place, key, value);
         }
     }
     findings
