@@ -14,6 +14,7 @@ use hyper_util::rt::{TokioExecutor, TokioIo, TokioTimer};
 use hyper_util::server::conn::auto;
 use hyper_util::service::TowerToHyperService;
 use rustls::ServerConfig;
+use tokio::io::BufReader;
 use tokio::net::{TcpListener, TcpStream};
 use tokio::sync::watch;
 use tokio::task::{AbortHandle, JoinSet};
@@ -30,6 +31,8 @@ const FAREWELL: Duration = Duration::from_secs(2);
 const LAST_CALLS: Duration = Duration::from_secs(10);
 const MOST_UNPROVEN: usize = 1024;
 const READ_BUFFER: usize = 64 << 10;
+/// rustls asks for 4 KiB at a time, which would take five system calls for a usual review.
+const SOCKET_BUFFER: usize = 32 << 10;
 /// A stream that waits for memory must not use up the window of those that it waits for.
 const STREAM_WINDOW: u32 = 128 << 10;
 const STREAMS: u32 = 250;
@@ -143,7 +146,7 @@ impl Server {
         stream: TcpStream,
     ) -> Result<(), Box<dyn std::error::Error + Send + Sync>> {
         stream.set_nodelay(true)?;
-        let stream = timeout(HANDSHAKE, self.tls.accept(stream)).await??;
+        let stream = timeout(HANDSHAKE, self.tls.accept(BufReader::with_capacity(SOCKET_BUFFER, stream))).await??;
         let is_http2 = stream.get_ref().1.alpn_protocol() == Some(b"h2");
         let proven = Arc::new(AtomicBool::new(false));
         let service = service_fn(|request| self.clone().call(request, id, proven.clone()));
