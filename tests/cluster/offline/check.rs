@@ -40,7 +40,10 @@ fn replay(setup: Setup, wanted: fn(&str) -> bool) {
     let files =
         files.filter(|file| file.file_name().to_str().is_some_and(|name| name.ends_with(".yaml") && wanted(name)));
     let cases: Vec<_> = files.map(|file| fs::read_to_string(file.path()).unwrap()).collect();
-    let cases = cases.iter().filter(|case| !case.starts_with("# Expect: invalid"));
+    // Before 1.23 a StatefulSet's minReadySeconds is the server's own to refuse too.
+    let is_old = cluster.minor_version() < 23;
+    let is_invalid = |case: &str| case.starts_with("# Expect: invalid") || (is_old && case.contains("sts-minready"));
+    let cases = cases.iter().filter(|case| !is_invalid(case));
     let (mut old, new): (Vec<_>, Vec<_>) = cases.map(|case| case.split_once("\n---\n").unwrap()).unzip();
     assert!(new.len() > 5);
 

@@ -155,8 +155,10 @@ fn the_diff_of_an_unchanged_manifest_is_empty() {
     let Some(guarded) = shared::control_plane() else {
         return;
     };
+    // An older kubectl diffs managedFields too, whose time a server-side apply moves.
+    let sides = if guarded.cluster.minor_version() < 26 { &[""][..] } else { &["", "--server-side"] };
     for manifest in [web(8080).to_string(), Operator::plain(LEASE).manifest(), Operator::annotated(LEASE).manifest()] {
-        for side in ["", "--server-side"] {
+        for side in sides {
             let ns = guarded.cluster.namespace();
             ns.kubectl("create serviceaccount operator").ok();
             send(&ns, &format!("apply {side}"), &manifest);
