@@ -16,6 +16,7 @@ use crate::api;
 use crate::model::prose::listed;
 use crate::model::status::{InstanceStatus, Phase, Reason};
 use crate::model::{Cluster, InstanceKey};
+use crate::order::NO_MEMBERS;
 
 const POLL: Duration = Duration::from_millis(500);
 
@@ -116,7 +117,7 @@ impl Args {
         match &self.instance {
             _ if !instances.is_empty() => Ok(instances),
             Some(name) => Err(Failure(format!("{} has no instance {name}; `rollguard status` lists them", self.order))),
-            None => Err(Failure(format!("{} matches no workload, so there is nothing to wait for", self.order))),
+            None => Err(Failure(format!("{} has no members to wait for: {NO_MEMBERS}", self.order))),
         }
     }
 }

@@ -8,12 +8,12 @@ mod request;
 mod tests;
 mod verdict;
 
-pub(crate) use policy::{Mode, Policy};
+pub(crate) use policy::Policy;
 pub(crate) use request::{Objects, Request, Sender};
 pub(crate) use verdict::{Outcome, Ruling, Verdict};
 
 use crate::model::{Kind, WorkloadKey, names};
-use crate::rules::{self, Action, Check, Edit, Finding, RULES, Rule, annotation};
+use crate::rules::{self, Action, Check, Edit, Finding, Mode, RULES, Rule, annotation};
 pub(crate) use crate::rules::{Phase, World};
 
 pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world: World<'_>) -> Verdict {
@@ -25,7 +25,7 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
     let relaxed = policy
         .relaxed_by(world.cluster.namespace_label(&request.namespace, names::MODE), meta.annotations.get(names::SKIP));
     for rule in RULES.iter().copied().filter(|rule| rule.phase == phase) {
-        let findings = run(rule, request, world, &|other| relaxed.mode(other) == Mode::Enforce);
+        let findings = run(rule, request, world, &|other| relaxed.mode(other));
         if !findings.is_empty() {
             verdict.add(rule, relaxed.mode(rule), findings);
         }
@@ -43,7 +43,7 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
 pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) -> Vec<WorkloadKey> {
     match &request.objects {
         Objects::Workload(new, old) if !is_exempt(request, policy) => {
-            rules::peers(&request.change(new, old, world, &|_| true))
+            rules::peers(&request.change(new, old, world, &|_| Mode::Enforce))
         }
         _ => Vec::new(),
     }
@@ -55,13 +55,13 @@ fn is_exempt(request: &Request<'_>, policy: &Policy) -> bool {
     is_going || request.kind == Kind::Job || policy.exempts(&request.namespace, &request.sender)
 }
 
-fn run(rule: &Rule, request: &Request<'_>, world: World<'_>, enforces: &dyn Fn(&Rule) -> bool) -> Vec<Finding> {
+fn run(rule: &Rule, request: &Request<'_>, world: World<'_>, mode_of: &dyn Fn(&Rule) -> Mode) -> Vec<Finding> {
     match (rule.check, &request.objects) {
-        (Check::Service(check), Objects::Service(new, old)) => check(&request.change(new, old, world, enforces)),
+        (Check::Service(check), Objects::Service(new, old)) => check(&request.change(new, old, world, mode_of)),
         (Check::Workload(kinds, check), Objects::Workload(new, old)) if kinds.contains(&request.kind) => {
-            check(&request.change(new, old, world, enforces))
+            check(&request.change(new, old, world, mode_of))
         }
-        (Check::Order(check), Objects::Order(new, old)) => check(&request.change(new, old, world, enforces)),
+        (Check::Order(check), Objects::Order(new, old)) => check(&request.change(new, old, world, mode_of)),
         _ => Vec::new(),
     }
 }

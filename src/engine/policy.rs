@@ -8,18 +8,9 @@ use serde::{Deserialize, Deserializer};
 
 use super::request::Sender;
 use crate::model::prose::shortened;
-use crate::rules::{Control, Rule};
+use crate::rules::{Control, Mode, Rule};
 
 const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
-
-/// Weakest first.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) enum Mode {
-    Off,
-    Warn,
-    #[default]
-    Enforce,
-}
 
 /// The `--config` file.
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]

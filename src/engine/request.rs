@@ -6,7 +6,7 @@ use crate::model::json::{self, Json};
 use crate::model::meta::{AnyObject, Meta};
 use crate::model::view::{List, Text};
 use crate::model::{Kind, Service, Workload};
-use crate::rules::{Change, Rule, World};
+use crate::rules::{Change, Mode, Rule, World};
 
 pub(crate) struct Request<'a> {
     pub kind: Kind,
@@ -82,7 +82,7 @@ impl<'a> Request<'a> {
         new: &'c T,
         old: &'c Option<T>,
         world: World<'c>,
-        enforces: &'c dyn Fn(&Rule) -> bool,
+        mode_of: &'c dyn Fn(&Rule) -> Mode,
     ) -> Change<'c, T> {
         Change {
             kind: self.kind,
@@ -92,7 +92,7 @@ impl<'a> Request<'a> {
             new_json: self.new_json,
             old_json: self.old_json,
             world,
-            enforces,
+            mode_of,
         }
     }
 }

@@ -3,11 +3,10 @@
 use json_patch::PatchOperation;
 
 use super::patch::{self, PatchError};
-use super::policy::Mode;
 use crate::model::Kind;
 use crate::model::json::Json;
 use crate::model::prose::{printable, shortened};
-use crate::rules::{Action, Edit, Finding, Rule};
+use crate::rules::{Action, Edit, Finding, Mode, Rule};
 
 /// Past 4,096 characters of warnings in all, the API server cuts each one to 256.
 const MOST_MESSAGES: usize = 10;

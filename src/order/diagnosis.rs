@@ -5,7 +5,7 @@ use super::member::Member;
 use super::path::illegal_move;
 use crate::model::prose::listed;
 use crate::model::status::Reason;
-use crate::model::{Kind, WorkloadKey, WorkloadSummary};
+use crate::model::{Kind, Release, WorkloadKey, WorkloadSummary};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Diagnosis {
@@ -39,7 +39,11 @@ impl Member<'_> {
             let cure = format!("`kubectl rollout resume deployment/{}` continues it", key.name);
             Diagnosis::new(Reason::Paused, key, format!("{progress}; not on {version} yet: {left}; {cure}"))
         } else if !failing.is_empty() {
-            Diagnosis::new(Reason::PodFailing, key, format!("{progress}; failing: {failing}"))
+            Diagnosis::new(
+                Reason::PodFailing,
+                key,
+                format!("{progress}; failing: {failing}{}", self.abandoned_pod().unwrap_or_default()),
+            )
         } else if let Some(failure) = &self.workload.failure {
             Diagnosis::new(Reason::PodFailing, key, format!("{progress}; its pods cannot be created ({failure})"))
         } else if behind && partition > 0 && updated >= desired.saturating_sub(partition) {
@@ -50,6 +54,16 @@ impl Member<'_> {
         } else {
             Diagnosis::new(Reason::NoProgress, key, progress)
         }
+    }
+
+    /// A StatefulSet waits for a broken pod to become Ready, even once its template has moved on.
+    fn abandoned_pod(&self) -> Option<String> {
+        let is_abandoned = |release: &Release| {
+            [Some(&self.target), self.completed].into_iter().flatten().all(|wanted| wanted.version != release.version)
+        };
+        let (pod, release) = self.pods.iter().find(|(pod, release)| !pod.ready && is_abandoned(release))?;
+        (self.workload.key.kind == Kind::StatefulSet && self.completed.is_some())
+            .then(|| format!("; {} is still on {} and will not be replaced: delete it", pod.name, release.version))
     }
 
     /// At zero replicas Kubernetes takes the held template for the current one, and scales that up.
@@ -93,18 +107,16 @@ impl Lineup<'_> {
                 earlier.jobs.iter().find_map(|jobs| {
                     let release = jobs.release().filter(|release| self.in_lockstep(release, &member.started))?;
                     let name = WorkloadKey::new(Kind::Job, jobs.name());
-                    version.is_above(&release.version).then(|| (index, name, release.version.clone()))
+                    version.is_above(&release.version).then(|| (index, name, release.version.clone(), false))
                 })
             })
         };
         let member_below = || {
             let (index, earlier, below) = self.member_below(stage, &member.started)?;
-            Some((index, earlier.workload.key.clone(), below.clone()))
+            Some((index, earlier.workload.key.clone(), below.clone(), !version.is_above(&earlier.target.version)))
         };
-        let (index, earlier, below) = job_below().or_else(member_below)?;
-        Some(format!(
-            "is on {version}, ahead of {earlier} (stage {}) on {below}; bring {earlier} to {version}",
-            index + 1
-        ))
+        let (index, earlier, below, is_coming) = job_below().or_else(member_below)?;
+        let cure = if is_coming { String::new() } else { format!("; bring {earlier} to {version}") };
+        Some(format!("is on {version}, ahead of {earlier} (stage {}) on {below}{cure}", index + 1))
     }
 }

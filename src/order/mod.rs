@@ -16,4 +16,4 @@ pub(crate) use lineup::{Evidence, Lineup};
 pub(crate) use member::Member;
 pub(crate) use path::{IllegalMove, illegal_move};
 pub(crate) use plan::Plan;
-pub(crate) use report::order_status;
+pub(crate) use report::{NO_MEMBERS, order_status};

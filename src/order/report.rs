@@ -9,6 +9,8 @@ use crate::model::record::StoredOrder;
 use crate::model::status::{InstanceStatus, OrderStatus, Phase, Reason, Remembered};
 use crate::model::{Cluster, InstanceKey, Kind, OrderKey};
 
+pub(crate) const NO_MEMBERS: &str = "no workload has both the selector's labels and a listed value of componentLabel";
+
 // Together these keep a status under half of etcd's limit for one object.
 const LISTED_INSTANCES: usize = 50;
 const LISTED_MEMBERS: usize = 1000;
@@ -46,7 +48,7 @@ pub(crate) fn order_status<'s>(
         .map(|faults| ("InvalidOrder".into(), listed(faults.iter().map(|fault| fault.message()))));
     let (stalled, progressing, complete) =
         (invalid.or(describe(Phase::Stalled)), describe(Phase::Progressing), describe(Phase::Complete));
-    let unmatched = || ("NoMembers".into(), "no workload has both the selector's labels and a listed component".into());
+    let unmatched = || ("NoMembers".into(), NO_MEMBERS.into());
     let headline = stalled.clone().or(progressing.clone()).or(complete.clone()).unwrap_or_else(unmatched);
 
     let condition = |name: &str, holds: bool, cause: Option<(String, String)>| {

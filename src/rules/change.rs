@@ -2,7 +2,7 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Finding, Rule};
+use super::{Finding, Mode, Rule};
 use crate::model::cluster::Namespace;
 use crate::model::json::Json;
 use crate::model::{Cluster, Kind, Workload, WorkloadKey};
@@ -28,8 +28,8 @@ pub(crate) struct Change<'a, T> {
     pub new_json: Json<'a>,
     pub old_json: Json<'a>,
     pub world: World<'a>,
-    /// Whether another rule's repairs will be made too.
-    pub enforces: &'a dyn Fn(&Rule) -> bool,
+    /// For a rule that leaves a case to another, and must know that the other will act.
+    pub mode_of: &'a dyn Fn(&Rule) -> Mode,
 }
 
 impl<'a, T> Change<'a, T> {

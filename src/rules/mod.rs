@@ -26,6 +26,15 @@ pub(crate) enum Check {
     Order(fn(&Change<'_, AnyObject<'_>>) -> Vec<Finding>),
 }
 
+/// Weakest first.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Mode {
+    Off,
+    Warn,
+    #[default]
+    Enforce,
+}
+
 /// Where a rule's mode comes from.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Control {

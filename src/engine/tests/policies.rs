@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::sim::Answer;
-use super::{Sim, app, member, shop, with};
+use super::{Sim, app, member, order, shop, with};
 use crate::engine::Policy;
 
 fn change_selector(config: &str, namespace_mode: &str, skip: &str) -> Answer {
@@ -57,11 +57,10 @@ fn holding_follows_the_order_rule() {
 
     let mut sim = shop("1", "whenEarly: Hold");
     sim.policy = Policy::parse("mode: warn").unwrap();
-    let answer = sim.send(member("web", "2"));
-    assert!(
-        answer.denial.is_none() && !sim.is_held("web") && answer.warnings[0].contains("would have held 2"),
-        "{answer:?}"
-    );
+    sim.send(member("web", "2")).warns("would have held 2");
+    assert!(!sim.is_held("web"));
+    sim.send(order("{whenEarly: Hold, versions: {maxStep: Major}}")).passes();
+    sim.send(member("api", "3")).warns("would have denied: under UpgradeOrder/shop, version 1 to 3 skips");
 }
 
 #[test]

@@ -203,3 +203,15 @@ fn a_busy_member_hides_no_stall_and_a_fix_ends_one() {
     sim.put(with(sim.get("db"), "status: {updateRevision: more-memory}"));
     assert_is(&mut sim, Phase::Progressing, Reason::Rolling, "StatefulSet/db");
 }
+
+#[test]
+fn a_broken_pod_that_a_rollback_leaves_behind_is_named_with_its_cure() {
+    let mut sim = shop("1", "stallAfter: 1s");
+    sim.send(member("db", "9")).passes();
+    sim.run("db", &["1", "9?!"]);
+    sim.send(member("db", "1")).passes();
+    sim.run("db", &["1", "9?!"]);
+    sim.reconcile();
+    sim.pass(1);
+    assert_is(&mut sim, Phase::Stalled, Reason::PodFailing, "db-1 is still on 9 and will not be replaced: delete it");
+}

@@ -31,8 +31,10 @@ pub(super) fn findings(subject: &Subject, request: &Request<'_>) -> Vec<Finding<
     }
     if in_template.has(names::INJECTED_LEADER_PROBES) {
         let message = "its leader-election probes are injected, and its pods need rollguard's image to start";
-        let way_out =
-            format!("remove {} while rollguard runs, or replace it from its manifest afterwards", names::LEADER_LOCK);
+        let way_out = format!(
+            "remove {} while rollguard runs; afterwards it takes `kubectl replace`, not an apply",
+            names::LEADER_LOCK
+        );
         findings.push(relies("leader-probes", message, &way_out));
     }
     if annotations.has(names::DEADLOCK_GUARD) {

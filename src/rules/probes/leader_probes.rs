@@ -10,7 +10,7 @@ use crate::model::template::{Container, PodTemplate, Probe};
 use crate::model::view::Text;
 use crate::model::{Workload, names};
 use crate::rules::finding::template_annotation;
-use crate::rules::{Change, Check, Edit, Finding, Rule, WORKLOADS};
+use crate::rules::{Change, Check, Edit, Finding, Mode, Rule, WORKLOADS};
 
 pub(crate) const RULE: Rule =
     Rule::mutating("leader-probes", Check::Workload(WORKLOADS, check), include_str!("leader_probes.md"));
@@ -98,7 +98,7 @@ fn wraps_readiness(change: &Change<'_, Workload<'_>>) -> bool {
     Injection::wanted(change).is_some_and(|injection| {
         let readiness = command(&injection.container.readiness_probe);
         let will_wrap = || {
-            (change.enforces)(&RULE)
+            (change.mode_of)(&RULE) == Mode::Enforce
                 && injection.image.is_some()
                 && (injection.earlier.is_some() || change.rolls_pods())
         };

@@ -1,6 +1,7 @@
 //! The edits that stop a rollout and start it again, and who can be stopped.
 
 use super::moves::{Move, WorkloadChange};
+use crate::model::crd::WhenEarly;
 use crate::model::hold::{HOLDING_PARTITION, Hold, is_stopped};
 use crate::model::{Kind, WorkloadSummary, names};
 use crate::rules::{Edit, annotation};
@@ -24,6 +25,10 @@ pub(super) fn obstacle(new: &WorkloadSummary, step: &Move<'_>) -> Option<Obstacl
     } else {
         step.mover.is_half_rolled().then_some(Obstacle::HalfRolled)
     }
+}
+
+pub(super) fn can_hold(new: &WorkloadSummary, step: &Move<'_>) -> bool {
+    step.order.when_early == WhenEarly::Hold && !step.overridden && obstacle(new, step).is_none()
 }
 
 /// The user's own `paused` and `partition` as of this write, given those in the `earlier` record.

@@ -1,5 +1,6 @@
 //! A change, as each order that covers the workload sees it.
 
+use super::{upgrade_order, upgrade_path};
 use crate::model::hold::Hold;
 use crate::model::image::Images;
 use crate::model::order::Place;
@@ -96,7 +97,8 @@ impl<'u, 'a> Update<'u, 'a> {
 
     /// Whether `upgrade-path` denies this move, so that the order has nothing to add: waiting would not cure it.
     pub fn is_off_path(&self, step: &Move<'_>) -> bool {
-        step.breaks_path().is_some() && (self.change.enforces)(&super::upgrade_path::RULE)
+        let mode_of = self.change.mode_of;
+        step.breaks_path().is_some() && mode_of(&upgrade_path::RULE) >= mode_of(&upgrade_order::RULE)
     }
 
     /// The new object's hold, if it is in force and tells the truth about what has started.

@@ -1,7 +1,6 @@
-use super::holding::{obstacle, own_values, stop};
+use super::holding::{can_hold, own_values, stop};
 use super::moves::Update;
 use crate::model::Workload;
-use crate::model::crd::WhenEarly;
 use crate::model::hold::Hold;
 use crate::order::Turn;
 use crate::rules::{Change, Check, Control, Finding, Rule, WORKLOADS};
@@ -19,10 +18,8 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
             Turn::OpenSoFar => "the rest of the release may still arrive",
             Turn::Open | Turn::Return => return None,
         };
-        let holds =
-            step.order.when_early == WhenEarly::Hold && !step.overridden && obstacle(&update.new, &step).is_none();
         // Warnings come with a denial too, and "held" would be untrue.
-        if !holds || update.is_off_path(&step) {
+        if !can_hold(&update.new, &step) || update.is_off_path(&step) {
             return None;
         }
         let (paused, partition) = own_values(change, Hold::recorded_on(change.new).as_ref());

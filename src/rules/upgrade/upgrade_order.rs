@@ -1,10 +1,11 @@
-use super::holding::{Obstacle, obstacle};
+use super::holding::{Obstacle, can_hold, obstacle};
 use super::moves::{Move, Update, orders};
+use super::upgrade_hold;
 use crate::model::Workload;
 use crate::model::crd::WhenEarly;
 use crate::model::hold::ReleaseRequest;
 use crate::order::{Blocker, Turn};
-use crate::rules::{Change, Check, Finding, Rule, WORKLOADS};
+use crate::rules::{Change, Check, Finding, Mode, Rule, WORKLOADS};
 
 pub(crate) const RULE: Rule =
     Rule::validating("upgrade-order", Check::Workload(WORKLOADS, check), include_str!("upgrade_order.md"));
@@ -23,10 +24,16 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
         step.overridden || step.order.when_early == WhenEarly::Warn || same_target || !update.is_off_path(step)
     });
     let early = legal.filter_map(|step| match &step.turn {
+        Turn::Wait(_) if would_have_held(change, &update, &step) => None,
         Turn::Wait(blocker) => Some(judge(&update, &step, blocker, change.namespace)),
         _ => None,
     });
     early.collect()
+}
+
+/// In a trial nothing is held, which must not read as a denial to come.
+fn would_have_held(change: &Change<'_, Workload<'_>>, update: &Update<'_, '_>, step: &Move<'_>) -> bool {
+    [&RULE, &upgrade_hold::RULE].map(change.mode_of) == [Mode::Warn; 2] && can_hold(&update.new, step)
 }
 
 fn judge(update: &Update<'_, '_>, step: &Move<'_>, blocker: &Blocker, namespace: &str) -> Finding {
