@@ -1,6 +1,7 @@
 # Chart values that have cert-manager issue rollguard's certificate:
 #
-#   helm install rollguard charts/rollguard -n rollguard-system --create-namespace -f certs/cert-manager.yaml
+#   helm install rollguard charts/rollguard -n rollguard-system --create-namespace --wait \
+#     --set image.repository=registry.example/rollguard -f certs/cert-manager.yaml
 certificates:
   source: cert-manager
   lifetime: 2160h
