@@ -189,3 +189,12 @@ fn the_lock_is_not_offered_for_a_probe_that_cannot_be_wrapped() {
     let vault = app("Deployment", "readinessProbe: {httpGet: {port: 8200, path: /v1/sys/health}}");
     Sim::new().send(vault).warns("to avoid that, let standbys pass the readiness probe");
 }
+
+#[test]
+fn a_probe_that_is_no_longer_wrapped_gets_its_timeout_back() {
+    let mut sim = Sim::new();
+    sim.send(locked("lease/op")).warns("added");
+    let network = yaml("{exec: null, tcpSocket: {port: 80}}");
+    sim.edit("app", |app| json_patch::merge(&mut container(app)["readinessProbe"], &network)).passes();
+    assert_eq!(container(&mut sim.get("app"))["readinessProbe"], yaml("{tcpSocket: {port: 80}, timeoutSeconds: 1}"));
+}

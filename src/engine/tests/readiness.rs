@@ -38,14 +38,16 @@ fn only_evidence_gives_a_probe() {
         ("livenessProbe: {httpGet: {port: 80, host: 127.0.0.1}}", "[]", Err("")),
         ("livenessProbe: {httpGet: {port: 8200, scheme: HTTPS}}", "[]", Err("8200 is a TLS port")),
         (web, "[{port: 8, targetPort: web}, {port: 80}, {port: 53, protocol: UDP}]", Ok("tcp:80")),
-        ("", "[{port: 8, targetPort: 8080}]", Ok("tcp:8080")),
-        ("", "[{port: 80}, {port: 81}]", Err("it serves on several ports")),
+        ("command: [httpd, -p, '8080']", "[{port: 8, targetPort: 8080}]", Ok("tcp:8080")),
+        ("env: [{name: PORT, value: '80'}]", "[{port: 80}]", Ok("tcp:80")),
+        ("args: [work, '--api=http://app:80']", "[{port: 80}]", Err("")),
+        ("args: ['--web=:80', '--admin=0.0.0.0:81']", "[{port: 80}, {port: 81}]", Err("it serves on several ports")),
         (web, "[]", Err("nothing shows that it serves on port 80")),
         ("ports: [{containerPort: 53, protocol: UDP}]", "[{port: 53, protocol: UDP}]", Err("")),
-        ("", "[{port: 3306}]", Err("3306 is a database port")),
-        ("image: 'zoo/mysql:8'", "[{port: 13306}]", Err("13306 is a database port")),
+        ("ports: [{containerPort: 3306}]", "[{port: 3306}]", Err("3306 is a database port")),
+        ("image: 'zoo/mysql:8', args: [--port=13306]", "[{port: 13306}]", Err("13306 is a database port")),
         ("ports: [{name: pprof, containerPort: 81}]", "[{port: 81}]", Err("81 is a debug port")),
-        ("args: ['--listen=localhost:80']", "[{port: 80}]", Err("port 80 listens on loopback")),
+        (&format!("{web}, args: ['--listen=localhost:80']"), "[{port: 80}]", Err("port 80 listens on loopback")),
         (&format!("{web}, args: [--leader-elect]"), "[{port: 80}]", Err("")),
         (&format!("{web}, args: [--leader-elect=false]"), "[{port: 80}]", Ok("tcp:80")),
         (&format!("{web}, {operator}"), "[{port: 80}]", Err("")),
@@ -161,18 +163,19 @@ fn the_users_own_probe_wins() {
 fn a_port_that_moved_outside_the_template_is_followed_when_the_pods_roll() {
     let mut sim = Sim::new();
     sim.put(service("[{port: 80}]"));
-    sim.send(app("Deployment", "{}")).warns("tcp:80");
+    sim.send(app("Deployment", "ports: [{containerPort: 80}, {containerPort: 81}]")).warns("tcp:80");
     sim.put(service("[{port: 81}]"));
     sim.merge("app", "spec: {template: {metadata: {annotations: {checksum/config: new}}}}").passes();
     assert_eq!(record(&sim).unwrap(), "main=tcp:81");
 }
 
 #[test]
-fn a_headless_services_placeholder_port_is_no_evidence() {
+fn an_undeclared_port_that_moves_before_its_service_takes_the_probe_away() {
     let mut sim = Sim::new();
-    sim.put(with(service("[{port: 1234}]"), "spec: {clusterIP: None}"));
-    sim.send(app("Deployment", "{}")).passes();
-    assert_eq!(record(&sim), None);
+    sim.put(service("[{port: 80}]"));
+    sim.send(app("Deployment", "args: [--port=80]")).warns("tcp:80");
+    sim.edit("app", |app| container(app)["args"] = json!(["--port=81"])).warns("removed the injected readiness probe");
+    assert_eq!((record(&sim), probe(&sim)), (None, Value::Null));
 }
 
 #[test]
@@ -224,11 +227,12 @@ fn a_port_that_is_merely_still_declared_keeps_no_probe() {
         sim.put(service("[{port: 80}]"));
         sim.send(app("Deployment", "ports: [{containerPort: 80}, {containerPort: 82}]")).warns("tcp:80");
         sim.put(service(ports));
-        sim.edit("app", |app| container(app)["image"] = "zoo/app:2".into()).passes();
-        assert_eq!(record(&sim).as_deref(), expected);
+        let answer = sim.edit("app", |app| container(app)["image"] = "zoo/app:2".into());
+        assert_eq!((record(&sim).as_deref(), answer.warnings.is_empty()), (expected, expected.is_some()));
     }
     let mut sim = injected("{ports: [{containerPort: 8081}], args: ['--health-probe-bind-address=:8081']}");
-    sim.edit("app", |app| container(app)["args"] = json!(["--health-probe-bind-address=127.0.0.1:8081"])).passes();
+    sim.edit("app", |app| container(app)["args"] = json!(["--health-probe-bind-address=127.0.0.1:8081"]))
+        .warns("removed");
     assert_eq!((record(&sim), probe(&sim)), (None, Value::Null));
 }
 

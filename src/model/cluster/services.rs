@@ -54,11 +54,7 @@ mod tests {
     use crate::model::summary::Labels;
 
     fn service(app: &str) -> ServiceSummary {
-        ServiceSummary {
-            selector: Labels::new([("team", "zoo"), ("app", app)].into_iter()),
-            tcp_targets: Vec::new(),
-            headless: false,
-        }
+        ServiceSummary { selector: Labels::new([("team", "zoo"), ("app", app)].into_iter()), tcp_targets: Vec::new() }
     }
 
     #[test]

@@ -27,7 +27,7 @@ pub(super) fn findings(subject: &Subject, request: &Request<'_>) -> Vec<Finding<
     let in_template = &workload.spec.template.metadata.annotations;
     if in_template.has(names::INJECTED_READINESS) {
         let message = "its readiness probe is injected, and a replace without rollguard drops it";
-        findings.push(relies("readiness-probe", message, "copy the probe into the manifest"));
+        findings.push(relies("readiness-probe", message, "give the manifest a probe, with a timing of its own"));
     }
     if in_template.has(names::INJECTED_LEADER_PROBES) {
         let message = "its leader-election probes are injected, and its pods need rollguard's image to start";

@@ -20,7 +20,7 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     let way_out = if recurs {
         "remove it from the manifest: it fails on create"
     } else {
-        "a manifest that has it fails on create"
+        "if the manifest has it too, remove it there"
     };
     vec![Finding::repair(&pointer, message, way_out, vec![Edit::remove(&pointer)]).recurring_if(recurs)]
 }

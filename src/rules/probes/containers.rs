@@ -1,5 +1,7 @@
 //! Reading containers: which one serves, its flags and its ports.
 
+use std::collections::HashSet;
+
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use crate::model::image::ImageRef;
@@ -69,6 +71,18 @@ pub(super) fn health_address(words: &[String]) -> Option<(i32, bool)> {
     let (FlagValue::Joined(address) | FlagValue::Bare(address)) = flag(words, "health-probe-bind-address")?;
     let (host, port) = address.rsplit_once(':')?;
     Some((port.parse::<u16>().ok().filter(|port| *port > 0)?.into(), !is_loopback(host)))
+}
+
+/// The numbers that the command line or `PORT` may give it to listen on, as in `-p 80` and `--listen=:80`.
+pub(super) fn configured_ports(container: &Container<'_>) -> HashSet<i32> {
+    let (words, variables) = (words(container), container.env.or_default());
+    let port = variables.iter().filter(|variable| variable.name == "PORT").map(|variable| variable.value.as_str());
+    let values = words.iter().filter_map(|word| word.rsplit('=').next()).chain(port);
+    let addresses = values.map(|value| value.rsplit_once(':').unwrap_or(("", value)));
+    addresses
+        .filter(|(host, _)| matches!(*host, "" | "0.0.0.0" | "[::]"))
+        .filter_map(|(_, port)| port.parse().ok())
+        .collect()
 }
 
 pub(super) fn is_loopback(host: &str) -> bool {

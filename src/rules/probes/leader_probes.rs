@@ -172,6 +172,8 @@ fn inject(template: &PodTemplate<'_>, injection: &Injection<'_, '_>) -> Vec<Find
         };
         edits.push(Edit::set(at("readinessProbe/exec/command"), wrapped.collect::<Value>()));
         edits.push(Edit::set(at("readinessProbe/timeoutSeconds"), timeout.max(READINESS_TIMEOUT)));
+    } else {
+        edits.extend(earlier.as_ref().and_then(|earlier| restore_timeout(*index, container, earlier)));
     }
     if watches_leader {
         edits.push(Edit::set(at("livenessProbe/exec/command"), probe_command("alive").to_vec()));
@@ -210,16 +212,15 @@ fn remove(template: &PodTemplate<'_>, record: &Record) -> Finding {
                 unwrapped(&readiness).iter().map(|word| word.as_str()).collect::<Value>(),
             ));
         }
-        let is_raised =
-            container.readiness_probe.as_ref().is_some_and(|probe| probe.timeout_seconds == Some(READINESS_TIMEOUT));
-        edits.extend(
-            record
-                .timeout_seconds
-                .filter(|_| is_raised)
-                .map(|timeout| Edit::set(at("readinessProbe/timeoutSeconds"), timeout)),
-        );
+        edits.extend(restore_timeout(index, container, record));
     }
     Finding::silent_repair(pointer, "removed the leader-election probes", edits)
+}
+
+fn restore_timeout(index: usize, container: &Container<'_>, record: &Record) -> Option<Edit> {
+    let is_raised = container.readiness_probe.as_ref()?.timeout_seconds == Some(READINESS_TIMEOUT);
+    let own = record.timeout_seconds.filter(|_| is_raised)?;
+    Some(Edit::set(container_pointer(index, "readinessProbe/timeoutSeconds"), own))
 }
 
 fn withdraw_liveness(index: usize, container: &Container<'_>) -> Vec<Edit> {

@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::containers::{applications, declares, health_address, is_loopback, port_number, words};
+use super::containers::{applications, configured_ports, declares, health_address, is_loopback, port_number, words};
 use super::election::may_elect;
 use super::handler::{Handler, Protocol, Wish};
 use crate::model::image::ImageRef;
@@ -39,8 +39,6 @@ pub(super) struct Inquiry<'i, 'a> {
     /// Where Services send TCP traffic on these pods, by number and by name.
     numbered: BTreeMap<i32, &'i IntOrString>,
     named: BTreeMap<&'i str, &'i IntOrString>,
-    /// The numbered ones of Services that are not headless.
-    routed: BTreeMap<i32, &'i IntOrString>,
 }
 
 impl<'i, 'a> Inquiry<'i, 'a> {
@@ -51,19 +49,14 @@ impl<'i, 'a> Inquiry<'i, 'a> {
             .or_else(|| change.world.cluster.namespace_label(change.namespace, names::READINESS));
         let labels = &template.metadata.labels;
         let selecting = change.neighbours().into_iter().flat_map(|namespace| namespace.services_selecting(labels));
-        let (mut numbered, mut named, mut routed) = (BTreeMap::new(), BTreeMap::new(), BTreeMap::new());
-        for service in selecting {
-            for target in &service.tcp_targets {
-                match target {
-                    IntOrString::Int(number) => {
-                        numbered.insert(*number, target);
-                        routed.extend((!service.headless).then_some((*number, target)));
-                    }
-                    IntOrString::String(name) => drop(named.insert(name.as_str(), target)),
-                }
-            }
+        let (mut numbered, mut named) = (BTreeMap::new(), BTreeMap::new());
+        for target in selecting.flat_map(|service| &service.tcp_targets) {
+            match target {
+                IntOrString::Int(number) => numbered.insert(*number, target),
+                IntOrString::String(name) => named.insert(name.as_str(), target),
+            };
         }
-        Self { template, wish: wish.and_then(Wish::parse), numbered, named, routed }
+        Self { template, wish: wish.and_then(Wish::parse), numbered, named }
     }
 
     /// The container that declares the port which the annotation names.
@@ -168,9 +161,15 @@ impl<'i, 'a> Inquiry<'i, 'a> {
     /// By number, each as its Service spells it.
     fn served_ports(&self, container: &Container<'_>) -> BTreeMap<i32, &'i IntOrString> {
         let ports = container.ports.or_default();
-        // A port need not be declared, but then only a pod's sole container is known to own it.
-        if ports.is_empty() && self.template.spec.containers.len() == 1 {
-            return self.routed.clone();
+        // A port need not be declared, but a worker that only shares the Service's labels declares none either.
+        if ports.is_empty() && !self.numbered.is_empty() {
+            let told = configured_ports(container);
+            return self
+                .numbered
+                .iter()
+                .filter(|(number, _)| told.contains(number))
+                .map(|(n, port)| (*n, *port))
+                .collect();
         }
         let served = ports.iter().filter(|port| port.is_tcp()).filter_map(|port| {
             let target = self.numbered.get(&port.container_port).or(self.named.get(port.name.as_str()))?;

@@ -117,6 +117,13 @@ fn maintain<'a>(change: &Change<'a, Workload<'a>>, record: &Record, found: Found
         }
         None => edits.push(Edit::remove(&pointer)),
     }
+    if handler.is_none() && !is_declined(change) {
+        let message = format!(
+            "removed the injected readiness probe {} from {}: its evidence is gone",
+            record.handler, container.name
+        );
+        return vec![Finding::repair(pointer, message, format!("add one, or set {}", names::READINESS), edits)];
+    }
     let is_needless = edits.len() == 1 && found != Found::Lost;
     let message = format!("kept the injected readiness probe of {} in step", container.name);
     (!is_needless).then(|| repair(&message, edits)).into_iter().collect()
@@ -151,18 +158,22 @@ fn is_unchanged(change: &Change<'_, Workload<'_>>, record: &Record) -> bool {
         && as_written(change.new_json) == as_written(change.old_json)
 }
 
+/// Whether the annotation says `off`, or has just been taken away.
+fn is_declined(change: &Change<'_, Workload<'_>>) -> bool {
+    let wish = |workload: &Workload<'_>| Wish::parse(workload.spec.template.annotation(names::READINESS)?);
+    wish(change.new).map_or_else(|| change.old.and_then(wish).is_some(), |wish| wish == Wish::Off)
+}
+
 /// The handler for the container as it is now.
 fn follow<'a>(change: &Change<'a, Workload<'a>>, record: &Record, container: &Container<'a>) -> Option<Handler> {
-    let old = change.old.map(|old| &old.spec.template);
-    let had_wish = old.and_then(|old| Wish::parse(old.annotation(names::READINESS)?)).is_some();
-    if had_wish && change.new.spec.template.annotation(names::READINESS).is_none() {
+    if is_declined(change) {
         return None;
     }
     let inquiry = Inquiry::new(change);
     match (inquiry.conclude(container), &record.handler) {
         (Conclusion::Probe(handler, _), _) => Some(handler),
         (Conclusion::NoEvidence(_), Handler { protocol: Protocol::Tcp, port }) => {
-            let (_, before) = old?.container(&record.container)?;
+            let (_, before) = change.old?.spec.template.container(&record.container)?;
             inquiry.successor(port, before, container).map(Handler::tcp)
         }
         _ => None,
