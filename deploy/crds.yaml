@@ -488,11 +488,12 @@ spec:
                         were left running.
                       nullable: true
                       type: boolean
-                    previousVersion:
-                      description: The version that the Jobs succeeded with before
-                        this one.
-                      nullable: true
-                      type: string
+                    previousVersions:
+                      description: 'For Jobs: versions that ran before this one and
+                        have no order against it.'
+                      items:
+                        type: string
+                      type: array
                     repository:
                       type: string
                     time:
@@ -1057,11 +1058,12 @@ spec:
                         were left running.
                       nullable: true
                       type: boolean
-                    previousVersion:
-                      description: The version that the Jobs succeeded with before
-                        this one.
-                      nullable: true
-                      type: string
+                    previousVersions:
+                      description: 'For Jobs: versions that ran before this one and
+                        have no order against it.'
+                      items:
+                        type: string
+                      type: array
                     repository:
                       type: string
                     time:

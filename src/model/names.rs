@@ -35,5 +35,6 @@ pub(crate) const DEADLOCK_GUARD: &str = "rollguard.dev/deadlock-guard";
 
 pub(crate) const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 pub(crate) const DEPLOYMENT_REVISION: &str = "deployment.kubernetes.io/revision";
+pub(crate) const HELM_HOOK: &str = "helm.sh/hook";
 pub(crate) const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";

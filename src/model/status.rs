@@ -101,9 +101,9 @@ pub(crate) struct Remembered {
     /// True when no container matched `versions.image`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub foreign: Option<bool>,
-    /// The version that the Jobs succeeded with before this one.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    pub previous_version: Option<String>,
+    /// For Jobs: versions that ran before this one and have no order against it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub previous_versions: Vec<String>,
     /// True when the workload was deleted, and its pods were left running.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub orphaned: Option<bool>,

@@ -85,6 +85,7 @@ pub(crate) struct WorkloadSummary {
     pub between_revisions: bool,
     /// Of its template, as its controller last saw it.
     pub revision: Box<str>,
+    pub helm_hook: bool,
     /// When a Job succeeded.
     pub succeeded: Option<Timestamp>,
     /// When a Job failed.
@@ -122,6 +123,7 @@ impl WorkloadSummary {
             ready: status.ready_replicas,
             between_revisions: status.current_revision != status.update_revision,
             revision: meta.annotations.get(names::DEPLOYMENT_REVISION).unwrap_or(&status.update_revision).into(),
+            helm_hook: meta.annotations.has(names::HELM_HOOK),
             succeeded: ended("Complete"),
             failed: ended("Failed"),
             failure: condition("Failed").or(condition("ReplicaFailure")).map(Condition::cause),
@@ -256,8 +258,6 @@ impl PodSummary {
 pub(crate) struct ServiceSummary {
     pub selector: Labels,
     pub tcp_targets: Vec<IntOrString>,
-    /// Its ports are often placeholders, since it only gives pods their DNS names.
-    pub headless: bool,
 }
 
 impl ServiceSummary {
@@ -267,6 +267,6 @@ impl ServiceSummary {
         selector.iter().next()?;
         let tcp = service.spec.ports.iter().filter(|port| port.protocol() == "TCP");
         let tcp_targets = tcp.map(|port| port.target_port.get().unwrap_or(IntOrString::Int(port.port))).collect();
-        Some(Self { selector, tcp_targets, headless: service.spec.is_headless() })
+        Some(Self { selector, tcp_targets })
     }
 }

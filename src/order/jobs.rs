@@ -10,19 +10,19 @@ pub(crate) struct Jobs<'c> {
     pub component: &'c str,
     /// The last success, and when it was.
     pub succeeded: Option<(Release, Timestamp)>,
-    /// The version of the success before that.
-    previous: Option<&'c Version>,
+    /// Versions that ran before it.
+    previous: &'c [Version],
     /// Those that still exist, oldest first.
     present: Vec<(&'c WorkloadSummary, Release)>,
 }
 
 impl<'c> Jobs<'c> {
     pub(super) fn new(component: &'c str) -> Self {
-        Self { component, succeeded: None, previous: None, present: Vec::new() }
+        Self { component, succeeded: None, previous: &[], present: Vec::new() }
     }
 
     pub(super) fn recall(&mut self, memory: &'c Memory) {
-        (self.succeeded, self.previous) = (Some((memory.release.clone(), memory.time)), memory.previous.as_ref());
+        (self.succeeded, self.previous) = (Some((memory.release.clone(), memory.time)), &memory.previous);
     }
 
     pub(super) fn add(&mut self, job: &'c WorkloadSummary, release: Release) {
@@ -62,9 +62,9 @@ impl<'c> Jobs<'c> {
         self.unfinished().map(|(_, release)| release).or(self.succeeded.as_ref().map(|(release, _)| release))
     }
 
-    /// Whether `version` is the one that they have left. Where tags have no order, nothing else tells a rollback.
+    /// Whether `version` ran before their last success. Where tags have no order, nothing else tells a rollback.
     pub fn came_from(&self, version: &Version) -> bool {
-        self.previous == Some(version) && self.release().is_some_and(|last| !version.is_above(&last.version))
+        self.previous.contains(version) && self.unfinished().is_none_or(|(_, release)| release.version != *version)
     }
 
     pub fn name(&self) -> &str {

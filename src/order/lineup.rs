@@ -28,6 +28,7 @@ pub(crate) struct Lineup<'c> {
     pub stages: Vec<StageMembers<'c>>,
     pub now: Timestamp,
     pub(super) unconfirmed: bool,
+    cluster: &'c Cluster,
     namespace: Option<&'c Namespace>,
     instance: Option<&'c Instance>,
 }
@@ -58,7 +59,7 @@ impl<'c> Lineup<'c> {
         let empty = |spec| StageMembers { spec, members: Vec::new(), jobs: Vec::new(), orphans: Vec::new() };
         let stages = order.stages.iter().map(empty).collect();
         let unconfirmed = matches!(evidence, Evidence::Unconfirmed);
-        let mut lineup = Self { order, key, stages, now, unconfirmed, namespace, instance };
+        let mut lineup = Self { order, key, stages, now, unconfirmed, cluster, namespace, instance };
 
         let memories = instance.iter().flat_map(|instance| &instance.memories);
         let memories = memories.filter_map(|memory| Some((order.stage_of(&memory.component)?, memory)));
@@ -91,6 +92,16 @@ impl<'c> Lineup<'c> {
         let pods = self.namespace.map_or(&[][..], |namespace| namespace.pods_of(&workload.key));
         let memory = self.instance.and_then(|instance| instance.memory(&workload.key, ""));
         Member::new(self.order, workload, tracked, pods, memory, self.now)
+    }
+
+    /// The lineups of the other orders that cover `workload`, with its stage in each.
+    pub(super) fn others(&self, workload: &WorkloadSummary) -> impl Iterator<Item = (usize, Self)> {
+        let others = self.cluster.orders_in(&self.key.namespace).filter(|order| order.key != self.order.key);
+        others.filter_map(|order| {
+            let place = order.place(|label| workload.labels.get(label))?;
+            let key = InstanceKey::new(&order.key, &self.key.namespace, place.instance);
+            Some((place.stage, Self::of(self.cluster, order, key, &Evidence::Snapshot, self.now)))
+        })
     }
 
     /// Every Deployment and StatefulSet, with the index of its stage.

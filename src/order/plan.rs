@@ -5,10 +5,12 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::diagnosis::Diagnosis;
 use super::gate::Turn;
-use super::lineup::Lineup;
+use super::jobs::Jobs;
+use super::lineup::{Lineup, StageMembers};
+use super::member::Member;
 use super::stages::Stages;
 use crate::model::crd::WhenEarly;
-use crate::model::status::{InstanceStatus, Phase, Reason, State};
+use crate::model::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
 use crate::model::{Kind, WorkloadKey};
 
 /// Watches of different kinds lag behind each other, which can look like a broken order for a moment.
@@ -99,12 +101,20 @@ impl Planner<'_, '_> {
 
     fn rolling(&self) -> Option<(Reason, String)> {
         let message = self.lineup.stages.iter().find_map(|stage| {
-            let job = stage.jobs.iter().find(|jobs| jobs.unfinished().is_some());
+            let job = stage.jobs.iter().find(|jobs| jobs.unfinished().is_some() && !self.is_left_over(jobs));
             let member = stage.members.iter().find(|member| !member.is_held() && !member.is_complete());
             (job.map(|jobs| format!("Job/{} {}", jobs.name(), jobs.progress())))
                 .or(member.map(|member| format!("{} {}", member.workload.key, member.progress())))
         })?;
         Some((Reason::Rolling, message))
+    }
+
+    /// Helm keeps the hook that failed an upgrade. As a stall it would fail the rollback too.
+    fn is_left_over(&self, jobs: &Jobs<'_>) -> bool {
+        jobs.unfinished().is_some_and(|(job, release)| {
+            let waits = |member: &Member<'_>| member.is_held() || member.target.version == release.version;
+            job.helm_hook && job.failed.is_some() && !self.lineup.members().any(|(_, member)| waits(member))
+        })
     }
 
     fn soak(&mut self) -> Option<(Reason, String)> {
@@ -136,44 +146,43 @@ impl Planner<'_, '_> {
     }
 
     fn completion(&self) -> (Reason, String) {
-        let message = match self.stages.list.iter().position(|stage| stage.state == State::Missing) {
-            Some(index) => format!("nothing is rolling; the required stage {} has no members", index + 1),
-            None => "every stage is complete".into(),
-        };
-        (Reason::Complete, message)
+        let remark = (1..).zip(&self.stages.list).find_map(|(number, stage)| match stage.state {
+            State::Missing => Some(format!("nothing is rolling; the required stage {number} has no members")),
+            State::Failed => {
+                Some(format!("nothing is rolling; stage {number} has a failed hook that no member followed"))
+            }
+            _ => None,
+        });
+        (Reason::Complete, remark.unwrap_or_else(|| "every stage is complete".into()))
     }
 
     /// The first member that has failed, or has rolled without progress for `stallAfter`.
     fn stuck_member(&mut self) -> Option<Diagnosis> {
-        let (lineup, stages) = (self.lineup, self.stages);
-        let members = lineup
-            .stages
-            .iter()
-            .zip(&stages.list)
-            .flat_map(|(stage, status)| status.members.iter().map(move |member| (stage, member)));
-        let (stage, stuck) = members.into_iter().find(|(_, member)| {
-            let is_overdue = member
-                .last_progress_time
-                .as_ref()
-                .is_some_and(|time| self.has_passed(time.0, lineup.order.stall_after));
-            member.state == State::Failed || is_overdue
-        })?;
+        let lineup = self.lineup;
+        lineup.stages.iter().zip(&self.stages.list).find_map(|(stage, status)| {
+            status.members.iter().find_map(|member| {
+                let since = member.last_progress_time.as_ref();
+                let is_overdue = since.is_some_and(|time| self.has_passed(time.0, lineup.order.stall_after));
+                (is_overdue || member.state == State::Failed).then(|| self.diagnose(stage, member))?
+            })
+        })
+    }
+
+    fn diagnose(&self, stage: &StageMembers<'_>, stuck: &MemberStatus) -> Option<Diagnosis> {
         let key = WorkloadKey::new(stuck.kind, &stuck.name);
         if key.kind != Kind::Job {
-            return stage.members.iter().find(|member| member.workload.key == key).map(|member| member.diagnose());
+            return stage.members.iter().find(|member| member.workload.key == key).map(Member::diagnose);
         }
+        let jobs = stage.jobs.iter().find(|jobs| jobs.name() == stuck.name && !self.is_left_over(jobs))?;
         let reason = if stuck.state == State::Failed { Reason::JobFailed } else { Reason::NoProgress };
-        stage
-            .jobs
-            .iter()
-            .find(|jobs| jobs.name() == stuck.name)
-            .map(|jobs| Diagnosis::new(reason, &key, jobs.progress()))
+        Some(Diagnosis::new(reason, &key, jobs.progress()))
     }
 
     /// A hold that has waited for `stallAfter` while nothing moved.
     fn blocked_hold(&mut self) -> Option<Diagnosis> {
         let ((_, message), (_, member)) =
             self.holding().zip(self.lineup.members().find(|(_, member)| member.is_held()))?;
+        let message = format!("{message}; `rollguard release` ends a hold");
         self.has_passed(self.stages.last_progress, self.lineup.order.stall_after).then(|| Diagnosis {
             reason: Reason::Blocked,
             workload: member.workload.key.clone(),

@@ -110,18 +110,5 @@ fn remembered(cluster: &Cluster, order: &OrderKey) -> Vec<Remembered> {
         kept.sort_by_key(|(_, instance, memory)| std::cmp::Reverse((!instance.members.is_empty(), memory.time)));
         kept.truncate(REMEMBERED);
     }
-    let stored = kept.into_iter().map(|(key, _, memory)| Remembered {
-        namespace: key.namespace.to_string(),
-        instance: key.name.to_string(),
-        component: memory.component.to_string(),
-        kind: memory.workload.kind,
-        name: memory.workload.name.to_string(),
-        version: memory.release.version.to_string(),
-        repository: memory.release.repository.to_string(),
-        foreign: memory.release.foreign.then_some(true),
-        previous_version: memory.previous.as_ref().map(ToString::to_string),
-        orphaned: memory.orphaned.then_some(true),
-        time: Time(memory.time),
-    });
-    stored.collect()
+    kept.into_iter().map(|(key, _, memory)| memory.stored(key)).collect()
 }

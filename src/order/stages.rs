@@ -71,8 +71,16 @@ impl Lineup<'_> {
         match self.turn(stage, member, &member.target) {
             Turn::Wait(blocker) => blocker.situation,
             Turn::OpenSoFar => "the rest of the release to arrive".into(),
-            Turn::Open | Turn::Return => "its release".into(),
+            Turn::Open | Turn::Return => self.other_order_blocker(member).unwrap_or_else(|| "its release".into()),
         }
+    }
+
+    fn other_order_blocker(&self, member: &Member<'_>) -> Option<String> {
+        self.others(member.workload).find_map(|(stage, other)| {
+            let member = other.member(member.workload);
+            let Turn::Wait(blocker) = other.turn(stage, &member, &member.target) else { return None };
+            Some(format!("{}, where {}", other.order.key, blocker.situation))
+        })
     }
 
     /// The version of the nearest earlier member, if a member with this `target` has yet to be sent it.

@@ -465,10 +465,11 @@ spec:
                       description: True when the workload was deleted, and its pods were left running.
                       nullable: true
                       type: boolean
-                    previousVersion:
-                      description: The version that the Jobs succeeded with before this one.
-                      nullable: true
-                      type: string
+                    previousVersions:
+                      description: "For Jobs: versions that ran before this one and have no order against it."
+                      items:
+                        type: string
+                      type: array
                     repository:
                       type: string
                     time:
@@ -1011,10 +1012,11 @@ spec:
                       description: True when the workload was deleted, and its pods were left running.
                       nullable: true
                       type: boolean
-                    previousVersion:
-                      description: The version that the Jobs succeeded with before this one.
-                      nullable: true
-                      type: string
+                    previousVersions:
+                      description: "For Jobs: versions that ran before this one and have no order against it."
+                      items:
+                        type: string
+                      type: array
                     repository:
                       type: string
                     time:

@@ -2,8 +2,11 @@
 
 use serde_json::{Value, json};
 
+use super::sim::NAMESPACE;
 use super::{Sim, member, order, shop, with};
 use crate::model::hold::ReleaseRequest;
+use crate::model::{InstanceKey, OrderKey};
+use crate::order::{Evidence, Lineup};
 
 const HOLD: &str = "whenEarly: Hold";
 const DB_LAST: &str = "{whenEarly: Hold, stages: [{components: [api]}, {components: [db]}]}";
@@ -239,4 +242,24 @@ fn pods_that_were_orphaned_still_count_and_a_plain_delete_skips_the_stage() {
     let mut sim = deleted("orphan");
     sim.pass(600);
     assert_eq!(sim.reconcile().release.len(), 1);
+}
+
+#[test]
+fn a_hold_that_takes_a_services_endpoints_says_so() {
+    let mut sim = shop("1.0", HOLD);
+    sim.put(super::yaml("{kind: Service, metadata: {name: web}, spec: {selector: {app: app, version: two}}}"));
+    let answer = sim.send(with(member("web", "2.0"), "spec: {template: {metadata: {labels: {version: two}}}}"));
+    assert!(sim.is_held("web") && answer.warnings[1].contains("a Service selects version=two"), "{answer:?}");
+}
+
+#[test]
+fn a_hold_for_another_order_names_that_order() {
+    let mut sim = shop("1.0", HOLD);
+    let contrary = order("{whenEarly: Hold, stages: [{components: [web]}, {components: [db]}]}");
+    sim.send(with(contrary, "metadata: {name: contrary}")).passes();
+    sim.send(member("db", "2.0")).warns("held");
+    let (key, now) = (InstanceKey::new(&OrderKey::new(NAMESPACE, "shop"), NAMESPACE, ""), sim.now);
+    let order = sim.cluster.order(&key.order).unwrap().order.as_ref().unwrap();
+    let message = Lineup::of(&sim.cluster, order, key, &Evidence::Snapshot, now).plan(None).status.message;
+    assert!(message.ends_with("UpgradeOrder/contrary, where Deployment/web (stage 1) runs 1.0"), "{message}");
 }

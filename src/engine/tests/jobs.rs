@@ -3,6 +3,7 @@
 use serde_json::Value;
 
 use super::{Sim, member, shop, with};
+use crate::model::status::Reason;
 
 const JOB_FIRST: &str = "stages: [{components: [schema], required: true}, {components: [api]}]";
 
@@ -61,14 +62,30 @@ fn a_job_that_hangs_on_another_version_is_replaced_by_a_later_success() {
 fn a_rollback_between_builds_needs_no_job() {
     let [old, new, next] = ["1.0.0_561_2d21d97", "1.0.0_562_9f3c1aa", "1.0.0_563_77ab0c1"];
     let mut sim = shop(old, JOB_FIRST);
-    for tag in [old, new] {
+    for tag in [new, next] {
+        sim.send(member("api", tag)).is_denied(&format!("at {tag} first"));
         succeed(&mut sim, "schema", tag);
         sim.delete(&job("schema", tag));
         sim.send(member("api", tag)).passes();
         sim.complete("api");
+        sim.reconcile();
+        sim.restart();
+        sim.send(member("api", old)).passes();
+        sim.complete("api");
     }
-    sim.reconcile();
-    sim.restart();
-    sim.send(member("api", next)).is_denied(&format!("run Job/schema at {next} first"));
-    sim.send(member("api", old)).passes();
+}
+
+#[test]
+fn a_failed_job_is_a_stall_unless_it_is_the_hook_of_an_upgrade_that_was_never_sent() {
+    for (annotations, sent, expected) in [
+        ("{}", "1.0", Reason::JobFailed),
+        ("{helm.sh/hook: pre-upgrade}", "2.0", Reason::JobFailed),
+        ("{helm.sh/hook: pre-upgrade}", "1.0", Reason::Complete),
+    ] {
+        let mut sim = shop("1.0", &format!("{{whenEarly: Hold, {JOB_FIRST}}}"));
+        sim.send(with(job("schema", "2.0"), &format!("metadata: {{annotations: {annotations}}}"))).passes();
+        sim.end_job("schema", "Failed");
+        sim.send(member("api", sent));
+        assert_eq!(sim.reconcile().status.reason, expected, "{annotations} {sent}");
+    }
 }

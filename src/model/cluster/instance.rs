@@ -2,8 +2,8 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::Cluster;
-use crate::model::{Kind, Order, OrderKey, Release, Version, WorkloadKey, WorkloadSummary};
+use super::{Cluster, Memory};
+use crate::model::{Kind, Order, OrderKey, WorkloadKey, WorkloadSummary};
 
 /// How long a deleted member's version is kept, for a create that follows a delete.
 const KEEP_DEPARTED: SignedDuration = SignedDuration::from_hours(24);
@@ -26,37 +26,6 @@ pub(crate) struct Instance {
     /// Sorted.
     pub members: Vec<WorkloadKey>,
     pub memories: Vec<Memory>,
-}
-
-/// The last version that a member completed, or that any Job of a component succeeded with.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Memory {
-    /// Without a name for Jobs.
-    pub workload: WorkloadKey,
-    pub component: Box<str>,
-    pub release: Release,
-    /// When a Job succeeded, or when a workload was last seen to change or go.
-    pub time: Timestamp,
-    /// The version that the Jobs succeeded with before this one.
-    pub previous: Option<Version>,
-    /// The workload was deleted, and its pods were left running.
-    pub orphaned: bool,
-}
-
-impl Memory {
-    fn is_about(&self, workload: &WorkloadKey, component: &str) -> bool {
-        match workload.kind {
-            Kind::Job => self.workload.kind == Kind::Job && *self.component == *component,
-            _ => self.workload == *workload,
-        }
-    }
-
-    /// Takes in another success of the same Jobs, earlier or later.
-    fn add_success(&mut self, other: Self) {
-        let older = if other.time >= self.time { std::mem::replace(self, other) } else { other };
-        let differs = older.release.version != self.release.version;
-        self.previous = self.previous.take().or(if differs { Some(older.release.version) } else { older.previous });
-    }
 }
 
 impl Instance {
@@ -85,7 +54,15 @@ impl Instance {
         };
         if let Some((key, time)) = completion {
             let (component, release) = (component.into(), order.release(&workload.images));
-            let memory = Memory { workload: key, component, release, time, previous: None, orphaned: false };
+            let mut memory = Memory { workload: key, component, release, time, previous: Vec::new(), orphaned: false };
+            if workload.key.kind == Kind::Job
+                && self.memory(&workload.key, &memory.component).is_none_or(|known| known.time < time)
+            {
+                // What the members ran when it succeeded is what a rollback returns to.
+                let members = self.memories.iter().filter(|other| other.workload.kind != Kind::Job);
+                let ran: Vec<_> = members.filter(|other| other.release.shares_repository(&memory.release)).collect();
+                memory.add_previous(ran.into_iter().map(|other| other.release.version.clone()));
+            }
             self.remember(memory, |known, new| known.release == new.release);
         }
         if let Some(memory) = self.memories.iter_mut().find(|memory| memory.workload == workload.key) {
@@ -177,21 +154,9 @@ impl Cluster {
     pub(super) fn recall(&mut self, key: &OrderKey) {
         let Some(status) = self.orders.get(key).map(|stored| stored.status.clone()) else { return };
         for stored in &status.remembered {
-            let memory = Memory {
-                workload: WorkloadKey::new(stored.kind, &stored.name),
-                component: stored.component.as_str().into(),
-                release: Release {
-                    version: Version::parse(&stored.version),
-                    repository: stored.repository.as_str().into(),
-                    foreign: stored.foreign.unwrap_or_default(),
-                },
-                time: stored.time.0,
-                previous: stored.previous_version.as_deref().map(Version::parse),
-                orphaned: stored.orphaned.unwrap_or_default(),
-            };
             let instance =
                 self.instances.entry(InstanceKey::new(key, &stored.namespace, &stored.instance)).or_default();
-            instance.remember(memory, |_, _| true);
+            instance.remember(Memory::recalled(stored), |_, _| true);
         }
     }
 

@@ -1,6 +1,7 @@
 //! The snapshot: summaries of what the cluster runs, indexed by the instances that orders define.
 
 mod instance;
+mod memory;
 mod namespace;
 mod services;
 
@@ -9,7 +10,8 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
-pub(crate) use self::instance::{Instance, InstanceKey, Memory};
+pub(crate) use self::instance::{Instance, InstanceKey};
+pub(crate) use self::memory::Memory;
 pub(crate) use self::namespace::{Namespace, Tracked, old_pods};
 use super::record::{Content, Record, Resource, StoredOrder};
 use super::{Order, OrderKey, WorkloadKey};

@@ -16,7 +16,7 @@ use super::parallel;
 use super::report::{CheckReport, Subject};
 use crate::engine::Policy;
 use crate::model::json::Json;
-use crate::model::{Cluster, Kind, Record, Resource};
+use crate::model::{Cluster, Kind, Record, Resource, names};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum CheckError {
@@ -131,7 +131,7 @@ fn sending_order(manifest: &Manifest<'_>) -> u8 {
 /// Whether Helm or Argo CD waits for this Job before it sends the rest.
 fn runs_first(job: &Manifest<'_>) -> bool {
     let hook = |key| Json::new(job.json()).at(&crate::rules::annotation(key)).unwrap_or_default();
-    hook("helm.sh/hook").contains("pre-upgrade") || hook("argocd.argoproj.io/hook").contains("PreSync")
+    hook(names::HELM_HOOK).contains("pre-upgrade") || hook("argocd.argoproj.io/hook").contains("PreSync")
 }
 
 /// What the snapshot keeps of `manifest`, once it has become `json`.

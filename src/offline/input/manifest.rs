@@ -9,7 +9,7 @@ use super::error::{Cause, InputError};
 use super::locate::locate;
 use super::source::Source;
 use crate::model::prose::shortened;
-use crate::model::{Kind, Resource};
+use crate::model::{Kind, Resource, names};
 use crate::offline::api_server::{apply_defaults, assume_running};
 
 #[derive(Clone, Copy, PartialEq)]
@@ -70,7 +70,7 @@ impl<'a> Manifest<'a> {
             kind: if resource.is_some() || group.is_empty() { kind.into() } else { format!("{kind}.{group}") },
             namespace: text(&metadata["namespace"]).unwrap_or_default().into(),
             name: name.or(text(&metadata["generateName"])).unwrap_or_default().into(),
-            repeatable: name.is_none() || metadata["annotations"].get("helm.sh/hook").is_some(),
+            repeatable: name.is_none() || metadata["annotations"].get(names::HELM_HOOK).is_some(),
             json: Box::default(),
         };
         // A mistyped kind must not pass for one that no rule reads.

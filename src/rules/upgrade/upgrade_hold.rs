@@ -2,6 +2,7 @@ use super::holding::{can_hold, own_values, stop};
 use super::moves::Update;
 use crate::model::Workload;
 use crate::model::hold::Hold;
+use crate::model::json::pointer_to_key;
 use crate::order::Turn;
 use crate::rules::{Change, Check, Control, Finding, Rule, WORKLOADS};
 
@@ -32,5 +33,16 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
             stop(change.kind, &hold),
         ))
     });
-    finding.into_iter().collect()
+    finding.into_iter().flat_map(|held| [Some(held), starved_service(change)]).flatten().collect()
+}
+
+/// Services are not held, so one that selects a version label moves to pods that do not exist yet.
+fn starved_service(change: &Change<'_, Workload<'_>>) -> Option<Finding> {
+    let running = &change.old?.spec.template.metadata.labels;
+    let services = change.neighbours()?.services_selecting(&change.new.spec.template.metadata.labels);
+    let mut terms = services.flat_map(|service| service.selector.iter());
+    let (key, value) = terms.find(|(key, value)| running.get(key) != Some(value))?;
+    let message = format!("a Service selects {key}={value}, which no pod of it has while it is held");
+    let way_out = "take that label out of the Service's selector, or end the hold with `rollguard release`";
+    Some(Finding::advise(pointer_to_key("/spec/template/metadata/labels", key), message, way_out))
 }
