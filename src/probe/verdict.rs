@@ -18,6 +18,9 @@ const HANDOVER: Duration = Duration::from_secs(30);
 /// How long a holder gets to reconnect after an outage. client-go takes 45 s to give up on a dead connection.
 const RECOVERY: Duration = Duration::from_secs(45);
 
+/// Some clients cut `renewTime` to the second, which can put a first renewal before the container's start.
+const ROUNDING: Duration = Duration::from_secs(2);
+
 /// What one run of a probe found.
 pub(super) struct Seen {
     pub(super) holder: Option<Holder>,
@@ -85,7 +88,7 @@ pub(super) fn renewing(lock: &Lock, seen: &Seen, last_outage: Option<Duration>) 
     };
 
     let silence = seen.now.duration_since(term.renewed).unsigned_abs();
-    if silence > seen.age {
+    if silence > seen.age + ROUNDING {
         return Verdict::Pass(format!("{lock} was last renewed before this container started"));
     }
     if last_outage.is_some_and(|outage| seen.age.saturating_sub(outage) < RECOVERY) {
@@ -172,6 +175,7 @@ mod tests {
         let verdict = |age, holder| renewing(&lock(), &seen(age, holder), None);
         let reason = "this pod holds lease/op, which lasts 15 s, and last renewed it 16 s ago";
         assert_eq!(verdict(60, Some(("op-1_a", 16))), Fail(reason.to_owned()));
+        assert_eq!(verdict(15, Some(("op-1_a", 16))), Fail(reason.to_owned()), "its one renewal was cut to the second");
 
         let restarted = "lease/op was last renewed before this container started";
         for (age, holder, reason) in [
@@ -179,7 +183,7 @@ mod tests {
             (60, None, "this pod does not hold lease/op"),
             (60, Some(("op-10_a", 30)), "this pod does not hold lease/op"),
             (60, Some(("node-a", 30)), "this pod does not hold lease/op"),
-            (600, Some(("op-1_a", 601)), restarted),
+            (600, Some(("op-1_a", 603)), restarted),
         ] {
             assert_eq!(verdict(age, holder), Pass(reason.to_owned()));
         }
