@@ -496,6 +496,12 @@ spec:
                       type: array
                     repository:
                       type: string
+                    startTime:
+                      description: 'For Jobs: when the last one to succeed with this
+                        version was created.'
+                      format: date-time
+                      nullable: true
+                      type: string
                     time:
                       description: Time is a wrapper around time.Time which supports
                         correct marshaling to YAML and JSON.  Wrappers are provided
@@ -1065,6 +1071,12 @@ spec:
                         type: string
                       type: array
                     repository:
+                      type: string
+                    startTime:
+                      description: 'For Jobs: when the last one to succeed with this
+                        version was created.'
+                      format: date-time
+                      nullable: true
                       type: string
                     time:
                       description: Time is a wrapper around time.Time which supports

@@ -17,7 +17,7 @@ use crate::api::{self, PAGE_SIZE, Raw};
 use crate::config::read_policy;
 use crate::engine::Policy;
 use crate::model::{Cluster, OrderKey, Record, Resource};
-use crate::offline::audit::{Audit, KINDS};
+use crate::offline::audit::{Audit, KINDS, Nodes};
 use crate::offline::check::read_orders;
 use crate::offline::report::AuditReport;
 
@@ -84,7 +84,7 @@ impl Args {
             let snapshot =
                 cluster.insert(survey.snapshot(namespace.as_ref().map(std::slice::from_ref), |_, _| {}).await?);
             add_orders(snapshot, orders)?;
-            nodes = count_nodes(client).await;
+            nodes = list_nodes(client).await;
         }
         // Rules consult the whole snapshot, so the objects are read a second time, not kept.
         let mut audit = Audit::new(cluster.as_ref(), nodes, policy, Timestamp::now());
@@ -117,9 +117,9 @@ fn add_orders(cluster: &mut Cluster, orders: Vec<Record>) -> Result<(), Failure>
 }
 
 /// Up to one page of them, which is enough to tell whether one is to spare.
-async fn count_nodes(client: &Client) -> Option<usize> {
+async fn list_nodes(client: &Client) -> Option<Nodes> {
     let nodes = Api::<Node>::all(client.clone()).list_metadata(&ListParams::default().limit(PAGE_SIZE)).await;
-    Some(nodes.ok()?.items.len())
+    Some(Nodes::new(nodes.ok()?.into_iter().map(|node| node.metadata.labels.unwrap_or_default())))
 }
 
 async fn list_leases(api: Api<Lease>, leases: &mut Vec<Lease>) -> kube::Result<()> {

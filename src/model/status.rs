@@ -107,6 +107,9 @@ pub(crate) struct Remembered {
     /// True when the workload was deleted, and its pods were left running.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub orphaned: Option<bool>,
+    /// For Jobs: when the last one to succeed with this version was created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Time>,
     pub time: Time,
 }
 

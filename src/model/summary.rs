@@ -85,7 +85,8 @@ pub(crate) struct WorkloadSummary {
     pub between_revisions: bool,
     /// Of its template, as its controller last saw it.
     pub revision: Box<str>,
-    pub helm_hook: bool,
+    /// When Helm runs it, if it is a hook.
+    pub helm_hook: Option<Box<str>>,
     /// When a Job succeeded.
     pub succeeded: Option<Timestamp>,
     /// When a Job failed.
@@ -123,7 +124,7 @@ impl WorkloadSummary {
             ready: status.ready_replicas,
             between_revisions: status.current_revision != status.update_revision,
             revision: meta.annotations.get(names::DEPLOYMENT_REVISION).unwrap_or(&status.update_revision).into(),
-            helm_hook: meta.annotations.has(names::HELM_HOOK),
+            helm_hook: meta.annotations.get(names::HELM_HOOK).map(Into::into),
             succeeded: ended("Complete"),
             failed: ended("Failed"),
             failure: condition("Failed").or(condition("ReplicaFailure")).map(Condition::cause),

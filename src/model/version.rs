@@ -55,6 +55,14 @@ impl Version {
         self.precedence(other) == Some(Ordering::Greater)
     }
 
+    /// Whether one may succeed the other though neither is above it. A suffix with no digit, such as `-gpu`, is a variant.
+    pub fn is_other_build_than(&self, other: &Self) -> bool {
+        let has_build = |version: &Self| {
+            split_core(without_v(&version.text)).is_none_or(|(_, suffix)| suffix.contains(|c: char| c.is_ascii_digit()))
+        };
+        self != other && self.precedence(other).is_none_or(Ordering::is_eq) && has_build(self) && has_build(other)
+    }
+
     /// Whether this is in the series `prefix`: 2.6.3 is in 2.6.
     pub fn is_in(&self, prefix: &Self) -> bool {
         self.is_ordered() && prefix.core.iter().enumerate().all(|(i, part)| self.part(i) == *part)

@@ -10,19 +10,18 @@ pub(crate) struct Jobs<'c> {
     pub component: &'c str,
     /// The last success, and when it was.
     pub succeeded: Option<(Release, Timestamp)>,
-    /// Versions that ran before it.
-    previous: &'c [Version],
+    remembered: Option<&'c Memory>,
     /// Those that still exist, oldest first.
     present: Vec<(&'c WorkloadSummary, Release)>,
 }
 
 impl<'c> Jobs<'c> {
     pub(super) fn new(component: &'c str) -> Self {
-        Self { component, succeeded: None, previous: &[], present: Vec::new() }
+        Self { component, succeeded: None, remembered: None, present: Vec::new() }
     }
 
     pub(super) fn recall(&mut self, memory: &'c Memory) {
-        (self.succeeded, self.previous) = (Some((memory.release.clone(), memory.time)), &memory.previous);
+        (self.succeeded, self.remembered) = (Some((memory.release.clone(), memory.time)), Some(memory));
     }
 
     pub(super) fn add(&mut self, job: &'c WorkloadSummary, release: Release) {
@@ -49,12 +48,11 @@ impl<'c> Jobs<'c> {
         })
     }
 
-    /// Each success, and when its Job began. Of one that was deleted, only the end is known.
+    /// Each success, and when its Job was created.
     fn successes(&self) -> impl Iterator<Item = (&Release, Option<Timestamp>)> {
         let present = self.present.iter().filter(|(job, _)| job.succeeded.is_some());
-        let is_deleted = |time| self.present.iter().all(|(job, _)| job.succeeded != Some(time));
-        let deleted = self.succeeded.as_ref().filter(|(_, time)| is_deleted(*time));
-        present.map(|(job, release)| (release, job.created)).chain(deleted.map(|(release, end)| (release, Some(*end))))
+        let remembered = self.remembered.map(|memory| (&memory.release, memory.began));
+        present.map(|(job, release)| (release, job.created)).chain(remembered)
     }
 
     /// The release of the Job that counts: an unfinished one, else the last success.
@@ -64,7 +62,8 @@ impl<'c> Jobs<'c> {
 
     /// Whether `version` ran before their last success. Where tags have no order, nothing else tells a rollback.
     pub fn came_from(&self, version: &Version) -> bool {
-        self.previous.contains(version) && self.unfinished().is_none_or(|(_, release)| release.version != *version)
+        self.remembered.is_some_and(|memory| memory.previous.contains(version))
+            && self.unfinished().is_none_or(|(_, release)| release.version != *version)
     }
 
     pub fn name(&self) -> &str {

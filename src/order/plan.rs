@@ -111,10 +111,16 @@ impl Planner<'_, '_> {
 
     /// Helm keeps the hook that failed an upgrade. As a stall it would fail the rollback too.
     fn is_left_over(&self, jobs: &Jobs<'_>) -> bool {
-        jobs.unfinished().is_some_and(|(job, release)| {
-            let waits = |member: &Member<'_>| member.is_held() || member.target.version == release.version;
-            job.helm_hook && job.failed.is_some() && !self.lineup.members().any(|(_, member)| waits(member))
-        })
+        let Some((job, release)) = jobs.unfinished().filter(|(job, _)| job.failed.is_some()) else { return false };
+        let Some(hook) = &job.helm_hook else { return false };
+        let members = || self.lineup.members().map(|(_, member)| member);
+        let waits = |member: &Member<'_>| {
+            let Member { target, started, .. } = member;
+            target.version == release.version || (member.is_held() && !started.version.is_above(&target.version))
+        };
+        // Nothing tells which upgrade a later hook with an image of its own belongs to.
+        let is_known = hook.contains("pre-") || members().any(|member| member.target.shares_repository(release));
+        is_known && !members().any(waits)
     }
 
     fn soak(&mut self) -> Option<(Reason, String)> {

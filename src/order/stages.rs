@@ -1,6 +1,5 @@
 //! The status of an instance's stages, and the clocks that run on them.
 
-use std::cmp::Ordering;
 use std::collections::HashMap;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
@@ -86,10 +85,9 @@ impl Lineup<'_> {
     /// The version of the nearest earlier member, if a member with this `target` has yet to be sent it.
     fn lead_over(&self, stage: usize, target: &Release) -> Option<&Version> {
         let earlier = self.stages[..stage].iter().rev().flat_map(|stage| &stage.members).map(|earlier| &earlier.target);
-        let leads = |lead: &&Release| match lead.version.precedence(&target.version) {
-            Some(Ordering::Greater) => true,
-            Some(Ordering::Less) => false,
-            _ => lead.shares_repository(target) && lead.version != target.version,
+        let leads = |lead: &&Release| {
+            lead.version.is_above(&target.version)
+                || (lead.shares_repository(target) && lead.version.is_other_build_than(&target.version))
         };
         earlier.filter(|earlier| self.in_lockstep(earlier, target)).find(leads).map(|lead| &lead.version)
     }
@@ -135,7 +133,7 @@ impl Lineup<'_> {
             None if stage.soak_ends(jobs.succeeded.as_ref().map(|(_, time)| *time), self.now).is_some() => {
                 State::Soaking
             }
-            None if self.lead_over(index, release).is_some() => State::Behind,
+            None if self.lead_over(index, release).is_some_and(|lead| !jobs.came_from(lead)) => State::Behind,
             None => State::Complete,
         };
         Some(MemberStatus {

@@ -472,6 +472,11 @@ spec:
                       type: array
                     repository:
                       type: string
+                    startTime:
+                      description: "For Jobs: when the last one to succeed with this version was created."
+                      format: date-time
+                      nullable: true
+                      type: string
                     time:
                       description: >-
                         Time is a wrapper around time.Time which supports correct marshaling to YAML
@@ -1018,6 +1023,11 @@ spec:
                         type: string
                       type: array
                     repository:
+                      type: string
+                    startTime:
+                      description: "For Jobs: when the last one to succeed with this version was created."
+                      format: date-time
+                      nullable: true
                       type: string
                     time:
                       description: >-

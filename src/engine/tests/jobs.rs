@@ -1,8 +1,8 @@
 //! Jobs as members.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
-use super::{Sim, member, shop, with};
+use super::{Sim, member, order, shop, with};
 use crate::model::status::Reason;
 
 const JOB_FIRST: &str = "stages: [{components: [schema], required: true}, {components: [api]}]";
@@ -39,11 +39,16 @@ fn a_job_gates_its_successor_also_once_it_is_deleted() {
 #[test]
 fn every_job_of_a_component_must_succeed_or_be_retried() {
     let mut sim = shop("1.0", JOB_FIRST);
-    sim.send(job("tables", "2.0")).passes();
-    succeed(&mut sim, "indexes", "2.0");
-    sim.send(member("api", "2.0")).is_denied("Job/tables (stage 1) is still running");
+    for name in ["tables", "indexes", "views"] {
+        sim.send(job(name, "2.0")).passes();
+    }
+    sim.end_job("views", "Complete");
     sim.pass(10);
     sim.end_job("tables", "Failed");
+    sim.send(member("api", "2.0")).is_denied("Job/indexes (stage 1) is still running");
+    sim.pass(10);
+    sim.end_job("indexes", "Complete");
+    sim.delete(&job("indexes", "2.0"));
     sim.send(member("api", "2.0")).is_denied("Job/tables (stage 1) failed");
     succeed(&mut sim, "tables-again", "2.0");
     sim.delete(&job("tables-again", "2.0"));
@@ -77,15 +82,33 @@ fn a_rollback_between_builds_needs_no_job() {
 
 #[test]
 fn a_failed_job_is_a_stall_unless_it_is_the_hook_of_an_upgrade_that_was_never_sent() {
-    for (annotations, sent, expected) in [
-        ("{}", "1.0", Reason::JobFailed),
-        ("{helm.sh/hook: pre-upgrade}", "2.0", Reason::JobFailed),
-        ("{helm.sh/hook: pre-upgrade}", "1.0", Reason::Complete),
+    for (hook, image, sent, expected) in [
+        (None, "2.0", "1.0", Reason::JobFailed),
+        (Some("pre-upgrade"), "2.0", "2.0", Reason::JobFailed),
+        (Some("pre-upgrade"), "zoo/migrate:10", "1.0", Reason::Complete),
+        (Some("post-upgrade"), "zoo/migrate:10", "1.0", Reason::JobFailed),
+        (Some("post-upgrade"), "2.0", "1.0", Reason::Complete),
     ] {
         let mut sim = shop("1.0", &format!("{{whenEarly: Hold, {JOB_FIRST}}}"));
-        sim.send(with(job("schema", "2.0"), &format!("metadata: {{annotations: {annotations}}}"))).passes();
+        let mut failing = job("schema", image);
+        failing["metadata"]["annotations"] = hook.map(|hook| json!({"helm.sh/hook": hook})).into();
+        sim.send(failing).passes();
         sim.end_job("schema", "Failed");
         sim.send(member("api", sent));
-        assert_eq!(sim.reconcile().status.reason, expected, "{annotations} {sent}");
+        assert_eq!(sim.reconcile().status.reason, expected, "{hook:?} {image} {sent}");
+    }
+}
+
+#[test]
+fn what_an_earlier_stage_runs_is_no_rollback_to_a_new_process() {
+    let mut sim = shop("3f2a1bc", "{}");
+    succeed(&mut sim, "schema", "3f2a1bc");
+    sim.send(member("db", "0c9d8e7")).passes();
+    sim.complete("db");
+    // Members join a new order in no particular order.
+    for _ in 0..20 {
+        sim.delete(&order("{}"));
+        sim.send(order("stages: [{components: [db]}, {components: [schema]}, {components: [api]}]")).passes();
+        sim.send(member("api", "0c9d8e7")).is_denied("run Job/schema at 0c9d8e7 first");
     }
 }

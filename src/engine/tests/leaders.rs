@@ -198,3 +198,16 @@ fn a_probe_that_is_no_longer_wrapped_gets_its_timeout_back() {
     sim.edit("app", |app| json_patch::merge(&mut container(app)["readinessProbe"], &network)).passes();
     assert_eq!(container(&mut sim.get("app"))["readinessProbe"], yaml("{tcpSocket: {port: 80}, timeoutSeconds: 1}"));
 }
+
+#[test]
+fn an_exported_manifest_with_a_new_image_rolls_once() {
+    let mut sim = Sim::new();
+    sim.send(locked("lease/op")).warns("added");
+    let mut export = sim.get("app");
+    container(&mut export)["image"] = "zoo/app:2".into();
+    sim.probe_image = Some("zoo/rollguard:2");
+    sim.send(export.clone()).passes();
+    let template = sim.template("app");
+    sim.send(export).passes();
+    assert_eq!(sim.template("app"), template);
+}

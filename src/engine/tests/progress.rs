@@ -139,6 +139,11 @@ fn a_stage_that_was_never_sent_the_version_is_named() {
     sim.complete("db");
     assert_is(&mut sim, Phase::Complete, Reason::PartlyUpgraded, "stage 2 waits for an update to 0c9d8e7");
 
+    let mut sim = shop("2.6.15", "{}");
+    sim.put(member("web", "2.6.15-gpu"));
+    sim.complete("web");
+    assert_is(&mut sim, Phase::Complete, Reason::Complete, "every stage");
+
     let mut sim = shop("2", "stages: [{components: [db]}, {components: [schema], required: true}]");
     assert_is(&mut sim, Phase::Complete, Reason::Complete, "the required stage 2 has no members");
     sim.send(member("schema", "1")).passes();

@@ -254,3 +254,14 @@ fn our_path_does_not_leak_into_a_probe_that_states_none() {
     sim.send(sent).passes();
     assert_eq!(probe(&sim)["httpGet"], json!({"port": 8080}));
 }
+
+#[test]
+fn an_exported_manifest_gives_the_same_template_every_time() {
+    let mut sim = injected(LIVE_ON_80);
+    let mut export = sim.get("app");
+    container(&mut export)["livenessProbe"]["httpGet"]["port"] = 81.into();
+    for _ in 0..2 {
+        sim.send(applied(export.clone(), &export)).passes();
+        assert_eq!(sim.template("app"), export["spec"]["template"]);
+    }
+}

@@ -36,33 +36,47 @@ impl Instance {
     /// What is known of a workload already stays if it `is_better`.
     fn remember(&mut self, memory: Memory, is_better: impl Fn(&Memory, &Memory) -> bool) {
         match self.memories.iter_mut().find(|known| known.is_about(&memory.workload, &memory.component)) {
-            Some(known) if known.workload.kind == Kind::Job => known.add_success(memory),
+            Some(known) if known.workload.kind == Kind::Job => {
+                let wins_tie = !is_better(known, &memory);
+                known.add_success(memory, wins_tie);
+            }
             Some(known) if is_better(known, &memory) => {}
             Some(known) => *known = memory,
             None => self.memories.push(memory),
         }
     }
 
+    /// What the later stages ran when a Job succeeded is what a rollback returns to.
+    fn with_what_ran_before(&self, order: &Order, mut success: Memory) -> Memory {
+        if self.memory(&success.workload, &success.component).is_none_or(|known| known.time < success.time) {
+            let (stage, release) = (order.stage_of(&success.component), success.release.clone());
+            let follows = |other: &&Memory| {
+                other.workload.kind != Kind::Job
+                    && order.stage_of(&other.component) > stage
+                    && other.release.shares_repository(&release)
+            };
+            success.add_previous(self.memories.iter().filter(follows).map(|other| other.release.version.clone()));
+        }
+        success
+    }
+
     fn observe(&mut self, order: &Order, component: &str, workload: &WorkloadSummary, seen_at: Option<Timestamp>) {
         if let Err(position) = self.members.binary_search(&workload.key) {
             self.members.insert(position, workload.key.clone());
         }
-        let completion = match workload.key.kind {
-            Kind::Job => workload.succeeded.map(|time| (WorkloadKey::new(Kind::Job, ""), time)),
-            _ => (workload.has_run_its_template())
-                .then(|| (workload.key.clone(), seen_at.or(workload.created).unwrap_or_default())),
-        };
-        if let Some((key, time)) = completion {
+        let memory = |key, time, began| {
             let (component, release) = (component.into(), order.release(&workload.images));
-            let mut memory = Memory { workload: key, component, release, time, previous: Vec::new(), orphaned: false };
-            if workload.key.kind == Kind::Job
-                && self.memory(&workload.key, &memory.component).is_none_or(|known| known.time < time)
-            {
-                // What the members ran when it succeeded is what a rollback returns to.
-                let members = self.memories.iter().filter(|other| other.workload.kind != Kind::Job);
-                let ran: Vec<_> = members.filter(|other| other.release.shares_repository(&memory.release)).collect();
-                memory.add_previous(ran.into_iter().map(|other| other.release.version.clone()));
+            Memory { workload: key, component, release, time, began, previous: Vec::new(), orphaned: false }
+        };
+        let completion = match (workload.key.kind, workload.succeeded) {
+            (Kind::Job, None) => None,
+            (Kind::Job, Some(time)) => {
+                Some(self.with_what_ran_before(order, memory(WorkloadKey::new(Kind::Job, ""), time, workload.created)))
             }
+            _ => (workload.has_run_its_template())
+                .then(|| memory(workload.key.clone(), seen_at.or(workload.created).unwrap_or_default(), None)),
+        };
+        if let Some(memory) = completion {
             self.remember(memory, |known, new| known.release == new.release);
         }
         if let Some(memory) = self.memories.iter_mut().find(|memory| memory.workload == workload.key) {

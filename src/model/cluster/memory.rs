@@ -18,6 +18,8 @@ pub(crate) struct Memory {
     pub release: Release,
     /// When a Job succeeded, or when a workload was last seen to change or go.
     pub time: Timestamp,
+    /// For Jobs: when the last one to succeed with this version was created.
+    pub began: Option<Timestamp>,
     /// For Jobs: versions that ran before this one and have no order against it, the latest first.
     pub previous: Vec<Version>,
     /// The workload was deleted, and its pods were left running.
@@ -35,6 +37,7 @@ impl Memory {
                 foreign: stored.foreign.unwrap_or_default(),
             },
             time: stored.time.0,
+            began: stored.start_time.as_ref().map(|time| time.0),
             previous: stored.previous_versions.iter().map(|version| Version::parse(version)).collect(),
             orphaned: stored.orphaned.unwrap_or_default(),
         }
@@ -52,6 +55,7 @@ impl Memory {
             foreign: self.release.foreign.then_some(true),
             previous_versions: self.previous.iter().map(ToString::to_string).collect(),
             orphaned: self.orphaned.then_some(true),
+            start_time: self.began.map(Time),
             time: Time(self.time),
         }
     }
@@ -73,8 +77,12 @@ impl Memory {
     }
 
     /// Takes in another success of the same Jobs, earlier or later.
-    pub(super) fn add_success(&mut self, other: Self) {
-        let older = if other.time >= self.time { std::mem::replace(self, other) } else { other };
+    pub(super) fn add_success(&mut self, other: Self, wins_tie: bool) {
+        let is_later = other.time > self.time || (other.time == self.time && wins_tie);
+        let older = if is_later { std::mem::replace(self, other) } else { other };
+        if older.release.version == self.release.version {
+            self.began = self.began.max(older.began);
+        }
         self.add_previous(std::iter::once(older.release.version).chain(older.previous));
     }
 }

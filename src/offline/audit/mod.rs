@@ -3,6 +3,7 @@
 //! Objects are inspected one at a time as their pages arrive, and only findings are kept.
 
 mod lease;
+mod nodes;
 mod orders;
 mod reliance;
 
@@ -10,6 +11,7 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::Timestamp;
 
 use self::lease::Standoff;
+pub(crate) use self::nodes::Nodes;
 use super::report::{AuditReport, Finding, Level, Subject};
 use crate::engine::{self, Objects, Outcome, Phase, Policy, Request, Ruling, World};
 use crate::model::meta::AnyObject;
@@ -32,13 +34,13 @@ pub(crate) struct Audit<'a> {
     policy: &'a Policy,
     now: Timestamp,
     /// `None` if they may not be listed.
-    nodes: Option<usize>,
+    nodes: Option<Nodes>,
     report: AuditReport,
     standoffs: Vec<Standoff<'a>>,
 }
 
 impl<'a> Audit<'a> {
-    pub fn new(cluster: Option<&'a Cluster>, nodes: Option<usize>, policy: &'a Policy, now: Timestamp) -> Self {
+    pub fn new(cluster: Option<&'a Cluster>, nodes: Option<Nodes>, policy: &'a Policy, now: Timestamp) -> Self {
         Self { cluster, policy, now, nodes, report: AuditReport::default(), standoffs: Vec::new() }
     }
 
@@ -56,9 +58,14 @@ impl<'a> Audit<'a> {
         let world = World { cluster, evidence: &Evidence::Snapshot, now: self.now, probe_image: None };
         let rulings = engine::decide(Phase::Mutate, &request, self.policy, world).rulings;
         let hazards = rulings.iter().filter(|ruling| HAZARD_RULES.contains(&ruling.rule.name) && !ruling.is_silent());
-        let lacks_spare_node =
-            self.nodes.is_some_and(|nodes| nodes <= workload.spec.replicas().unsigned_abs() as usize);
-        self.report.findings.extend(hazards.map(|ruling| hazard(&subject, ruling, lacks_spare_node)));
+        let lacks_room = |ruling: &Ruling| {
+            // The finding points at the topology key, where there is one.
+            let key = request.new_json.at(&ruling.finding.pointer).and_then(|key| serde_json::from_str(key).ok());
+            let replicas = workload.spec.replicas().unsigned_abs() as usize;
+            ruling.rule.name == "surge-deadlock"
+                && self.nodes.as_ref().is_some_and(|nodes| nodes.places(key) <= replicas)
+        };
+        self.report.findings.extend(hazards.map(|ruling| hazard(&subject, ruling, lacks_room(ruling))));
         self.report.findings.extend(stuck_partition(cluster, &subject));
         if kind == Kind::Deployment && !workload.spec.is_paused() && !meta.annotations.has(names::HELD) {
             self.standoffs.extend(Standoff::find(cluster, subject, json, self.now));
@@ -80,9 +87,8 @@ impl<'a> Audit<'a> {
     }
 }
 
-fn hazard(subject: &Subject, ruling: &Ruling, lacks_spare_node: bool) -> Finding<'static> {
+fn hazard(subject: &Subject, ruling: &Ruling, is_borne_out: bool) -> Finding<'static> {
     let rules::Finding { message, way_out, action, .. } = &ruling.finding;
-    let is_borne_out = ruling.rule.name == "surge-deadlock" && lacks_spare_node;
     let finding = |level, message: &str, way_out| Finding::new(ruling.rule.name, level, subject, message, way_out);
     let finding = match ruling.outcome {
         // Of these rules only the deadlock guard repairs.

@@ -68,6 +68,10 @@ impl<'i, 'a> Injection<'i, 'a> {
             .and_then(|record| template.container(&record.container))
             .or_else(|| contender(template))?;
 
+        // An exported manifest keeps its first record while its image moves on.
+        let fits = |record: &Record| container.image == record.application_image.as_str();
+        let earlier = earlier.clone().filter(fits).or(live.clone().filter(fits)).or(earlier);
+
         // A newer rollguard arrives with the application's next image, so it restarts nothing by itself.
         let is_new = |image: &str| container.image != image;
         let kept = earlier.as_ref().filter(|record| {

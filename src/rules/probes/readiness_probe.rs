@@ -36,7 +36,7 @@ impl Record {
 #[derive(Clone, Copy, PartialEq)]
 enum Found {
     Kept,
-    /// An undo brings back that of an older revision.
+    /// It comes with its probe, from an undo or an exported manifest, and both are meant as they are.
     Restored,
     /// Only the live template has it. A replace drops it, and so does a patch with `annotations: null`.
     Lost,
@@ -50,8 +50,11 @@ fn check<'a>(change: &Change<'a, Workload<'a>>) -> Vec<Finding> {
     let (sent, live) = (Record::on(template), change.old.and_then(|old| Record::on(&old.spec.template)));
     let is_wanted =
         template.annotation(names::READINESS).is_some() || (change.old.is_none() && change.kind == Kind::Deployment);
+    let is_exported = || change.new.metadata.states(&template_annotation(names::INJECTED_READINESS));
     let findings = match (&sent, &live) {
-        (Some(record), _) if change.old.is_some() && sent != live => maintain(change, record, Found::Restored),
+        (Some(record), _) if (change.old.is_some() && sent != live) || is_exported() => {
+            maintain(change, record, Found::Restored)
+        }
         (Some(record), _) => maintain(change, record, Found::Kept),
         (None, Some(record)) => maintain(change, record, Found::Lost),
         (None, None) if is_wanted => inject(change).into_iter().collect(),
@@ -134,7 +137,7 @@ fn is_users(probe: &Probe<'_>, record: &Record, found: Found, meta: &Meta<'_>) -
     differs
         || match found {
             Found::Lost if meta.is_sent_whole() => true,
-            // The traces of the last apply are those of the revision that is being undone.
+            // After an undo, the traces of the last apply are those of the revision that it undid.
             Found::Restored => false,
             _ => manifest_has(meta, &record.container, record.handler.field()),
         }
@@ -200,8 +203,6 @@ fn manifest_has(meta: &Meta<'_>, container: &str, field: &str) -> bool {
         let (index, _) = serde_json::from_str::<Workload<'_>>(manifest).ok()?.spec.template.container(container)?;
         Json::new(manifest).at(&container_pointer(index, &format!("readinessProbe/{field}")))
     };
-    let has_field = meta.applied(&format!("{containers}/f:readinessProbe/f:{}", field.replace('/', "/f:")))
-        || meta.last_applied().and_then(in_last_applied).is_some();
-    // An exported manifest has our record beside the probe.
-    has_field && !meta.states(&template_annotation(names::INJECTED_READINESS))
+    meta.applied(&format!("{containers}/f:readinessProbe/f:{}", field.replace('/', "/f:")))
+        || meta.last_applied().and_then(in_last_applied).is_some()
 }

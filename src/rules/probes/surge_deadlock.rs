@@ -9,6 +9,9 @@ use crate::rules::{Change, Check, DEPLOYMENTS, Finding, Rule};
 pub(crate) const RULE: Rule =
     Rule::mutating("surge-deadlock", Check::Workload(DEPLOYMENTS, check), include_str!("surge_deadlock.md"));
 
+const ANTI_AFFINITY: &str =
+    "/spec/template/spec/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+
 fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     change.introduced(|workload| {
         let (spec, template) = (&workload.spec, &workload.spec.template);
@@ -45,7 +48,7 @@ fn anti_affinity(template: &PodTemplate<'_>) -> Option<(String, String)> {
     let affinity =
         Some(&template.spec.affinity).filter(|affinity| affinity.text().contains("requiredDuringScheduling"))?;
     let terms = affinity.get()?.pod_anti_affinity?.required_during_scheduling_ignored_during_execution?;
-    let term = terms.iter().find(|term| {
+    let (index, term) = terms.iter().enumerate().find(|(_, term)| {
         let is_per_revision = term.match_label_keys.iter().flatten().any(|key| key == "pod-template-hash");
         !is_per_revision
             && term
@@ -54,7 +57,7 @@ fn anti_affinity(template: &PodTemplate<'_>) -> Option<(String, String)> {
                 .is_some_and(|wanted| selector::matches(wanted, |key| template.metadata.labels.get(key)))
     })?;
     Some((
-        "/spec/template/spec/affinity/podAntiAffinity".into(),
+        format!("{ANTI_AFFINITY}/{index}/topologyKey"),
         format!("needs a spare {} for its required anti-affinity", term.topology_key),
     ))
 }
