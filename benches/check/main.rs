@@ -1,8 +1,8 @@
 //! Time and peak memory of `rollguard check` as releases grow: `cargo bench --bench check`.
 //!
-//! Each manifest is an update, so twice as many documents are read. An instance has four: an
-//! ordered Deployment and StatefulSet, and their Services. Every upgrade holds the Deployment, and
-//! repairs a label of the StatefulSet's claim.
+//! An instance has four manifests: an ordered Deployment and StatefulSet, and their Services. They are
+//! checked as a first install and as an upgrade, which reads twice as many documents. Every upgrade
+//! holds the Deployment, and repairs a label of the StatefulSet's claim.
 
 use std::fs;
 use std::io::Read;
@@ -10,7 +10,7 @@ use std::path::Path;
 use std::process::{Command, Stdio};
 use std::time::{Duration, Instant};
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 const SIZES: [usize; 3] = [1_000, 10_000, 100_000];
 const RUNS: usize = 3;
@@ -28,30 +28,30 @@ spec:
 
 fn main() {
     let folder = tempfile::tempdir().unwrap();
-    println!(
-        "{:>9} {:>9} {:>9} {:>9} {:>14} {:>15}",
-        "manifests", "input MiB", "seconds", "peak MiB", "µs a manifest", "KiB a manifest"
-    );
+    println!("| Manifests | Checked as | Seconds | Peak MiB | µs a manifest |\n|---|---|---|---|---|");
     for manifests in SIZES {
-        let (old, new) = (ORDER.to_owned() + &release(manifests, "1.4.0"), release(manifests, "1.5.0"));
-        let input = (old.len() + new.len()) as f64 / f64::from(1 << 20);
-        fs::write(folder.path().join("old.yaml"), old).unwrap();
-        fs::write(folder.path().join("new.yaml"), new).unwrap();
-
-        let mut runs: Vec<_> = (0..RUNS).map(|_| check(folder.path(), manifests)).collect();
-        runs.sort();
-        let (time, peak_kib) = runs[RUNS / 2];
-        let (seconds, peak_kib, count) = (time.as_secs_f64(), peak_kib as f64, manifests as f64);
-        let (peak, micros, kib) = (peak_kib / 1024.0, seconds * 1e6 / count, peak_kib / count);
-        println!("{manifests:>9} {input:>9.1} {seconds:>9.2} {peak:>9.0} {micros:>14.0} {kib:>15.1}");
+        fs::write(folder.path().join("old.yaml"), ORDER.to_owned() + &release(manifests, "1.4.0")).unwrap();
+        fs::write(folder.path().join("new.yaml"), release(manifests, "1.5.0")).unwrap();
+        let install = json!({"created": manifests, "denied": 0});
+        let upgrade = json!({"updated": manifests, "held": manifests / 4, "repaired": manifests / 4});
+        for (title, old, expected) in
+            [("An install", &[][..], install), ("An upgrade", &["--old", "old.yaml"], upgrade)]
+        {
+            let mut runs: Vec<_> = (0..RUNS).map(|_| check(folder.path(), old, &expected)).collect();
+            runs.sort();
+            let (time, peak_kib) = runs[RUNS / 2];
+            let (seconds, peak) = (time.as_secs_f64(), peak_kib / 1024);
+            println!("| {manifests} | {title} | {seconds:.2} | {peak} | {:.0} |", seconds * 1e6 / manifests as f64);
+        }
     }
 }
 
 /// The time from start to exit, and the peak resident memory in KiB (Linux only, else 0).
-fn check(folder: &Path, manifests: usize) -> (Duration, u64) {
+fn check(folder: &Path, old: &[&str], expected: &Value) -> (Duration, u64) {
     let started = Instant::now();
     let mut child = Command::new(env!("CARGO_BIN_EXE_rollguard"))
-        .args(["check", "--old", "old.yaml", "new.yaml", "--output", "json"])
+        .args(["check", "new.yaml", "--output", "json"])
+        .args(old)
         .current_dir(folder)
         .stdout(Stdio::piped())
         .spawn()
@@ -65,10 +65,9 @@ fn check(folder: &Path, manifests: usize) -> (Duration, u64) {
     let time = started.elapsed();
 
     let summary = &serde_json::from_slice::<Value>(&report).unwrap()["summary"];
-    assert_eq!(
-        [&summary["updated"], &summary["held"], &summary["repaired"]],
-        [manifests, manifests / 4, manifests / 4]
-    );
+    for (count, expected) in expected.as_object().unwrap() {
+        assert_eq!(&summary[count], expected, "{count}");
+    }
     let peak = status.lines().find_map(|line| line.strip_prefix("VmHWM:")?.split_whitespace().next()?.parse().ok());
     (time, peak.unwrap_or(0))
 }

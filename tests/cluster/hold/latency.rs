@@ -9,8 +9,6 @@ use crate::harness::{Namespace, Running, eventually, shared};
 use crate::shop::five_components;
 
 const UPGRADES: u32 = 5;
-/// A pod leaves this watch when its containers have ended, which is when rollguard stops counting it.
-const LIVING_PODS: &str = "pods --field-selector=status.phase!=Succeeded,status.phase!=Failed";
 const COMPONENT: &str = r"{.object.metadata.labels.app\.kubernetes\.io/component}";
 
 /// The lines of `kubectl get --watch`, each with the time at which it came.
@@ -52,7 +50,7 @@ fn release_latency() {
         let workload = r"{.object.spec.template.spec.containers[0].env[0].value} {.object.metadata.annotations.rollguard\.dev/held}";
         let progress = "{.object.status.replicas} {.object.status.updatedReplicas} {.object.status.readyReplicas}";
         let mut watches = [
-            Watch::start(&ns, LIVING_PODS, pod),
+            Watch::start(&ns, "pods", pod),
             Watch::start(&ns, "deployments", &format!("{workload}|{progress}")),
             Watch::start(&ns, "statefulsets", &format!("{workload}|{progress}")),
         ];
