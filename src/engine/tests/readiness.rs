@@ -265,3 +265,11 @@ fn an_exported_manifest_gives_the_same_template_every_time() {
         assert_eq!(sim.template("app"), export["spec"]["template"]);
     }
 }
+
+#[test]
+fn a_record_for_no_container_gives_way_to_the_live_one() {
+    let mut sim = injected(LIVE_ON_80);
+    let template = sim.template("app");
+    sim.send(annotated(app("Deployment", LIVE_ON_80), "injected-readiness", "other=tcp:1")).passes();
+    assert_eq!(sim.template("app"), template);
+}

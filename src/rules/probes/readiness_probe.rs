@@ -47,7 +47,8 @@ fn check<'a>(change: &Change<'a, Workload<'a>>) -> Vec<Finding> {
         return Vec::new();
     }
     let template = &change.new.spec.template;
-    let (sent, live) = (Record::on(template), change.old.and_then(|old| Record::on(&old.spec.template)));
+    let live = change.old.and_then(|old| Record::on(&old.spec.template));
+    let sent = Record::on(template).filter(|sent| live.is_none() || template.container(&sent.container).is_some());
     let is_wanted =
         template.annotation(names::READINESS).is_some() || (change.old.is_none() && change.kind == Kind::Deployment);
     let is_exported = || change.new.metadata.states(&template_annotation(names::INJECTED_READINESS));
