@@ -3,7 +3,8 @@
 use clap::builder::PossibleValuesParser;
 
 use super::{Exit, print};
-use crate::offline::glossary::{GLOSSARY, meaning};
+use crate::model::names::SKIP;
+use crate::rules::glossary::{GLOSSARY, meaning};
 use crate::rules::{RULES, Rule};
 
 #[derive(Debug, clap::Args)]
@@ -28,7 +29,8 @@ impl Args {
         match Rule::named(name) {
             Some(rule) => print(rule.page),
             None => print(&format!(
-                "# {name}\n\n{}\n\nThis is a finding of `check` or `audit`, not of the webhook, and has no mode.\n",
+                "# {name}\n\n{}\n\nThis is a finding of `check` or `audit`, not of the webhook, and has no mode.\n\
+                 Where it is meant, name it in the object's annotation {SKIP}.\n",
                 meaning(name).unwrap_or_default()
             )),
         }

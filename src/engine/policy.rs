@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use super::request::Sender;
 use crate::model::prose::shortened;
-use crate::rules::{Control, Mode, Rule};
+use crate::rules::{Control, Mode, Rule, glossary};
 
 const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
 
@@ -74,6 +74,13 @@ impl Policy {
 
     pub fn turns_off(&self, rule: &'static str, namespace_label: Option<&str>) -> bool {
         self.relaxed_by(namespace_label, None).own_mode(rule, false) == Mode::Off
+    }
+
+    /// Whether an object's skip annotation silences `finding`, if that is one of `check`'s or `audit`'s own.
+    pub fn waives(&self, finding: &str, skip_annotation: Option<&str>) -> bool {
+        let relaxed = self.relaxed_by(None, skip_annotation);
+        let is_locked = glossary::OF_ORDERS.contains(&finding) && relaxed.setting("upgrade-order").locked;
+        glossary::meaning(finding).is_some() && relaxed.skips(finding) && !is_locked
     }
 
     pub(super) fn exempts(&self, namespace: &str, sender: &Sender<'_>) -> bool {

@@ -5,7 +5,6 @@
 mod api_server;
 pub(crate) mod audit;
 pub(crate) mod check;
-pub(crate) mod glossary;
 mod input;
 mod parallel;
 pub(crate) mod report;

@@ -2,6 +2,7 @@
 
 mod change;
 mod finding;
+pub(crate) mod glossary;
 mod immutable;
 mod probes;
 mod upgrade;

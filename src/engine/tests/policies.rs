@@ -45,6 +45,18 @@ fn labels_and_annotations_only_relax_and_only_what_is_not_locked() {
 }
 
 #[test]
+fn a_lock_on_the_order_keeps_its_findings_in_an_audit() {
+    let (open, locked) = (Policy::default(), Policy::parse("rules: {upgrade-order: {locked: true}}").unwrap());
+    let skip = Some("selector, stuck-partition, out-of-order");
+    let waived = |policy: &Policy| {
+        ["stuck-partition", "out-of-order", "lease-deadlock", "selector"].map(|finding| policy.waives(finding, skip))
+    };
+    assert_eq!(waived(&open), [true, true, false, false]);
+    assert_eq!(waived(&locked), [true, false, false, false]);
+    change_selector("", "", "selector, stuck-partition").passes();
+}
+
+#[test]
 fn holding_follows_the_order_rule() {
     let skipping =
         |rule| with(member("web", "2"), &format!("metadata: {{annotations: {{rollguard.dev/skip: {rule}}}}}"));

@@ -7,6 +7,8 @@ mod nodes;
 mod orders;
 mod reliance;
 
+use std::collections::{BTreeSet, HashMap};
+
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::Timestamp;
 
@@ -37,11 +39,13 @@ pub(crate) struct Audit<'a> {
     nodes: Option<Nodes>,
     report: AuditReport,
     standoffs: Vec<Standoff<'a>>,
+    skip_annotations: HashMap<Subject, String>,
 }
 
 impl<'a> Audit<'a> {
     pub fn new(cluster: Option<&'a Cluster>, nodes: Option<Nodes>, policy: &'a Policy, now: Timestamp) -> Self {
-        Self { cluster, policy, now, nodes, report: AuditReport::default(), standoffs: Vec::new() }
+        let (report, standoffs, skip_annotations) = Default::default();
+        Self { cluster, policy, now, nodes, report, standoffs, skip_annotations }
     }
 
     pub fn inspect(&mut self, kind: Kind, json: &str) -> serde_json::Result<()> {
@@ -55,6 +59,7 @@ impl<'a> Audit<'a> {
         let (Some(cluster), Objects::Workload(workload, _), true) = (self.cluster, &request.objects, is_judged) else {
             return Ok(());
         };
+        self.skip_annotations.extend(meta.annotations.get(names::SKIP).map(|skip| (subject.clone(), skip.to_owned())));
         let world = World { cluster, evidence: &Evidence::Snapshot, now: self.now, probe_image: None };
         let rulings = engine::decide(Phase::Mutate, &request, self.policy, world).rulings;
         let hazards = rulings.iter().filter(|ruling| HAZARD_RULES.contains(&ruling.rule.name) && !ruling.is_silent());
@@ -74,7 +79,7 @@ impl<'a> Audit<'a> {
     }
 
     /// The namespaces whose Leases [`Self::finish`] needs. A healthy cluster has none.
-    pub fn lease_namespaces(&self) -> std::collections::BTreeSet<String> {
+    pub fn lease_namespaces(&self) -> BTreeSet<String> {
         self.standoffs.iter().map(|standoff| standoff.subject.namespace.clone()).collect()
     }
 
@@ -82,6 +87,8 @@ impl<'a> Audit<'a> {
         let findings = &mut self.report.findings;
         findings.extend(self.standoffs.iter().filter_map(|standoff| standoff.deadlock(leases, self.now)));
         findings.extend(self.cluster.into_iter().flat_map(|cluster| orders::findings(cluster, self.policy, self.now)));
+        let skip_of = |subject: &Subject| self.skip_annotations.get(subject).map(String::as_str);
+        findings.retain(|finding| !self.policy.waives(&finding.rule, skip_of(&finding.subject)));
         findings.sort_by(|a, b| (a.outcome, &a.subject).cmp(&(b.outcome, &b.subject)));
         self.report
     }

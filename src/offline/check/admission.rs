@@ -13,18 +13,21 @@ use crate::model::json::{self, Json, field_path, pointer_to_key, segments};
 use crate::model::prose::printable;
 use crate::model::record::Content;
 use crate::model::view::Lazy;
-use crate::model::{Cluster, Kind, OrderKey, Resource, WorkloadSummary};
+use crate::model::{Cluster, Kind, OrderKey, Resource, WorkloadSummary, names};
 use crate::offline::api_server::{apply_defaults, name_stand_ins, trust_pins};
 use crate::offline::input::{InputError, Manifest};
 use crate::offline::parallel;
 use crate::offline::report::{CheckReport, Checked, Fate, Finding, Level, Subject};
 use crate::order::Evidence;
+use crate::rules::annotation;
 
 /// A longer value is left to the message, which says what differs in it.
 const LONGEST_VALUE: usize = 100;
 
 /// The chart always gives the webhook an image to copy probes from. Which one changes no verdict.
 const PROBE_IMAGE: &str = "rollguard";
+
+const UNKNOWN_ALLOCATION: &str = "unknown-allocation";
 
 pub(super) struct Admission<'a, 'm> {
     cluster: Cluster,
@@ -88,13 +91,20 @@ impl<'a, 'm> Admission<'a, 'm> {
     }
 
     pub fn finish(mut self) -> CheckReport<'a> {
-        self.findings.extend(self.endpoints.lost(&self.cluster));
+        let mut lost = self.endpoints.lost(&self.cluster);
+        lost.retain(|(finding, manifest)| !self.waives(&finding.rule, manifest));
+        self.findings.extend(lost);
         // Finding a line parses its object again, which is the slowest part of a finding.
         let locations = parallel::map(&self.findings, |(finding, manifest)| finding.locate_in(manifest));
         let located = self.findings.into_iter().zip(locations);
         self.report.findings = located.map(|((finding, _), location)| Finding { location, ..finding }).collect();
         self.report.rollouts = self.rollouts.finish();
         self.report
+    }
+
+    fn waives(&self, finding: &str, manifest: &Manifest<'_>) -> bool {
+        let skip = Json::new(manifest.json()).at(&annotation(names::SKIP));
+        self.policy.waives(finding, skip.and_then(|skip| serde_json::from_str::<String>(skip).ok()).as_deref())
     }
 
     /// The rulings of both phases, and the object as it would be stored.
@@ -129,7 +139,7 @@ impl<'a, 'm> Admission<'a, 'm> {
         let [mut live, new] =
             [old, manifest.json()].map(|json| serde_json::from_str::<Value>(json).unwrap_or_default());
         let guesses = trust_pins(&mut live, &new);
-        let is_exempt = self.policy.exempts_namespace(&subject.namespace);
+        let is_exempt = self.policy.exempts_namespace(&subject.namespace) || self.waives(UNKNOWN_ALLOCATION, manifest);
         for pointer in guesses.into_iter().filter(|_| !is_exempt) {
             let requested = new.pointer(pointer).unwrap_or_default();
             let message = format!(
@@ -137,7 +147,7 @@ impl<'a, 'm> Admission<'a, 'm> {
                 field_path(pointer)
             );
             let finding =
-                Finding::new("unknown-allocation", Level::Warned, subject, &message, "check with --live to be sure");
+                Finding::new(UNKNOWN_ALLOCATION, Level::Warned, subject, &message, "check with --live to be sure");
             self.findings.push((finding.at(pointer), manifest));
         }
         live.to_string().into()

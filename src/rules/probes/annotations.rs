@@ -6,7 +6,7 @@ use crate::model::lock::Lock;
 use crate::model::prose::shortened;
 use crate::model::{Workload, names};
 use crate::rules::finding::template_annotation;
-use crate::rules::{Change, Check, Finding, Rule, WORKLOADS, annotation};
+use crate::rules::{Change, Check, Finding, Rule, WORKLOADS, annotation, glossary};
 
 pub(crate) const RULE: Rule =
     Rule::mutating("annotations", Check::Workload(WORKLOADS, check), include_str!("annotations.md"));
@@ -32,7 +32,8 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
             .into_iter()
             .flat_map(|rules| rules.split(','))
             .map(str::trim);
-        for name in skipped.filter(|name| !name.is_empty() && Rule::named(name).is_none()) {
+        let is_known = |name| Rule::named(name).is_some() || glossary::meaning(name).is_some();
+        for name in skipped.filter(|name| !name.is_empty() && !is_known(name)) {
             let message = format!("{} names {:?}, which is no rule", names::SKIP, shortened(name, 60));
             findings.push(Finding::advise(annotation(names::SKIP), message, "`rollguard explain` lists them"));
         }

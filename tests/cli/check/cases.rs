@@ -69,4 +69,8 @@ fn a_pin_of_an_unknown_allocation_is_a_warning() {
     let service = |release: &str| release.split("---\n").next().unwrap().to_owned();
     let run = upgrade(&service(&unpinned), &service(&pinned));
     assert_eq!((run.code, run.findings()), (0, vec!["warned unknown-allocation search".into()]));
+
+    let skip = "\nmetadata:\n  annotations: {rollguard.dev/skip: unknown-allocation}\n";
+    let run = upgrade(&service(&unpinned), &service(&pinned).replacen("\nmetadata:\n", skip, 1));
+    assert_eq!((run.code, run.findings()), (0, vec![]));
 }

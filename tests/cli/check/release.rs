@@ -66,6 +66,10 @@ fn a_service_loses_its_endpoints_only_if_nothing_else_serves_it() {
     let successor = deployment.replace("\n  name: shop", "\n  name: shop-next");
     assert_eq!(upgrade(&old, &format!("{new}---\n{successor}")).findings(), ["denied selector shop"]);
 
+    let meant =
+        new.replacen("\n  name: shop\n", "\n  name: shop\n  annotations: {rollguard.dev/skip: service-endpoints}\n", 1);
+    assert_eq!(upgrade(&old, &meant).findings(), ["denied selector shop"]);
+
     let (old_service, _) = old.split_once("---\n").unwrap();
     assert_eq!(upgrade(&old, &format!("{old_service}---\n{deployment}")).findings(), ["denied selector shop"]);
 }

@@ -45,6 +45,12 @@ fn a_healthy_release_has_no_findings_until_it_stops_at_a_partition_out_of_order(
     assert!(!audit.succeeded());
     assert_mentions(&message(&audit, "stuck-partition"), &["partition 2", "3 of 5", "shop-store-0, shop-store-1"]);
     assert_mentions(&message(&audit, "out-of-order"), &["is on 2.0.0, ahead of StatefulSet/shop-store"]);
+
+    let skip = |name, finding| shop.patch(name, json!({"metadata": {"annotations": {"rollguard.dev/skip": finding}}}));
+    skip("store", "stuck-partition,out-of-order").ok();
+    assert_eq!(listed(&audit_with_order(&ns, &["store", "index"])), ["hazard out-of-order shop-index"]);
+    skip("index", "out-of-order").ok();
+    assert_eq!(listed(&audit_with_order(&ns, &["store", "index"]).ok()), [""; 0]);
 }
 
 #[test]

@@ -14,6 +14,9 @@ pub(crate) const GLOSSARY: [(&str, &str); 7] = [
     ("missed-upgrade", "A member is at rest below a version that others under the same order have reached."),
 ];
 
+/// The findings that report on what `upgrade-order` enforces.
+pub(crate) const OF_ORDERS: [&str; 3] = ["out-of-order", "stalled-upgrade", "missed-upgrade"];
+
 pub(crate) fn meaning(name: &str) -> Option<&'static str> {
     GLOSSARY.into_iter().find_map(|(known, meaning)| (known == name).then_some(meaning))
 }
