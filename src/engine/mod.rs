@@ -1,6 +1,7 @@
 //! The one engine behind the webhook, `check` and `audit`: it runs the rules that apply, under
 //! their modes, and turns their findings into a verdict. Pure.
 
+mod labels;
 mod patch;
 mod policy;
 mod request;
@@ -35,6 +36,10 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
     } else if phase == Phase::Mutate {
         let record = repair_record(request, &verdict);
         verdict.settle_patch(request.new_json, record);
+    }
+    if verdict.rulings.iter().any(|ruling| !ruling.is_silent()) {
+        let rule = &rules::ANNOTATIONS;
+        verdict.add(rule, relaxed.mode(rule), labels::mistyped(world.cluster, &request.namespace));
     }
     verdict
 }

@@ -9,6 +9,7 @@ mod upgrade;
 
 pub(crate) use change::{Change, World};
 pub(crate) use finding::{Action, Edit, Finding, annotation};
+pub(crate) use probes::annotations::RULE as ANNOTATIONS;
 pub(crate) use upgrade::peers;
 
 use crate::model::meta::AnyObject;

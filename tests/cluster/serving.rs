@@ -75,6 +75,12 @@ fn the_namespace_label_and_the_skip_annotation_relax_a_rule() {
         output.stderr.contains("[readiness-probe]") && !has_probe(output.json())
     });
 
+    let mistyped = ns.cluster.labelled_namespace(json!({"rollguard.dev/mode": "warning"}));
+    eventually("rollguard to point out the label", || {
+        let output = mistyped.apply(&manifest).words("--dry-run=server -o json").ok();
+        output.stderr.contains("rollguard.dev/mode=warning has no effect") && has_probe(output.json())
+    });
+
     let mut skipping: Value = serde_json::from_str(&manifest).unwrap();
     skipping["metadata"]["annotations"] = json!({"rollguard.dev/skip": "readiness-probe"});
     assert!(!has_probe(ns.apply(&skipping.to_string()).words("-o json").json()));

@@ -29,7 +29,7 @@ fn labels_and_annotations_only_relax_and_only_what_is_not_locked() {
         ("{mode: warn, rules: {selector: enforce}}", "", "", "enforce"),
         ("rules: {selector: false}", "", "", "off"),
         ("", "warn", "", "warn"),
-        ("", "nonsense", "claim-spec", "enforce"),
+        ("", "enforce", "claim-spec", "enforce"),
         ("", "", "claim-spec, selector", "off"),
         (locked, "off", "selector", "enforce"),
         ("exempt: {namespaces: [zoo]}", "", "", "off"),
@@ -41,6 +41,22 @@ fn labels_and_annotations_only_relax_and_only_what_is_not_locked() {
             _ => answer.passes(),
         }
         assert_eq!(answer.patch.is_empty(), expected != "enforce", "{config} {namespace} {skip}");
+    }
+}
+
+#[test]
+fn a_mistyped_namespace_label_is_pointed_out_when_rollguard_acts() {
+    for (label, value, cure) in
+        [("rollguard.dev/mode", "warning", "warn or off"), ("rollguard.dev/readiness", "false", "auto or off")]
+    {
+        let mut sim = shop("1", "{}");
+        sim.put(json!({"kind": "Namespace", "metadata": {"name": "zoo", "labels": {label: value}}}));
+        sim.send(member("web", "1")).passes();
+
+        let answer = sim.send(member("web", "2"));
+        answer.is_denied("is early");
+        let told = format!("its namespace's label {label}={value} has no effect; write {cure}");
+        assert!(matches!(&answer.warnings[..], [warning] if warning.contains(&told)), "{answer:#?}");
     }
 }
 

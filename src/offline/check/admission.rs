@@ -126,7 +126,10 @@ impl<'a, 'm> Admission<'a, 'm> {
         let stored = patched(manifest, &verdict)?;
         if verdict.is_allowed() {
             let request = if verdict.patch.is_empty() { sent } else { read(&stored)? };
-            verdict.rulings.extend(decide(Phase::Validate, &request).rulings);
+            let mut later = decide(Phase::Validate, &request).rulings;
+            // The API server too drops a warning that both phases give.
+            later.retain(|ruling| verdict.rulings.iter().all(|earlier| earlier.finding != ruling.finding));
+            verdict.rulings.extend(later);
         }
         Ok((verdict, stored))
     }
