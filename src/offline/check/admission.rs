@@ -27,8 +27,6 @@ const LONGEST_VALUE: usize = 100;
 /// The chart always gives the webhook an image to copy probes from. Which one changes no verdict.
 const PROBE_IMAGE: &str = "rollguard";
 
-const UNKNOWN_ALLOCATION: &str = "unknown-allocation";
-
 pub(super) struct Admission<'a, 'm> {
     cluster: Cluster,
     policy: &'m Policy,
@@ -91,20 +89,14 @@ impl<'a, 'm> Admission<'a, 'm> {
     }
 
     pub fn finish(mut self) -> CheckReport<'a> {
-        let mut lost = self.endpoints.lost(&self.cluster);
-        lost.retain(|(finding, manifest)| !self.waives(&finding.rule, manifest));
-        self.findings.extend(lost);
+        self.findings.extend(self.endpoints.lost(&self.cluster));
+        self.findings.retain(|(finding, manifest)| !self.policy.waives(&finding.rule, skip_of(manifest).as_deref()));
         // Finding a line parses its object again, which is the slowest part of a finding.
         let locations = parallel::map(&self.findings, |(finding, manifest)| finding.locate_in(manifest));
         let located = self.findings.into_iter().zip(locations);
         self.report.findings = located.map(|((finding, _), location)| Finding { location, ..finding }).collect();
         self.report.rollouts = self.rollouts.finish();
         self.report
-    }
-
-    fn waives(&self, finding: &str, manifest: &Manifest<'_>) -> bool {
-        let skip = Json::new(manifest.json()).at(&annotation(names::SKIP));
-        self.policy.waives(finding, skip.and_then(|skip| serde_json::from_str::<String>(skip).ok()).as_deref())
     }
 
     /// The rulings of both phases, and the object as it would be stored.
@@ -142,7 +134,7 @@ impl<'a, 'm> Admission<'a, 'm> {
         let [mut live, new] =
             [old, manifest.json()].map(|json| serde_json::from_str::<Value>(json).unwrap_or_default());
         let guesses = trust_pins(&mut live, &new);
-        let is_exempt = self.policy.exempts_namespace(&subject.namespace) || self.waives(UNKNOWN_ALLOCATION, manifest);
+        let is_exempt = self.policy.exempts_namespace(&subject.namespace);
         for pointer in guesses.into_iter().filter(|_| !is_exempt) {
             let requested = new.pointer(pointer).unwrap_or_default();
             let message = format!(
@@ -150,7 +142,7 @@ impl<'a, 'm> Admission<'a, 'm> {
                 field_path(pointer)
             );
             let finding =
-                Finding::new(UNKNOWN_ALLOCATION, Level::Warned, subject, &message, "check with --live to be sure");
+                Finding::new("unknown-allocation", Level::Warned, subject, &message, "check with --live to be sure");
             self.findings.push((finding.at(pointer), manifest));
         }
         live.to_string().into()
@@ -176,6 +168,10 @@ impl<'a, 'm> Admission<'a, 'm> {
             before.map_or((0, 0, 0), |before| (before.total, before.updated, before.ready));
         new.between_revisions = before.is_some_and(|before| before.between_revisions);
     }
+}
+
+fn skip_of(manifest: &Manifest<'_>) -> Option<String> {
+    serde_json::from_str(Json::new(manifest.json()).at(&annotation(names::SKIP))?).ok()
 }
 
 /// The object after the mutating phase. The API server applies its defaults again.

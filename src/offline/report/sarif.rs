@@ -7,8 +7,7 @@ use std::path::{MAIN_SEPARATOR, Path};
 use serde_json::{Value, json};
 
 use super::{CheckReport, Finding, write_json};
-use crate::rules::Rule;
-use crate::rules::glossary;
+use crate::rules::{Rule, glossary};
 
 impl CheckReport<'_> {
     pub fn write_sarif(&self, out: &mut dyn Write) -> io::Result<()> {
