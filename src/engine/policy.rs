@@ -7,6 +7,7 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use super::request::Sender;
+use crate::model::names;
 use crate::model::prose::shortened;
 use crate::rules::{Control, Mode, Rule, glossary};
 
@@ -48,7 +49,7 @@ struct RuleName(&'static str);
 pub(super) struct Relaxed<'p> {
     policy: &'p Policy,
     namespace_mode: Mode,
-    skipped: &'p str,
+    skipped: Option<&'p str>,
 }
 
 impl Policy {
@@ -95,7 +96,7 @@ impl Policy {
         skip_annotation: Option<&'p str>,
     ) -> Relaxed<'p> {
         let namespace_mode = namespace_label.and_then(Mode::parse).unwrap_or_default();
-        Relaxed { policy: self, namespace_mode, skipped: skip_annotation.unwrap_or_default() }
+        Relaxed { policy: self, namespace_mode, skipped: skip_annotation }
     }
 }
 
@@ -119,7 +120,7 @@ impl Relaxed<'_> {
     }
 
     fn skips(&self, name: &str) -> bool {
-        self.skipped.split(',').any(|skipped| skipped.trim() == name)
+        names::rules_in(self.skipped).any(|skipped| skipped == name)
     }
 
     fn own_mode(&self, name: &'static str, locked_by_parent: bool) -> Mode {

@@ -38,3 +38,8 @@ pub(crate) const DEPLOYMENT_REVISION: &str = "deployment.kubernetes.io/revision"
 pub(crate) const HELM_HOOK: &str = "helm.sh/hook";
 pub(crate) const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
+
+/// The names in the value of [`SKIP`] or [`REPAIRED`].
+pub(crate) fn rules_in(value: Option<&str>) -> impl Iterator<Item = &str> {
+    value.unwrap_or_default().split(',').map(str::trim).filter(|name| !name.is_empty())
+}

@@ -7,8 +7,7 @@ use crate::offline::report::{Finding, Level, Subject};
 pub(super) fn findings(subject: &Subject, request: &Request<'_>) -> Vec<Finding<'static>> {
     let relies = |rule: &str, message, way_out: &str| Finding::new(rule, Level::Relies, subject, message, way_out);
     let annotations = &request.metadata().annotations;
-    let repaired = annotations.get(names::REPAIRED).unwrap_or_default().split(',').map(str::trim);
-    let repairs = repaired.filter(|rule| !rule.is_empty()).map(|rule| {
+    let repairs = names::rules_in(annotations.get(names::REPAIRED)).map(|rule| {
         relies(
             rule,
             "its manifest applies only because rollguard repairs it",

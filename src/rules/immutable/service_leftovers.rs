@@ -61,8 +61,8 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
 /// Helm 3 leaves no trace of its manifest, so its first leftover passes unseen and unrecorded.
 fn was_dropped_before(change: &Change<'_, Service<'_>>, pointer: &str) -> bool {
     let meta = &change.new.metadata;
-    let repaired = change.old.and_then(|old| old.metadata.annotations.get(names::REPAIRED)).unwrap_or_default();
-    repaired.split(',').any(|rule| rule == RULE.name)
+    let repaired = change.old.and_then(|old| old.metadata.annotations.get(names::REPAIRED));
+    names::rules_in(repaired).any(|rule| rule == RULE.name)
         || (meta.annotations.has(names::HELM_RELEASE) && !meta.is_from_manifest(pointer))
 }
 

@@ -25,15 +25,9 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
                 ));
             }
         }
-        let skipped = workload
-            .metadata
-            .annotations
-            .get(names::SKIP)
-            .into_iter()
-            .flat_map(|rules| rules.split(','))
-            .map(str::trim);
+        let skipped = names::rules_in(workload.metadata.annotations.get(names::SKIP));
         let is_known = |name| Rule::named(name).is_some() || glossary::meaning(name).is_some();
-        for name in skipped.filter(|name| !name.is_empty() && !is_known(name)) {
+        for name in skipped.filter(|name| !is_known(name)) {
             let message = format!("{} names {:?}, which is no rule", names::SKIP, shortened(name, 60));
             findings.push(Finding::advise(annotation(names::SKIP), message, "`rollguard explain` lists them"));
         }
