@@ -108,11 +108,15 @@ fn maintain<'a>(change: &Change<'a, Workload<'a>>, record: &Record, found: Found
     }
 
     let is_settled = found == Found::Restored || is_unchanged(change, record);
-    if !is_settled && Inquiry::new(change).names_another(container) {
+    let inquiry = (!is_settled).then(|| Inquiry::new(change));
+    if inquiry.as_ref().is_some_and(|inquiry| inquiry.names_another(container)) {
         let dropped = repair("dropped the injected readiness probe", vec![forget, Edit::remove(&pointer)]);
         return [dropped].into_iter().chain(injected()).collect();
     }
-    let handler = if is_settled { Some(record.handler.clone()) } else { follow(change, record, container) };
+    let handler = match &inquiry {
+        Some(inquiry) => follow(change, inquiry, record, container),
+        None => Some(record.handler.clone()),
+    };
     let mut edits = vec![Record::write(container, handler.as_ref())];
     match &handler {
         Some(handler) if *handler == record.handler && probe.is_some() => {}
@@ -169,11 +173,15 @@ fn is_declined(change: &Change<'_, Workload<'_>>) -> bool {
 }
 
 /// The handler for the container as it is now.
-fn follow<'a>(change: &Change<'a, Workload<'a>>, record: &Record, container: &Container<'a>) -> Option<Handler> {
+fn follow<'a>(
+    change: &Change<'a, Workload<'a>>,
+    inquiry: &Inquiry<'_, 'a>,
+    record: &Record,
+    container: &Container<'a>,
+) -> Option<Handler> {
     if is_declined(change) {
         return None;
     }
-    let inquiry = Inquiry::new(change);
     match (inquiry.conclude(container), &record.handler) {
         (Conclusion::Probe(handler, _), _) => Some(handler),
         (Conclusion::NoEvidence(_), Handler { protocol: Protocol::Tcp, port }) => {
