@@ -1,7 +1,6 @@
 //! The one engine behind the webhook, `check` and `audit`: it runs the rules that apply, under
 //! their modes, and turns their findings into a verdict. Pure.
 
-mod labels;
 mod patch;
 mod policy;
 mod request;
@@ -39,7 +38,7 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
     }
     if verdict.rulings.iter().any(|ruling| !ruling.is_silent()) {
         let rule = &rules::ANNOTATIONS;
-        verdict.add(rule, relaxed.mode(rule), labels::mistyped(world.cluster, &request.namespace));
+        verdict.add(rule, relaxed.mode(rule), rules::mistyped_labels(world.cluster, &request.namespace));
     }
     verdict
 }

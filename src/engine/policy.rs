@@ -136,14 +136,6 @@ impl Relaxed<'_> {
     }
 }
 
-impl Mode {
-    fn parse(text: &str) -> Option<Self> {
-        [("enforce", Self::Enforce), ("warn", Self::Warn), ("off", Self::Off)]
-            .into_iter()
-            .find_map(|(name, mode)| (name == text).then_some(mode))
-    }
-}
-
 fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
     Option::deserialize(deserializer).map(Option::unwrap_or_default)
 }

@@ -9,7 +9,7 @@ mod upgrade;
 
 pub(crate) use change::{Change, World};
 pub(crate) use finding::{Action, Edit, Finding, annotation};
-pub(crate) use probes::annotations::RULE as ANNOTATIONS;
+pub(crate) use probes::annotations::{RULE as ANNOTATIONS, mistyped_labels};
 pub(crate) use upgrade::peers;
 
 use crate::model::meta::AnyObject;
@@ -35,6 +35,14 @@ pub(crate) enum Mode {
     Warn,
     #[default]
     Enforce,
+}
+
+impl Mode {
+    pub fn parse(text: &str) -> Option<Self> {
+        [("enforce", Self::Enforce), ("warn", Self::Warn), ("off", Self::Off)]
+            .into_iter()
+            .find_map(|(name, mode)| (name == text).then_some(mode))
+    }
 }
 
 /// Where a rule's mode comes from.

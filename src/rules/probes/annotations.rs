@@ -4,9 +4,9 @@ use super::containers::declares;
 use super::handler::{FORMS, Handler, Wish};
 use crate::model::lock::Lock;
 use crate::model::prose::shortened;
-use crate::model::{Workload, names};
+use crate::model::{Cluster, Workload, names};
 use crate::rules::finding::template_annotation;
-use crate::rules::{Change, Check, Finding, Rule, WORKLOADS, annotation, glossary};
+use crate::rules::{Change, Check, Finding, Mode, Rule, WORKLOADS, annotation, glossary};
 
 pub(crate) const RULE: Rule =
     Rule::mutating("annotations", Check::Workload(WORKLOADS, check), include_str!("annotations.md"));
@@ -56,4 +56,16 @@ fn malformed(workload: &Workload<'_>) -> Vec<Finding> {
     require(names::LEADER_GATED, "\"true\" or \"false\"", &|value| matches!(value, "true" | "false"));
     require(names::LEADER_LOCK, "lease/NAME or configmap/NAME", &|value| value.parse::<Lock>().is_ok());
     findings
+}
+
+/// Namespaces do not pass through the webhook, so the engine asks for these when another rule speaks.
+pub(crate) fn mistyped_labels(cluster: &Cluster, namespace: &str) -> Vec<Finding> {
+    let mistyped = |label: &str, forms: &str, is_valid: fn(&str) -> bool| {
+        let value = cluster.namespace_label(namespace, label).filter(|value| !value.is_empty() && !is_valid(value))?;
+        let message = format!("its namespace's label {label}={} has no effect", shortened(value, 63));
+        Some(Finding::hint("/metadata/name", message, format!("write {forms}")))
+    };
+    let mode = mistyped(names::MODE, "warn or off or enforce", |value| Mode::parse(value).is_some());
+    let readiness = mistyped(names::READINESS, "auto or off", |value| Wish::parse(value).is_some());
+    mode.into_iter().chain(readiness).collect()
 }

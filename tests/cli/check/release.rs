@@ -101,3 +101,18 @@ fn a_check_that_compares_nothing_says_so() {
     assert_eq!(upgrade(&old, &new).stderr, "");
     among(&[("new.yaml", &new)], "check --context prod new.yaml").could_not_check("need --live");
 }
+
+#[test]
+fn a_mistyped_namespace_label_is_told_once_though_both_phases_speak() {
+    let (old, _) = example("jaeger");
+    let namespace = "{apiVersion: v1, kind: Namespace, metadata: {name: default, labels: {rollguard.dev/mode: of}}}";
+    let new = old.replace("1.60.0", "1.61.0").replace("1-60-0", "1-61-0");
+    let (head, query) = new.split_once("\n  name: jaeger-query\n").unwrap();
+    let skip = "annotations: {rollguard.dev/skip: selecter}";
+    let run = upgrade(&old, &format!("{head}\n  name: jaeger-query\n  {skip}\n{query}---\n{namespace}"));
+
+    let findings = run.findings();
+    assert!(findings.contains(&"denied upgrade-order jaeger-query".into()), "{findings:?}");
+    let told = findings.iter().filter(|finding| *finding == "warned annotations jaeger-query");
+    assert_eq!(told.count(), 2, "one for the skip annotation and one for the label: {findings:?}");
+}
