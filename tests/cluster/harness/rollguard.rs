@@ -13,6 +13,7 @@ pub(crate) struct Plan {
     replicas: usize,
     route: Route,
     flags: String,
+    kubeconfig: String,
 }
 
 impl Plan {
@@ -28,6 +29,15 @@ impl Plan {
     /// More flags for `serve`, split at white space.
     pub(crate) fn flags(self, flags: &str) -> Self {
         Self { flags: flags.into(), ..self }
+    }
+
+    /// Calls the API server as `user`, whose permissions the test grants, instead of as its administrator.
+    pub(crate) fn user(self, user: &str) -> Self {
+        let mut config = self.cluster.kubectl("config view --raw --output json").json();
+        config["users"][0]["user"]["as"] = user.into();
+        let kubeconfig = format!("kubeconfig-{user}");
+        self.cluster.sandbox().write(&kubeconfig, &config.to_string());
+        Self { kubeconfig, ..self }
     }
 
     /// Installs the CRDs, starts the replicas, and returns once the API server calls both webhooks.
@@ -62,7 +72,13 @@ struct Replica {
 impl Rollguard {
     /// One replica, registered by Service, unless the plan is changed.
     pub(crate) fn on(cluster: &Cluster) -> Plan {
-        Plan { cluster: cluster.clone(), replicas: 1, route: Route::Service, flags: String::new() }
+        Plan {
+            cluster: cluster.clone(),
+            replicas: 1,
+            route: Route::Service,
+            flags: String::new(),
+            kubeconfig: "kubeconfig".into(),
+        }
     }
 
     /// Kills a replica with SIGKILL. As a Service would, the API server moves on to a living one.
@@ -79,11 +95,11 @@ impl Rollguard {
 
     /// Starts every replica that is not running, and waits until it is ready.
     pub(crate) fn revive(&mut self) {
-        let Plan { cluster, flags, .. } = &self.plan;
+        let Plan { cluster, flags, kubeconfig, .. } = &self.plan;
         for replica in self.replicas.iter_mut().filter(|replica| replica.process.is_none()) {
             let Replica { port, admin_port, .. } = *replica;
             let serve = cluster.rollguard(&format!(
-                "serve --kubeconfig kubeconfig --tls-cert tls.crt --tls-key tls.key --probe-image {ROLLGUARD_IMAGE}
+                "serve --kubeconfig {kubeconfig} --tls-cert tls.crt --tls-key tls.key --probe-image {ROLLGUARD_IMAGE}
                  --listen 127.0.0.1:{port} --admin-listen 127.0.0.1:{admin_port} {flags}"
             ));
             let mut process = cluster.sandbox().daemon("rollguard", serve);

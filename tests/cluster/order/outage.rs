@@ -67,3 +67,33 @@ fn the_cache_survives_an_api_server_restart_and_a_bad_stored_order() {
         elsewhere.get("upgradeorder/shop")["status"].to_string().contains("spec.stages[1]")
     });
 }
+
+#[test]
+fn a_change_that_the_cache_has_missed_still_keeps_the_next_stage_waiting() {
+    let Some(cluster) = Setup::control_plane().start() else { return };
+    cluster.kubectl("create clusterrole get-only --verb get --resource deployments").ok();
+    for role in ["cluster-admin", "get-only"] {
+        cluster.kubectl(&format!("create clusterrolebinding lagging-{role} --clusterrole {role} --user lagging")).ok();
+    }
+    eventually("the permissions", || cluster.kubectl("auth can-i watch deployments --as lagging").run().succeeded());
+    let _rollguard = Rollguard::on(&cluster).user("lagging").start();
+    let ns = cluster.namespace();
+    // No pod runs here, so index is complete only while it wants none.
+    let shop = Shop::new(&ns, "shop", Client::Apply, vec![deployment("index", 0), deployment("gateway", 1)]);
+    shop.upgrade("1.0.0").ok();
+    ns.apply(&manifest(&shop.names(), json!({"versions": {"coupling": "Independent"}})).to_string()).ok();
+    await_guarded(&shop);
+    let try_gateway = || shop.set("gateway", "2.0.0").arg("--dry-run=server");
+    eventually("gateway's turn", || try_gateway().run().succeeded());
+
+    // The restart ends rollguard's watches, and it may start no new one: its cache keeps index as complete.
+    cluster.kubectl("delete clusterrolebinding lagging-cluster-admin").ok();
+    cluster.restart_api_server();
+    shop.patch("index", json!({"spec": {"replicas": 1}})).ok();
+    shop.set("index", "2.0.0").ok();
+
+    assert_mentions(&try_gateway().denied(), &["shop-index", "[upgrade-order]"]);
+
+    cluster.kubectl("delete clusterrolebinding lagging-get-only").ok();
+    eventually("the live read to fail", || try_gateway().denied().contains("could not be read from the API server"));
+}
