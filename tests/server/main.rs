@@ -6,6 +6,7 @@ mod access;
 mod bad_input;
 mod config;
 mod first_run;
+mod interface;
 mod limits;
 mod observing;
 mod shutdown;

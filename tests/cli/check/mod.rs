@@ -12,15 +12,15 @@ use std::process::{Command, Stdio};
 
 use serde_json::Value;
 
-struct Run {
-    code: i32,
-    stdout: String,
-    stderr: String,
+pub(crate) struct Run {
+    pub(crate) code: i32,
+    pub(crate) stdout: String,
+    pub(crate) stderr: String,
 }
 
 impl Run {
     #[track_caller]
-    fn json(&self) -> Value {
+    pub(crate) fn json(&self) -> Value {
         serde_json::from_str(&self.stdout).unwrap_or_else(|error| panic!("{error}: {}", self.stderr))
     }
 
@@ -39,13 +39,13 @@ impl Run {
     }
 }
 
-fn command(args: &str) -> Command {
+pub(crate) fn command(args: &str) -> Command {
     let mut command = Command::new(env!("CARGO_BIN_EXE_rollguard"));
     command.args(args.split_whitespace()).current_dir(env!("CARGO_MANIFEST_DIR")).env_clear();
     command
 }
 
-fn run(command: &mut Command, stdin: &str) -> Run {
+pub(crate) fn run(command: &mut Command, stdin: &str) -> Run {
     let mut child = command.stdin(Stdio::piped()).stdout(Stdio::piped()).stderr(Stdio::piped()).spawn().unwrap();
     // A command that fails early closes its end.
     let _ = child.stdin.take().unwrap().write_all(stdin.as_bytes());
@@ -55,7 +55,7 @@ fn run(command: &mut Command, stdin: &str) -> Run {
 }
 
 /// Runs rollguard in a fresh folder that holds `files`.
-fn among(files: &[(&str, &str)], args: &str) -> Run {
+pub(crate) fn among(files: &[(&str, &str)], args: &str) -> Run {
     let folder = tempfile::tempdir().unwrap();
     for (name, text) in files {
         let path = folder.path().join(name);
@@ -69,7 +69,7 @@ fn upgrade(old: &str, new: &str) -> Run {
     among(&[("old.yaml", old), ("new.yaml", new)], "check --old old.yaml new.yaml --output json")
 }
 
-fn read(path: &str) -> String {
+pub(crate) fn read(path: &str) -> String {
     fs::read_to_string(format!("{}/{path}", env!("CARGO_MANIFEST_DIR"))).unwrap()
 }
 
