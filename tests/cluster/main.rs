@@ -12,6 +12,7 @@ mod offline;
 mod order;
 mod presets;
 mod probes;
+mod released;
 mod serving;
 mod shop;
 mod soak;

@@ -45,7 +45,7 @@ pub(crate) struct Shop<'a> {
     pub(crate) release: &'static str,
     pub(crate) components: Vec<Value>,
     client: Client,
-    shared: PathBuf,
+    pub(crate) shared: PathBuf,
     tags: RefCell<BTreeSet<String>>,
 }
 

@@ -122,6 +122,12 @@ impl Rollguard {
         self.living().map(|replica| self.replica_metric(replica, name, labels)).sum()
     }
 
+    /// What a replica serves at `/metrics`.
+    pub(crate) fn scrape(&self, replica: usize) -> String {
+        let url = format!("http://127.0.0.1:{}/metrics", self.replicas[replica].admin_port);
+        self.plan.cluster.http_get(&url).expect("/metrics answers")
+    }
+
     pub(crate) fn resident_kib(&self, replica: usize) -> u64 {
         self.replicas[replica].process.as_ref().unwrap().resident_kib()
     }
@@ -136,8 +142,7 @@ impl Rollguard {
     }
 
     fn replica_metric(&self, replica: usize, name: &str, labels: &[&str]) -> f64 {
-        let url = format!("http://127.0.0.1:{}/metrics", self.replicas[replica].admin_port);
-        let text = self.plan.cluster.http_get(&url).expect("/metrics answers");
+        let text = self.scrape(replica);
         let samples = text.lines().filter_map(|line| line.rsplit_once(' '));
         samples
             .filter(|(series, _)| series.split('{').next() == Some(name))

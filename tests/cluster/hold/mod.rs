@@ -38,7 +38,7 @@ fn start_upgrade(shop: &Shop) {
 
 /// Waits until every component runs `version`, and asserts that no trace of a hold is left.
 #[track_caller]
-fn assert_finishes(shop: &Shop, version: &str) {
+pub(crate) fn assert_finishes(shop: &Shop, version: &str) {
     shop.await_all(version);
     await_condition(shop.ns, "Ready");
     for workload in shop.workloads() {
