@@ -6,12 +6,16 @@ use std::sync::LazyLock;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
-use crate::engine::{self, Phase, Policy, Verdict, World};
-use crate::model::image::ImageRef;
-use crate::model::json::{Json, pointer_to_key};
-use crate::model::quantity::Quantity;
-use crate::model::{Cluster, Record, Resource, Version, names};
+use crate::api::names;
+use crate::engine::{self, Verdict};
+use crate::json::{Json, pointer_to_key};
+use crate::kubernetes::image::ImageRef;
+use crate::kubernetes::quantity::Quantity;
+use crate::kubernetes::version::Version;
 use crate::order::Evidence;
+use crate::policy::Policy;
+use crate::rules::{Phase, World};
+use crate::snapshot::{Cluster, Record, Resource};
 use crate::webhook::review::{Head, Review};
 
 /// An order that holds, and an instance whose first stage is still on 1.0.0.
@@ -124,7 +128,7 @@ pub fn json(text: &str) {
             compare(json, &format!("{pointer}/{index}"), child);
         }
     }
-    let (read, whole) = (crate::model::json::read::<Value>(text), Json::new(text).at(""));
+    let (read, whole) = (crate::json::read::<Value>(text), Json::new(text).at(""));
     let Ok(value) = serde_json::from_str::<Value>(text) else { return };
     assert_eq!(read.unwrap(), value);
     assert_eq!(whole.unwrap_or("null"), text.trim());

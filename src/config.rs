@@ -8,10 +8,9 @@ use prometheus::{IntCounterVec, IntGauge, Registry};
 use tokio::sync::watch;
 use tracing::{error, info};
 
-use crate::engine::Policy;
 use crate::metrics::{counters, registered};
-use crate::model::encoding::plain_text;
-use crate::model::prose::printable;
+use crate::policy::Policy;
+use crate::text::{plain_text, printable};
 
 /// The kubelet swaps a symlink, which file notifications miss.
 const POLL: Duration = Duration::from_secs(1);

@@ -7,25 +7,34 @@
 //! ```
 
 mod api;
+mod audit;
 mod cache;
+mod check;
 mod cli;
+mod client;
 mod config;
 mod controller;
 mod engine;
 #[cfg(fuzzing)]
 #[path = "../fuzz/checks.rs"]
 pub mod fuzz;
-mod leader_label;
+mod json;
+mod kubernetes;
+mod manifests;
 mod metrics;
-mod model;
-mod offline;
 mod order;
-mod probe;
+mod pod_probe;
+mod policy;
+mod report;
 mod rules;
 mod serve;
+#[cfg(test)]
+mod simulation;
 mod snapshot;
+mod text;
 mod tls;
 mod webhook;
+mod workload;
 
 /// Runs the command that this process's arguments name.
 pub fn main() -> std::process::ExitCode {

@@ -11,15 +11,16 @@ use kube::api::ListParams;
 use kube::{Api, Client};
 
 use super::kubectl::{Scope, duration, refused, within};
-use super::survey::{Survey, emit, read_sources, refuse_second_stdin};
+use super::reader::{Survey, emit, read_sources, refuse_second_stdin};
 use super::{Exit, Failure, Output};
-use crate::api::{self, PAGE_SIZE, Raw};
+use crate::api::order::OrderKey;
+use crate::audit::{Audit, KINDS, Nodes};
+use crate::check::read_orders;
+use crate::client::{self, PAGE_SIZE, Raw};
 use crate::config::read_policy;
-use crate::engine::Policy;
-use crate::model::{Cluster, OrderKey, Record, Resource};
-use crate::offline::audit::{Audit, KINDS, Nodes};
-use crate::offline::check::read_orders;
-use crate::offline::report::AuditReport;
+use crate::policy::Policy;
+use crate::report::AuditReport;
+use crate::snapshot::{Cluster, Record, Resource};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -75,7 +76,7 @@ impl Args {
         let (survey, namespace) = (Survey::new(client)?, self.scope.namespace(client));
         // A mistyped namespace lists as an empty one, which must not pass for a healthy one.
         if let Some(name) = namespace
-            && let Ok(None) = api::get(client, Resource::Namespaces, "", name).await
+            && let Ok(None) = client::get(client, Resource::Namespaces, "", name).await
         {
             return Err(format!("there is no namespace {name}").into());
         }

@@ -9,13 +9,14 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Client, ResourceExt};
 
 use super::kubectl::{Kubectl, duration, within};
-use super::survey::{Survey, emit, read_sources, refuse_second_stdin};
+use super::reader::{Survey, emit, read_sources, refuse_second_stdin};
 use super::{Exit, Failure, complain};
-use crate::api::Raw;
+use crate::check::{Live, Release};
+use crate::client::Raw;
 use crate::config::read_policy;
-use crate::model::{Kind, Resource};
-use crate::offline::check::{Live, Release};
-use crate::offline::report::Subject;
+use crate::kubernetes::kind::Kind;
+use crate::report::Subject;
+use crate::snapshot::Resource;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\

@@ -3,7 +3,7 @@
 use clap::builder::PossibleValuesParser;
 
 use super::{Exit, print};
-use crate::model::names::SKIP;
+use crate::api::names::SKIP;
 use crate::rules::glossary::{GLOSSARY, meaning};
 use crate::rules::{RULES, Rule};
 

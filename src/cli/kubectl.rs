@@ -7,7 +7,7 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
 use super::Failure;
-use crate::model::order_check::parse_duration;
+use crate::api::order_check::parse_duration;
 
 const HEADING: &str = "Cluster";
 
@@ -85,5 +85,5 @@ pub(super) async fn within<T>(timeout: Duration, work: impl Future<Output = Resu
 }
 
 pub(super) fn refused(error: kube::Error) -> Failure {
-    Failure(crate::api::describe(&error))
+    Failure(crate::client::describe(&error))
 }

@@ -6,9 +6,9 @@ mod explain;
 mod kubectl;
 mod orders;
 mod probe;
+mod reader;
 mod release;
 mod status;
-mod survey;
 mod wait;
 
 use std::io::{ErrorKind, Write};
@@ -16,9 +16,9 @@ use std::process::ExitCode;
 
 use clap::{CommandFactory, Parser, Subcommand};
 
-use crate::model::crd;
-use crate::model::prose::printable;
+use crate::api::crd;
 use crate::serve;
+use crate::text::printable;
 
 /// Makes changes to Services, Deployments and StatefulSets safe
 #[derive(Parser)]

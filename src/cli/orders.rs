@@ -4,11 +4,12 @@
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 
-use crate::api;
-use crate::model::record::StoredOrder;
-use crate::model::status::InstanceStatus;
-use crate::model::{Cluster, InstanceKey, Kind, OrderKey, Resource};
+use crate::api::order::OrderKey;
+use crate::api::status::InstanceStatus;
+use crate::client;
+use crate::kubernetes::kind::Kind;
 use crate::order::{Evidence, Lineup};
+use crate::snapshot::{Cluster, InstanceKey, Resource, StoredOrder};
 
 /// Pods come last, so that none is older than the status of its workload.
 const MEMBERS: [Resource; 4] = [Resource::Jobs, Resource::Deployments, Resource::StatefulSets, Resource::Pods];
@@ -16,31 +17,31 @@ const MEMBERS: [Resource; 4] = [Resource::Jobs, Resource::Deployments, Resource:
 /// The orders that apply in `namespace`, or in all, and what they order.
 pub(super) async fn load(client: &Client, namespace: Option<&str>) -> kube::Result<Cluster> {
     let mut cluster = Cluster::default();
-    api::load(client, &mut cluster, Resource::UpgradeOrders, namespace).await?;
+    client::load(client, &mut cluster, Resource::UpgradeOrders, namespace).await?;
     match load_cluster_orders(client, &mut cluster, namespace).await {
         // Someone confined to a namespace can still follow its own orders.
         Err(error)
-            if api::status_code(&error) == Some(403)
+            if client::status_code(&error) == Some(403)
                 && cluster.orders().any(|(key, _)| key.kind() == Kind::UpgradeOrder) => {}
         result => result?,
     }
     if cluster.orders().next().is_some() {
         for resource in MEMBERS {
-            api::load(client, &mut cluster, resource, namespace).await?;
+            client::load(client, &mut cluster, resource, namespace).await?;
         }
     }
     Ok(cluster)
 }
 
 async fn load_cluster_orders(client: &Client, cluster: &mut Cluster, namespace: Option<&str>) -> kube::Result<()> {
-    api::load(client, cluster, Resource::ClusterUpgradeOrders, None).await?;
+    client::load(client, cluster, Resource::ClusterUpgradeOrders, None).await?;
     if cluster.orders().any(|(key, _)| key.kind() == Kind::ClusterUpgradeOrder) {
         match namespace {
-            Some(name) => api::get(client, Resource::Namespaces, "", name)
+            Some(name) => client::get(client, Resource::Namespaces, "", name)
                 .await?
                 .into_iter()
                 .for_each(|record| cluster.apply(record, None)),
-            None => api::load(client, cluster, Resource::Namespaces, None).await?,
+            None => client::load(client, cluster, Resource::Namespaces, None).await?,
         }
     }
     Ok(())

@@ -9,11 +9,9 @@ use std::{
 
 use clap::Subcommand;
 
-use crate::model::prose::printable;
-use crate::{
-    model::lock::{Lock, LockKind},
-    probe::{self, Verdict},
-};
+use crate::kubernetes::lock::{Lock, LockKind};
+use crate::pod_probe::{self, Verdict};
+use crate::text::printable;
 
 #[derive(Debug, Subcommand)]
 pub(crate) enum Probe {
@@ -50,14 +48,14 @@ fn lease(text: &str) -> Result<Lock, &'static str> {
 impl Probe {
     pub(crate) fn run(self) -> ExitCode {
         let verdict = match self {
-            Self::Ready { lock, command } => probe::ready(&lock, &command),
-            Self::Alive { lock } => probe::alive(&lock),
-            Self::Install { directory } => match (probe::install(&directory), directory.display()) {
+            Self::Ready { lock, command } => pod_probe::ready(&lock, &command),
+            Self::Alive { lock } => pod_probe::alive(&lock),
+            Self::Install { directory } => match (pod_probe::install(&directory), directory.display()) {
                 (Ok(()), directory) => Verdict::Pass(format!("installed in {directory}")),
                 (Err(error), directory) => Verdict::Fail(format!("cannot install in {directory}: {error}")),
             },
             Self::Original { command } => {
-                return exit(probe::CANNOT_RUN, &probe::become_original(&command));
+                return exit(pod_probe::CANNOT_RUN, &pod_probe::become_original(&command));
             }
         };
         match verdict {

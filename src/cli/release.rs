@@ -8,9 +8,11 @@ use kube::{Api, Client};
 
 use super::kubectl::{Scope, duration, refused, within};
 use super::{Exit, Failure, complain, print};
-use crate::api::{self, Released};
-use crate::model::prose::printable;
-use crate::model::{Kind, Resource, WorkloadKey, names};
+use crate::api::names;
+use crate::client::{self, Released};
+use crate::kubernetes::kind::Kind;
+use crate::snapshot::{Resource, WorkloadKey};
+use crate::text::printable;
 
 const HOLDABLE: [Kind; 2] = [Kind::Deployment, Kind::StatefulSet];
 
@@ -68,11 +70,11 @@ impl Args {
         // One failure must not leave the others held.
         let mut exit = ExitCode::SUCCESS;
         for (namespace, workload) in targets {
-            let outcome = match api::force_release(&client, &namespace, &workload).await {
+            let outcome = match client::force_release(&client, &namespace, &workload).await {
                 Ok(Released::Starting(version)) => format!("is released to {}", printable(&version)),
                 Ok(Released::WasNotHeld) => "is not held".into(),
                 Err(error) => {
-                    complain(&format!("cannot release {workload} in {namespace}: {}", api::describe(&error)));
+                    complain(&format!("cannot release {workload} in {namespace}: {}", client::describe(&error)));
                     exit = ExitCode::from(2);
                     continue;
                 }
@@ -91,7 +93,7 @@ async fn is_registered(client: &Client, name: &str) -> Result<bool, Failure> {
 async fn held(client: &Client, namespace: Option<&str>) -> Result<Vec<(String, WorkloadKey)>, Failure> {
     let mut held = Vec::new();
     for kind in HOLDABLE {
-        let note = |object: &api::Raw| {
+        let note = |object: &client::Raw| {
             let meta = object.metadata();
             held.extend(
                 meta.annotations
@@ -100,7 +102,7 @@ async fn held(client: &Client, namespace: Option<&str>) -> Result<Vec<(String, W
             );
             Ok(())
         };
-        api::list(client, Resource::of(kind), namespace, note).await.map_err(refused)?;
+        client::list(client, Resource::of(kind), namespace, note).await.map_err(refused)?;
     }
     Ok(held)
 }

@@ -7,9 +7,9 @@ use serde::Serialize;
 
 use super::kubectl::{Scope, duration, refused, within};
 use super::{Exit, Failure, Output, orders, print};
-use crate::model::Kind;
-use crate::model::prose::printable;
-use crate::model::status::{InstanceStatus, MemberStatus, State};
+use crate::api::status::{InstanceStatus, MemberStatus, State};
+use crate::kubernetes::kind::Kind;
+use crate::text::printable;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  rollguard status -A\n  rollguard status milvus -n vectors --output json")]

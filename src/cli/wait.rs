@@ -12,11 +12,11 @@ use tokio::time::{Instant, sleep};
 use super::kubectl::{Scope, duration, refused};
 use super::status::{describe_instance, headline};
 use super::{Exit, Failure, complain, orders, print};
-use crate::api;
-use crate::model::prose::listed;
-use crate::model::status::{InstanceStatus, Phase, Reason};
-use crate::model::{Cluster, InstanceKey};
+use crate::api::status::{InstanceStatus, Phase, Reason};
+use crate::client;
 use crate::order::NO_MEMBERS;
+use crate::snapshot::{Cluster, InstanceKey};
+use crate::text::listed;
 
 const POLL: Duration = Duration::from_millis(500);
 
@@ -90,7 +90,7 @@ impl Args {
                     was_stalled = phase == Some(Phase::Stalled);
                 }
                 // An upgrade outlasts a restart of the API server.
-                Err(error) if !instances.is_empty() && !matches!(api::status_code(&error), Some(401 | 403)) => {}
+                Err(error) if !instances.is_empty() && !matches!(client::status_code(&error), Some(401 | 403)) => {}
                 Err(error) => return Err(refused(error)),
             }
             // The larger the listing, the less often it is asked for.

@@ -5,10 +5,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 use tracing::{info, warn};
 
-use crate::model::prose::{printable, shortened};
-use crate::model::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
-use crate::model::{InstanceKey, Resource};
+use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
 use crate::order::Plan;
+use crate::snapshot::{InstanceKey, Resource};
+use crate::text::{printable, shortened};
 
 #[derive(Clone)]
 pub(super) struct Announcement {

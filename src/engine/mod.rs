@@ -2,18 +2,17 @@
 //! their modes, and turns their findings into a verdict. Pure.
 
 mod patch;
-mod policy;
 mod request;
-#[cfg(test)]
-mod tests;
 mod verdict;
 
-pub(crate) use policy::Policy;
-pub(crate) use request::{Objects, Request, Sender};
+use crate::api::names;
+use crate::kubernetes::kind::Kind;
+use crate::policy::Policy;
+use crate::rules::{self, Action, Check, Edit, Finding, Mode, RULES, Rule, annotation};
+use crate::snapshot::WorkloadKey;
+pub(crate) use request::{Objects, Request};
 pub(crate) use verdict::{Outcome, Ruling, Verdict};
 
-use crate::model::{Kind, WorkloadKey, names};
-use crate::rules::{self, Action, Check, Edit, Finding, Mode, RULES, Rule, annotation};
 pub(crate) use crate::rules::{Phase, World};
 
 pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world: World<'_>) -> Verdict {

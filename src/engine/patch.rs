@@ -7,7 +7,7 @@ use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation};
 use serde_json::{Value, json};
 
-use crate::model::json::{Json, lookup, segments};
+use crate::json::{Json, lookup, segments};
 use crate::rules::Edit;
 
 #[derive(Debug, thiserror::Error)]

@@ -2,11 +2,13 @@
 
 use serde::Deserialize;
 
-use crate::model::json::{self, Json};
-use crate::model::meta::{AnyObject, Meta};
-use crate::model::view::{List, Text};
-use crate::model::{Kind, Service, Workload};
+use crate::json::{self, Json, Text};
+use crate::kubernetes::kind::Kind;
+use crate::kubernetes::meta::{AnyObject, Meta};
+use crate::kubernetes::service::Service;
+use crate::policy::Sender;
 use crate::rules::{Change, Mode, Rule, World};
+use crate::workload::Workload;
 
 pub(crate) struct Request<'a> {
     pub kind: Kind,
@@ -27,13 +29,6 @@ pub(crate) enum Objects<'a> {
     Service(Service<'a>, Option<Service<'a>>),
     Workload(Workload<'a>, Option<Workload<'a>>),
     Order(AnyObject<'a>, Option<AnyObject<'a>>),
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(crate) struct Sender<'a> {
-    pub username: Text<'a>,
-    pub groups: List<Text<'a>>,
 }
 
 impl<'a> Request<'a> {

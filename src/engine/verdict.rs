@@ -3,10 +3,10 @@
 use json_patch::PatchOperation;
 
 use super::patch::{self, PatchError};
-use crate::model::Kind;
-use crate::model::json::Json;
-use crate::model::prose::{printable, shortened};
+use crate::json::Json;
+use crate::kubernetes::kind::Kind;
 use crate::rules::{Action, Edit, Finding, Mode, Rule};
+use crate::text::{printable, shortened};
 
 /// Past 4,096 characters of warnings in all, the API server cuts each one to 256.
 const MOST_MESSAGES: usize = 10;

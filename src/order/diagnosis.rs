@@ -1,11 +1,13 @@
 //! Why an instance is not moving, and whether it has left its order.
 
-use super::lineup::Lineup;
+use super::instance::Lineup;
 use super::member::Member;
 use super::path::illegal_move;
-use crate::model::prose::listed;
-use crate::model::status::Reason;
-use crate::model::{Kind, Release, WorkloadKey, WorkloadSummary};
+use crate::api::order::Release;
+use crate::api::status::Reason;
+use crate::kubernetes::kind::Kind;
+use crate::snapshot::{WorkloadKey, WorkloadSummary};
+use crate::text::listed;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Diagnosis {

@@ -4,13 +4,14 @@ use std::cmp::Ordering;
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::instance::{Lineup, StageMembers};
 use super::jobs::Jobs;
-use super::lineup::{Lineup, StageMembers};
 use super::member::Member;
-use crate::model::cluster::Memory;
-use crate::model::crd::{Coupling, Until};
-use crate::model::prose::listed;
-use crate::model::{Release, Version};
+use crate::api::crd::{Coupling, Until};
+use crate::api::order::Release;
+use crate::kubernetes::version::Version;
+use crate::snapshot::Memory;
+use crate::text::listed;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Turn {

@@ -2,8 +2,9 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::model::cluster::Memory;
-use crate::model::{Release, Version, WorkloadSummary};
+use crate::api::order::Release;
+use crate::kubernetes::version::Version;
+use crate::snapshot::{Memory, WorkloadSummary};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Jobs<'c> {

@@ -2,11 +2,13 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use crate::model::cluster::{Memory, Tracked, old_pods};
-use crate::model::crd::Until;
-use crate::model::prose::listed;
-use crate::model::status::{MemberStatus, State};
-use crate::model::{Kind, Order, PodSummary, Release, Version, WorkloadSummary};
+use crate::api::crd::Until;
+use crate::api::order::{Order, Release};
+use crate::api::status::{MemberStatus, State};
+use crate::kubernetes::kind::Kind;
+use crate::kubernetes::version::Version;
+use crate::snapshot::{Memory, PodSummary, Tracked, WorkloadSummary, old_pods};
+use crate::text::listed;
 
 /// A Deployment or a StatefulSet.
 #[derive(Clone, Debug)]

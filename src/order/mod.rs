@@ -2,18 +2,18 @@
 
 mod diagnosis;
 mod gate;
+mod instance;
 mod jobs;
-mod lineup;
 mod member;
 mod path;
 mod plan;
-mod report;
 mod stages;
+mod status;
 
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gate::{Blocker, Turn};
-pub(crate) use lineup::{Evidence, Lineup};
+pub(crate) use instance::{Evidence, Lineup};
 pub(crate) use member::Member;
 pub(crate) use path::{IllegalMove, illegal_move};
 pub(crate) use plan::Plan;
-pub(crate) use report::{NO_MEMBERS, order_status};
+pub(crate) use status::{NO_MEMBERS, order_status};

@@ -2,8 +2,9 @@
 
 use std::cmp::Ordering;
 
-use crate::model::crd::{Downgrade, Step};
-use crate::model::{Order, Release, Version};
+use crate::api::crd::{Downgrade, Step};
+use crate::api::order::{Order, Release};
+use crate::kubernetes::version::Version;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct IllegalMove {

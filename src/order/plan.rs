@@ -5,13 +5,14 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::diagnosis::Diagnosis;
 use super::gate::Turn;
+use super::instance::{Lineup, StageMembers};
 use super::jobs::Jobs;
-use super::lineup::{Lineup, StageMembers};
 use super::member::Member;
 use super::stages::Stages;
-use crate::model::crd::WhenEarly;
-use crate::model::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
-use crate::model::{Kind, WorkloadKey};
+use crate::api::crd::WhenEarly;
+use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
+use crate::kubernetes::kind::Kind;
+use crate::snapshot::WorkloadKey;
 
 /// Watches of different kinds lag behind each other, which can look like a broken order for a moment.
 const WATCH_SKEW: SignedDuration = SignedDuration::from_secs(2);

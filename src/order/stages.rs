@@ -6,11 +6,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use super::gate::Turn;
+use super::instance::Lineup;
 use super::jobs::Jobs;
-use super::lineup::Lineup;
 use super::member::Member;
-use crate::model::status::{InstanceStatus, MemberStatus, StageStatus, State};
-use crate::model::{Kind, Release, Version};
+use crate::api::order::Release;
+use crate::api::status::{InstanceStatus, MemberStatus, StageStatus, State};
+use crate::kubernetes::kind::Kind;
+use crate::kubernetes::version::Version;
 
 pub(super) struct Stages {
     pub list: Vec<StageStatus>,

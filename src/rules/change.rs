@@ -2,11 +2,13 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::{Finding, Mode, Rule};
-use crate::model::cluster::Namespace;
-use crate::model::json::Json;
-use crate::model::{Cluster, Kind, Workload, WorkloadKey};
+use super::finding::Finding;
+use super::{Mode, Rule};
+use crate::json::Json;
+use crate::kubernetes::kind::Kind;
 use crate::order::Evidence;
+use crate::snapshot::{Cluster, Namespace, WorkloadKey};
+use crate::workload::Workload;
 
 /// Everything outside the request that a decision depends on.
 #[derive(Clone, Copy)]

@@ -104,9 +104,9 @@ impl Finding {
 }
 
 pub(crate) fn annotation(key: &str) -> String {
-    crate::model::json::pointer_to_key("/metadata/annotations", key)
+    crate::json::pointer_to_key("/metadata/annotations", key)
 }
 
 pub(crate) fn template_annotation(key: &str) -> String {
-    crate::model::json::pointer_to_key("/spec/template/metadata/annotations", key)
+    crate::json::pointer_to_key("/spec/template/metadata/annotations", key)
 }

@@ -1,19 +1,23 @@
 //! The rule table. Each rule is a pure function from a change to findings, with its page beside it.
 
 mod change;
+mod claims;
 mod finding;
 pub(crate) mod glossary;
-mod immutable;
+mod order;
 mod probes;
-mod upgrade;
+mod service;
+mod workload;
 
 pub(crate) use change::{Change, World};
 pub(crate) use finding::{Action, Edit, Finding, annotation};
+pub(crate) use order::peers;
 pub(crate) use probes::annotations::{RULE as ANNOTATIONS, mistyped_labels};
-pub(crate) use upgrade::peers;
 
-use crate::model::meta::AnyObject;
-use crate::model::{Kind, Service, Workload};
+use crate::kubernetes::kind::Kind;
+use crate::kubernetes::meta::AnyObject;
+use crate::kubernetes::service::Service;
+use crate::workload::Workload;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -70,22 +74,22 @@ const STATEFUL_SETS: &[Kind] = &[Kind::StatefulSet];
 
 /// In the order in which their edits apply.
 pub(crate) static RULES: &[&Rule] = &[
-    &immutable::service_address::RULE,
-    &immutable::service_node_ports::RULE,
-    &immutable::service_health_check_port::RULE,
-    &immutable::service_class::RULE,
-    &immutable::service_leftovers::RULE,
-    &immutable::service_type::RULE,
-    &immutable::selector::RULE,
-    &immutable::strategy_leftover::RULE,
-    &immutable::replicas_reset::RULE,
-    &immutable::service_name::RULE,
-    &immutable::pod_management_policy::RULE,
-    &immutable::revision_history::RULE,
-    &immutable::claim_metadata::RULE,
-    &immutable::claim_spec::RULE,
-    &immutable::claim_order::RULE,
-    &immutable::version_labels::RULE,
+    &service::service_address::RULE,
+    &service::service_node_ports::RULE,
+    &service::service_health_check_port::RULE,
+    &service::service_class::RULE,
+    &service::service_leftovers::RULE,
+    &service::service_type::RULE,
+    &workload::selector::RULE,
+    &workload::strategy_leftover::RULE,
+    &workload::replicas_reset::RULE,
+    &workload::service_name::RULE,
+    &workload::pod_management_policy::RULE,
+    &workload::revision_history::RULE,
+    &claims::claim_metadata::RULE,
+    &claims::claim_spec::RULE,
+    &claims::claim_order::RULE,
+    &workload::version_labels::RULE,
     &probes::annotations::RULE,
     &probes::readiness_probe::RULE,
     &probes::leader_probes::RULE,
@@ -93,13 +97,13 @@ pub(crate) static RULES: &[&Rule] = &[
     &probes::surge_deadlock::RULE,
     &probes::peer_deadlock::RULE,
     &probes::probe_port::RULE,
-    &upgrade::order_spec::RULE,
-    &upgrade::order_label::RULE,
-    &upgrade::upgrade_path::RULE,
-    &upgrade::upgrade_recreate::RULE,
-    &upgrade::upgrade_order::RULE,
-    &upgrade::upgrade_release::RULE,
-    &upgrade::upgrade_hold::RULE,
+    &order::order_spec::RULE,
+    &order::order_label::RULE,
+    &order::upgrade_path::RULE,
+    &order::upgrade_recreate::RULE,
+    &order::upgrade_order::RULE,
+    &order::upgrade_release::RULE,
+    &order::upgrade_hold::RULE,
 ];
 
 impl Rule {

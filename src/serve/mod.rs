@@ -16,11 +16,9 @@ use tokio::task::JoinSet;
 use tracing::info;
 
 pub(crate) use self::args::Args;
-use crate::cache::Cache;
+use crate::cache::{Cache, Snapshot};
 use crate::config::{self, Config};
 use crate::controller::{self, Controller};
-use crate::leader_label;
-use crate::snapshot::Snapshot;
 use crate::tls;
 use crate::webhook::{self, Webhook};
 
@@ -101,7 +99,7 @@ pub(crate) async fn run(args: Args) -> Result<(), Error> {
     if let Some(client) = &client {
         let controller = Controller::new(client.clone(), snapshot.clone(), policy.clone(), &registry)?;
         if args.leader_labels {
-            let labels = leader_label::run(client.clone(), snapshot.clone(), policy.clone(), leading.clone());
+            let labels = controller::labels::run(client.clone(), snapshot.clone(), policy.clone(), leading.clone());
             background.spawn("leader labels", labels);
         }
         background.spawn("controller", controller.run(leading));

@@ -15,11 +15,12 @@ use serde::de::DeserializeOwned;
 use time::OffsetDateTime;
 use tokio::time::{Instant, sleep, timeout};
 
+use super::Error;
+use super::args::Args;
 use super::registration::Registration;
 use super::rotation::{Keyring, Rotation, Step};
 use super::secret::{self, Stored};
 use super::served::Served;
-use super::{Args, Error};
 
 const ROUND_TIMEOUT: Duration = Duration::from_secs(15);
 /// The least time between rounds, in case something else keeps undoing our writes.

@@ -8,8 +8,9 @@ use base64::Engine;
 use serde::Serialize;
 
 use super::review::Head;
-use crate::engine::{Phase, Verdict};
-use crate::model::prose::{printable, shortened};
+use crate::engine::Verdict;
+use crate::rules::Phase;
+use crate::text::{printable, shortened};
 
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]

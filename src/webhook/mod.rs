@@ -26,12 +26,13 @@ use self::body::{Budget, Failure};
 pub(crate) use self::listener::serve;
 use self::observe::Observer;
 use self::review::{Head, Review};
-use crate::api;
-use crate::engine::{self, Phase, Policy, Request, World};
-use crate::model::record::Content;
-use crate::model::{Cluster, Resource, WorkloadKey};
+use crate::cache::Snapshot;
+use crate::client;
+use crate::engine::{self, Request};
 use crate::order::Evidence;
-use crate::snapshot::Snapshot;
+use crate::policy::Policy;
+use crate::rules::{Phase, World};
+use crate::snapshot::{Cluster, Content, Resource, WorkloadKey};
 
 /// Well inside the registration's timeout.
 const LIVE_READ_DEADLINE: Duration = Duration::from_secs(2);
@@ -117,8 +118,10 @@ impl Webhook {
         match Box::pin(tokio::time::timeout(LIVE_READ_DEADLINE, read_live(client, &request.namespace, peers))).await {
             Ok(Ok(evidence)) => evidence,
             failed => {
-                let error =
-                    failed.ok().and_then(Result::err).map_or_else(|| "timed out".into(), |error| api::describe(&error));
+                let error = failed
+                    .ok()
+                    .and_then(Result::err)
+                    .map_or_else(|| "timed out".into(), |error| client::describe(&error));
                 warn!(namespace = %request.namespace, error, "cannot read the other members live");
                 Evidence::Unconfirmed
             }
@@ -128,7 +131,7 @@ impl Webhook {
 
 async fn read_live(client: &kube::Client, namespace: &str, peers: Vec<WorkloadKey>) -> kube::Result<Evidence> {
     let read = |key: WorkloadKey| async move {
-        let record = api::get(client, Resource::of(key.kind), namespace, &key.name).await?;
+        let record = client::get(client, Resource::of(key.kind), namespace, &key.name).await?;
         Ok(match record.and_then(|record| record.content) {
             Some(Content::Workload(summary)) => (key, Some(*summary)),
             _ => (key, None),

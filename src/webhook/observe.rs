@@ -5,8 +5,9 @@ use std::time::Duration;
 use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounterVec, Registry};
 use tracing::{debug, error, info, warn};
 
-use crate::engine::{Phase, Request, Verdict};
+use crate::engine::{Request, Verdict};
 use crate::metrics::{counters, registered};
+use crate::rules::Phase;
 
 const SECONDS: [f64; 12] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0];
 const MOST_LOGGED: usize = 10;

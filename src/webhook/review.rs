@@ -3,10 +3,10 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::engine::{Objects, Request, Sender};
-use crate::model::Kind;
-use crate::model::json::{self, Json};
-use crate::model::view::Text;
+use crate::engine::{Objects, Request};
+use crate::json::{self, Json, Text};
+use crate::kubernetes::kind::Kind;
+use crate::policy::Sender;
 
 const OBJECT: &str = "/request/object";
 const OLD_OBJECT: &str = "/request/oldObject";

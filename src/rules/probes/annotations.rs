@@ -2,11 +2,13 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::containers::declares;
 use super::handler::{FORMS, Handler, Wish};
-use crate::model::lock::Lock;
-use crate::model::prose::shortened;
-use crate::model::{Cluster, Workload, names};
+use crate::api::names;
+use crate::kubernetes::lock::Lock;
 use crate::rules::finding::template_annotation;
 use crate::rules::{Change, Check, Finding, Mode, Rule, WORKLOADS, annotation, glossary};
+use crate::snapshot::Cluster;
+use crate::text::shortened;
+use crate::workload::Workload;
 
 pub(crate) const RULE: Rule =
     Rule::mutating("annotations", Check::Workload(WORKLOADS, check), include_str!("annotations.md"));

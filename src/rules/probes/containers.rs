@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use crate::model::image::ImageRef;
-use crate::model::names;
-use crate::model::template::{Container, PodTemplate};
+use crate::api::names;
+use crate::kubernetes::image::ImageRef;
+use crate::kubernetes::template::{Container, PodTemplate};
 
 /// Parts of the names or images of containers that only assist another.
 const HELPERS: [&str; 17] = [

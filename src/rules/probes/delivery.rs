@@ -3,7 +3,7 @@
 use serde_json::{Map, Value, json};
 
 use super::container_pointer;
-use crate::model::template::{Container, PodTemplate};
+use crate::kubernetes::template::{Container, PodTemplate};
 use crate::rules::Edit;
 
 pub(super) const BINARY: &str = "/.rollguard/rollguard";

@@ -4,8 +4,8 @@ use std::collections::HashSet;
 
 use super::containers::{FlagValue, flag, health_address, port_number, words};
 use super::handler::plain;
-use crate::model::names;
-use crate::model::template::{Container, NetworkAction, PodTemplate, Probe};
+use crate::api::names;
+use crate::kubernetes::template::{Container, NetworkAction, PodTemplate, Probe};
 
 const ELECTION_FLAGS: [&str; 4] = ["leader-elect", "enable-leader-election", "leader-election", "enable-leader-elect"];
 /// The old operator-sdk scaffold, which holds a ConfigMap lock for life.

@@ -5,7 +5,7 @@ use std::fmt;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
-use crate::model::template::Probe;
+use crate::kubernetes::template::Probe;
 
 pub(super) const FORMS: &str = "http:PORT/PATH, tcp:PORT, grpc:PORT, auto or off";
 

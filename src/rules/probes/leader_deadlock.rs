@@ -3,9 +3,10 @@ use super::election::{hint, proof};
 use super::handler::plain;
 use super::leader_probes::{is_wrapped, stays_gated};
 use super::rollout::{DEFAULT_SHARE, limits, share, unavailable};
-use crate::model::template::PodTemplate;
-use crate::model::{Workload, names};
+use crate::api::names;
+use crate::kubernetes::template::PodTemplate;
 use crate::rules::{Change, Check, DEPLOYMENTS, Edit, Finding, Rule, annotation};
+use crate::workload::Workload;
 
 pub(crate) const RULE: Rule =
     Rule::mutating("leader-deadlock", Check::Workload(DEPLOYMENTS, check), include_str!("leader_deadlock.md"));

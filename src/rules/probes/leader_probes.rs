@@ -5,12 +5,13 @@ use super::container_pointer;
 use super::containers::applications;
 use super::delivery::{self, BINARY};
 use super::election::{gated_probe, proof};
-use crate::model::lock::{Lock, LockKind};
-use crate::model::template::{Container, PodTemplate, Probe};
-use crate::model::view::Text;
-use crate::model::{Workload, names};
+use crate::api::names;
+use crate::json::Text;
+use crate::kubernetes::lock::{Lock, LockKind};
+use crate::kubernetes::template::{Container, PodTemplate, Probe};
 use crate::rules::finding::template_annotation;
 use crate::rules::{Change, Check, Edit, Finding, Mode, Rule, WORKLOADS};
+use crate::workload::Workload;
 
 pub(crate) const RULE: Rule =
     Rule::mutating("leader-probes", Check::Workload(WORKLOADS, check), include_str!("leader_probes.md"));

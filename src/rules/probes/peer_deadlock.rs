@@ -1,8 +1,8 @@
 use super::container_pointer;
 use super::leader_probes::stays_gated;
-use crate::model::Workload;
-use crate::model::template::Container;
+use crate::kubernetes::template::Container;
 use crate::rules::{Change, Check, Finding, Rule, STATEFUL_SETS};
+use crate::workload::Workload;
 
 pub(crate) const RULE: Rule =
     Rule::mutating("peer-deadlock", Check::Workload(STATEFUL_SETS, check), include_str!("peer_deadlock.md"));

@@ -2,8 +2,8 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::container_pointer;
 use super::containers::port_number;
-use crate::model::Workload;
 use crate::rules::{Change, Check, Finding, Rule, WORKLOADS};
+use crate::workload::Workload;
 
 pub(crate) const RULE: Rule =
     Rule::mutating("probe-port", Check::Workload(WORKLOADS, check), include_str!("probe_port.md"));

@@ -7,10 +7,11 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use super::containers::{applications, configured_ports, declares, health_address, is_loopback, port_number, words};
 use super::election::may_elect;
 use super::handler::{Handler, Protocol, Wish};
-use crate::model::image::ImageRef;
-use crate::model::template::{Container, PodTemplate, Probe};
-use crate::model::{Workload, names};
+use crate::api::names;
+use crate::kubernetes::image::ImageRef;
+use crate::kubernetes::template::{Container, PodTemplate, Probe};
 use crate::rules::Change;
+use crate::workload::Workload;
 
 /// Ports where a bare connection does harm or proves nothing, by number and by a part of their name.
 /// MySQL blocks a host, here the whole node, after too many of them.

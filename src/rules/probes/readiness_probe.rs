@@ -3,12 +3,14 @@ use serde_json::{Value, json};
 use super::container_pointer;
 use super::handler::{Handler, Protocol, Wish};
 use super::readiness_evidence::{Conclusion, Inquiry};
-use crate::model::json::{Json, pointer_to_key};
-use crate::model::meta::Meta;
-use crate::model::template::{Container, PodTemplate, Probe};
-use crate::model::{Kind, Workload, names};
+use crate::api::names;
+use crate::json::{Json, pointer_to_key};
+use crate::kubernetes::kind::Kind;
+use crate::kubernetes::meta::Meta;
+use crate::kubernetes::template::{Container, PodTemplate, Probe};
 use crate::rules::finding::template_annotation;
 use crate::rules::{Action, Change, Check, Edit, Finding, Rule, WORKLOADS};
+use crate::workload::Workload;
 
 pub(crate) const RULE: Rule =
     Rule::mutating("readiness-probe", Check::Workload(WORKLOADS, check), include_str!("readiness_probe.md"));

@@ -2,8 +2,8 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use crate::model::view::Lazy;
-use crate::model::workload::WorkloadSpec;
+use crate::json::Lazy;
+use crate::workload::WorkloadSpec;
 
 pub(super) const DEFAULT_SHARE: &str = "25%";
 

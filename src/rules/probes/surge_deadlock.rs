@@ -1,10 +1,11 @@
 use super::container_pointer;
 use super::leader_probes::stays_gated;
 use super::rollout::unavailable;
-use crate::model::cluster::Namespace;
-use crate::model::template::PodTemplate;
-use crate::model::{Workload, selector};
+use crate::kubernetes::selector;
+use crate::kubernetes::template::PodTemplate;
 use crate::rules::{Change, Check, DEPLOYMENTS, Finding, Rule};
+use crate::snapshot::Namespace;
+use crate::workload::Workload;
 
 pub(crate) const RULE: Rule =
     Rule::mutating("surge-deadlock", Check::Workload(DEPLOYMENTS, check), include_str!("surge_deadlock.md"));

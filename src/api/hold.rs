@@ -1,0 +1,69 @@
+//! The record of a hold, and the request to end one.
+
+use serde::{Deserialize, Serialize};
+
+use super::names;
+use crate::kubernetes::image::Images;
+use crate::kubernetes::kind::Kind;
+use crate::workload::Workload;
+
+/// With `partition` equal to `replicas`, a scale-up would start on the held version.
+pub(crate) const HOLDING_PARTITION: i32 = i32::MAX;
+
+/// The JSON in `rollguard.dev/held`.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Hold {
+    /// The version that waits.
+    pub target: String,
+    /// The user's own `spec.paused`, on a Deployment.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub paused: bool,
+    /// The user's own `partition`, on a StatefulSet that had one.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partition: Option<i32>,
+    /// The last template that was allowed to start.
+    pub from: Images,
+}
+
+impl Hold {
+    /// What the annotation says, whether or not the workload is stopped.
+    pub fn recorded_on(workload: &Workload<'_>) -> Option<Self> {
+        serde_json::from_str(workload.metadata.annotations.get(names::HELD)?).ok()
+    }
+
+    /// The hold, if it is recorded and really stops the rollout.
+    pub fn in_force_on(kind: Kind, workload: &Workload<'_>) -> Option<Self> {
+        Self::recorded_on(workload).filter(|_| is_stopped(kind, workload))
+    }
+}
+
+pub(crate) fn is_stopped(kind: Kind, workload: &Workload<'_>) -> bool {
+    match kind {
+        Kind::Deployment => workload.spec.is_paused(),
+        _ => workload.spec.strategy.is_rolling() && workload.spec.partition() == Some(HOLDING_PARTITION),
+    }
+}
+
+/// The value of `rollguard.dev/release`. It names the resourceVersion that it was written for, so a
+/// copy of it in a manifest means nothing.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum ReleaseRequest {
+    /// From the controller: release it if its turn has come.
+    Turn,
+    /// From `rollguard release`: release it regardless.
+    Force,
+}
+
+impl ReleaseRequest {
+    pub fn token(self, resource_version: &str) -> String {
+        match self {
+            Self::Turn => format!("turn:{resource_version}"),
+            Self::Force => format!("force:{resource_version}"),
+        }
+    }
+
+    pub fn of(new: &Workload<'_>, old: &Workload<'_>) -> Option<Self> {
+        let token = new.metadata.annotations.get(names::RELEASE)?;
+        [Self::Turn, Self::Force].into_iter().find(|request| request.token(&old.metadata.resource_version) == token)
+    }
+}

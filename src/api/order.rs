@@ -1,0 +1,169 @@
+//! An order that has been checked and can be evaluated.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::jiff::SignedDuration;
+
+use super::crd::{ClusterUpgradeOrderSpec, Coupling, Downgrade, Step, Until, WhenEarly};
+use super::order_check::{Fault, compile};
+use crate::kubernetes::image::{ContainerImage, ImageRef, Images, ends_with_path};
+use crate::kubernetes::kind::Kind;
+use crate::kubernetes::selector;
+use crate::kubernetes::version::Version;
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct OrderKey {
+    /// Empty for a ClusterUpgradeOrder.
+    pub namespace: Box<str>,
+    pub name: Box<str>,
+}
+
+impl OrderKey {
+    pub fn new(namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), name: name.into() }
+    }
+
+    pub fn kind(&self) -> Kind {
+        if self.namespace.is_empty() { Kind::ClusterUpgradeOrder } else { Kind::UpgradeOrder }
+    }
+}
+
+impl fmt::Display for OrderKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind(), self.name)
+    }
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Order {
+    pub key: OrderKey,
+    pub(super) namespace_selector: Option<LabelSelector>,
+    pub(super) selector: LabelSelector,
+    pub(super) instance_label: String,
+    pub(super) component_label: String,
+    pub(super) stage_of: HashMap<String, usize>,
+    pub(super) image: Option<String>,
+    pub stages: Vec<Stage>,
+    pub when_early: WhenEarly,
+    pub stall_after: SignedDuration,
+    pub settle: SignedDuration,
+    pub coupling: Coupling,
+    pub downgrade: Downgrade,
+    pub max_step: Option<Step>,
+    pub waypoints: Vec<Waypoint>,
+    pub denied: Vec<DeniedMove>,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Stage {
+    pub components: Vec<String>,
+    pub required: bool,
+    pub soak: SignedDuration,
+    pub until: Until,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Waypoint {
+    pub before: Version,
+    pub reach: Version,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct DeniedMove {
+    pub from: Option<Version>,
+    pub to: Version,
+}
+
+/// A workload's place in an order.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) struct Place<'l> {
+    pub instance: &'l str,
+    pub component: &'l str,
+    pub stage: usize,
+}
+
+/// A version, and what it is a version of.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Release {
+    pub version: Version,
+    /// Without the registry.
+    pub repository: Box<str>,
+    /// No container runs the order's `versions.image`, so this version is on a line of its own.
+    pub foreign: bool,
+}
+
+impl Release {
+    pub fn shares_repository(&self, other: &Self) -> bool {
+        ends_with_path(&self.repository, &other.repository) || ends_with_path(&other.repository, &self.repository)
+    }
+}
+
+impl Order {
+    /// Reads the JSON of either kind's `spec`.
+    pub fn read(key: OrderKey, spec: &str) -> Result<Self, Vec<Fault>> {
+        match serde_json::from_str::<ClusterUpgradeOrderSpec>(if spec.is_empty() { "{}" } else { spec }) {
+            Ok(spec) => compile(key, spec),
+            Err(error) => Err(vec![Fault::unreadable(&error)]),
+        }
+    }
+
+    pub fn covers_namespace<'l>(&self, name: &str, label: impl Fn(&str) -> Option<&'l str>) -> bool {
+        match self.key.kind() {
+            Kind::UpgradeOrder => *self.key.namespace == *name,
+            _ => self.namespace_selector.as_ref().is_none_or(|wanted| selector::matches(wanted, label)),
+        }
+    }
+
+    pub fn stage_of(&self, component: &str) -> Option<usize> {
+        self.stage_of.get(component).copied()
+    }
+
+    pub fn place<'l>(&self, label: impl Fn(&str) -> Option<&'l str>) -> Option<Place<'l>> {
+        let component = label(&self.component_label)?;
+        let stage = self.stage_of(component)?;
+        let instance = label(&self.instance_label).unwrap_or_default();
+        selector::matches(&self.selector, label).then_some(Place { instance, component, stage })
+    }
+
+    pub fn release(&self, images: &Images) -> Release {
+        self.release_in(images, None)
+    }
+
+    /// Other webhooks put sidecars in front and move images to mirrors, so a pod's container is
+    /// found by the name that it has in the `template`.
+    pub fn pod_release(&self, pod: &Images, template: &Images) -> Release {
+        let chosen = self.matching(template).or(template.containers.first());
+        let mut release = self.release_in(pod, chosen.map(|container| &*container.name));
+        release.foreign &= self.matching(template).is_none();
+        release
+    }
+
+    fn matching<'i>(&self, images: &'i Images) -> Option<&'i ContainerImage> {
+        let wanted = ImageRef::parse(self.image.as_deref()?).path();
+        images.containers.iter().find(|container| ends_with_path(ImageRef::parse(&container.image).repository, wanted))
+    }
+
+    fn release_in(&self, images: &Images, name: Option<&str>) -> Release {
+        let matching = self.matching(images);
+        let named = name.and_then(|name| images.containers.iter().find(|container| *container.name == *name));
+        let chosen = named.or(matching).or(images.containers.first());
+        let image = ImageRef::parse(chosen.map_or("", |container| &container.image));
+        Release {
+            version: images.version.as_deref().map_or_else(|| version_of(image), Version::parse),
+            repository: image.path().into(),
+            foreign: self.image.is_some() && matching.is_none() && images.version.is_none(),
+        }
+    }
+}
+
+/// A digest only counts where the tag, such as `latest`, does not name a release.
+fn version_of(image: ImageRef<'_>) -> Version {
+    let tag = Version::parse(image.tag.unwrap_or("latest"));
+    match (image.tag, image.digest) {
+        (None, Some(digest)) => Version::parse(digest),
+        (Some(name), Some(digest)) if !tag.is_ordered() => Version::parse(&format!("{name}@{digest}")),
+        _ => tag,
+    }
+}

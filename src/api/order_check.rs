@@ -1,0 +1,254 @@
+//! From an order as written to one that can be evaluated, or to all that is wrong with it.
+
+use std::cmp::Ordering;
+use std::collections::HashMap;
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
+use k8s_openapi::jiff::SignedDuration;
+
+use super::crd::{ClusterUpgradeOrderSpec, StageSpec, VersionsSpec};
+use super::order::{DeniedMove, Order, OrderKey, Stage, Waypoint};
+use crate::kubernetes::image::ImageRef;
+use crate::kubernetes::kind::Kind;
+use crate::kubernetes::selector;
+use crate::kubernetes::version::Version;
+
+const LONGEST_DURATION: SignedDuration = SignedDuration::from_hours(24 * 365);
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Fault {
+    pub pointer: String,
+    pub problem: String,
+    pub way_out: &'static str,
+}
+
+impl Fault {
+    pub(super) fn unreadable(error: &serde_json::Error) -> Self {
+        let text = error.to_string();
+        let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
+        Self {
+            pointer: "/spec".into(),
+            problem: format!("cannot be read: {cause}"),
+            way_out: "see `kubectl explain upgradeorder.spec`",
+        }
+    }
+
+    /// Such as `spec.stages[1].soak is "soon"`.
+    pub fn message(&self) -> String {
+        format!("{} {}", crate::json::field_path(&self.pointer), self.problem)
+    }
+}
+
+pub(super) fn compile(key: OrderKey, spec: ClusterUpgradeOrderSpec) -> Result<Order, Vec<Fault>> {
+    let ClusterUpgradeOrderSpec { namespace_selector, order: spec } = spec;
+    let mut check = Check::default();
+
+    if selector::terms(&spec.selector).is_empty() {
+        check.fault("/spec/selector", "is empty", "name the application's labels");
+    }
+    check.selector("/spec/selector", &spec.selector);
+    if let Some(selector) = &namespace_selector {
+        check.selector("/spec/namespaceSelector", selector);
+        if key.kind() == Kind::UpgradeOrder {
+            check.fault("/spec/namespaceSelector", "is set on an UpgradeOrder", "use a ClusterUpgradeOrder");
+        }
+    }
+    check.label_key("/spec/instanceLabel", &spec.instance_label);
+    check.label_key("/spec/componentLabel", &spec.component_label);
+    if spec.instance_label == spec.component_label {
+        check.fault("/spec/instanceLabel", "is the same as componentLabel", "name the label that tells releases apart");
+    }
+    let stall_after = check.duration("/spec/stallAfter", &spec.stall_after);
+    if stall_after.is_some_and(|duration| duration.is_zero()) {
+        check.fault("/spec/stallAfter", "is zero", "allow a rollout some time, such as 10m");
+    }
+    check.image(&spec.versions);
+
+    let order = Order {
+        key,
+        stage_of: check.components(&spec.stages),
+        stages: spec.stages.into_iter().enumerate().map(|(index, stage)| check.stage(index, stage)).collect(),
+        stall_after: stall_after.unwrap_or_default(),
+        settle: check.duration("/spec/settle", &spec.settle).unwrap_or_default(),
+        waypoints: check.waypoints(&spec.versions),
+        denied: check.denied(&spec.versions),
+        namespace_selector,
+        selector: spec.selector,
+        instance_label: spec.instance_label,
+        component_label: spec.component_label,
+        when_early: spec.when_early,
+        image: spec.versions.image,
+        coupling: spec.versions.coupling,
+        downgrade: spec.versions.downgrade,
+        max_step: spec.versions.max_step,
+    };
+    if check.faults.is_empty() { Ok(order) } else { Err(check.faults) }
+}
+
+#[derive(Default)]
+struct Check {
+    faults: Vec<Fault>,
+}
+
+impl Check {
+    fn fault(&mut self, pointer: &str, problem: impl Into<String>, way_out: &'static str) {
+        self.faults.push(Fault { pointer: pointer.into(), problem: problem.into(), way_out });
+    }
+
+    fn label_key(&mut self, pointer: &str, key: &str) {
+        let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
+        if !is_label_text(name, 63) || !is_label_text(prefix, 253) {
+            self.fault(
+                pointer,
+                format!("has {key:?}, which is not a label key"),
+                "write one such as app.kubernetes.io/name",
+            );
+        }
+    }
+
+    fn selector(&mut self, pointer: &str, selector: &LabelSelector) {
+        for (key, value) in selector.match_labels.iter().flatten() {
+            let pointer = format!("{pointer}/matchLabels");
+            self.label_key(&pointer, key);
+            if !value.is_empty() && !is_label_text(value, 63) {
+                self.fault(
+                    &pointer,
+                    format!("has {value:?}, which is not a label value"),
+                    "write the value that the workloads carry",
+                );
+            }
+        }
+        for (index, requirement) in selector.match_expressions.iter().flatten().enumerate() {
+            let at = |field| format!("{pointer}/matchExpressions/{index}/{field}");
+            self.label_key(&at("key"), &requirement.key);
+            let has_values = requirement.values.as_ref().is_some_and(|values| !values.is_empty());
+            match (requirement.operator.as_str(), has_values) {
+                ("In" | "NotIn", true) | ("Exists" | "DoesNotExist", false) => {}
+                ("In" | "NotIn", false) => self.fault(&at("values"), "is empty", "list at least one value"),
+                ("Exists" | "DoesNotExist", true) => self.fault(&at("values"), "is set", "this operator takes none"),
+                (other, _) => {
+                    self.fault(&at("operator"), format!("is {other:?}"), "use In, NotIn, Exists or DoesNotExist")
+                }
+            }
+        }
+    }
+
+    fn components(&mut self, stages: &[StageSpec]) -> HashMap<String, usize> {
+        if stages.is_empty() {
+            self.fault("/spec/stages", "is empty", "list at least one stage");
+        }
+        let mut stage_of = HashMap::new();
+        for (index, stage) in stages.iter().enumerate() {
+            if stage.components.is_empty() {
+                self.fault(&format!("/spec/stages/{index}/components"), "is empty", "list at least one component");
+            }
+            for (position, component) in stage.components.iter().enumerate() {
+                let pointer = format!("/spec/stages/{index}/components/{position}");
+                if !is_label_text(component, 63) {
+                    self.fault(
+                        &pointer,
+                        format!("is {component:?}, which is not a label value"),
+                        "write the value that the workloads carry",
+                    );
+                } else if let Some(first) = stage_of.insert(component.clone(), index) {
+                    self.fault(
+                        &pointer,
+                        format!("is {component:?}, which spec.stages[{first}] lists too"),
+                        "list each component once",
+                    );
+                }
+            }
+        }
+        stage_of
+    }
+
+    fn stage(&mut self, index: usize, stage: StageSpec) -> Stage {
+        let soak = stage.soak.and_then(|soak| self.duration(&format!("/spec/stages/{index}/soak"), &soak));
+        Stage {
+            components: stage.components,
+            required: stage.required,
+            soak: soak.unwrap_or_default(),
+            until: stage.until,
+        }
+    }
+
+    fn duration(&mut self, pointer: &str, text: &str) -> Option<SignedDuration> {
+        let duration = parse_duration(text);
+        if duration.is_none() {
+            self.fault(
+                pointer,
+                format!("is {text:?}, which is not a duration"),
+                "write one such as 30s, 10m or 1h30m, up to a year",
+            );
+        }
+        duration
+    }
+
+    fn image(&mut self, versions: &VersionsSpec) {
+        let Some(image) = &versions.image else { return };
+        if ImageRef::parse(image).repository != image
+            || image.is_empty()
+            || image.ends_with('/')
+            || image.contains(char::is_whitespace)
+        {
+            self.fault(
+                "/spec/versions/image",
+                format!("is {image:?}, which is not a repository"),
+                "write one with no tag, such as milvusdb/milvus",
+            );
+        }
+    }
+
+    fn version(&mut self, pointer: &str, text: &str) -> Option<Version> {
+        let version = Version::parse_numeric(text);
+        if version.is_none() {
+            self.fault(
+                pointer,
+                format!("is {text:?}, which is not a version"),
+                "write numbers and dots, such as \"2.6\" or \"2.5.16\"",
+            );
+        }
+        version
+    }
+
+    fn waypoints(&mut self, versions: &VersionsSpec) -> Vec<Waypoint> {
+        let checked = versions.waypoints.iter().enumerate().filter_map(|(index, waypoint)| {
+            let at = |field| format!("/spec/versions/waypoints/{index}/{field}");
+            let (before, reach) =
+                (self.version(&at("before"), &waypoint.before), self.version(&at("reach"), &waypoint.reach));
+            let (before, reach) = (before?, reach?);
+            if reach.compare_cores(&before) != Some(Ordering::Less) {
+                self.fault(
+                    &at("reach"),
+                    format!("is {reach}, which is not below {before}"),
+                    "name the version to run first",
+                );
+            }
+            Some(Waypoint { before, reach })
+        });
+        checked.collect()
+    }
+
+    fn denied(&mut self, versions: &VersionsSpec) -> Vec<DeniedMove> {
+        let checked = versions.denied.iter().enumerate().filter_map(|(index, denied)| {
+            let at = |field| format!("/spec/versions/denied/{index}/{field}");
+            let from = denied.from.as_ref().and_then(|from| self.version(&at("from"), from));
+            Some(DeniedMove { from, to: self.version(&at("to"), &denied.to)? })
+        });
+        checked.collect()
+    }
+}
+
+/// A duration as Go writes it, such as `90s` or `1h30m`.
+pub(crate) fn parse_duration(text: &str) -> Option<SignedDuration> {
+    let duration = if text == "0" { SignedDuration::ZERO } else { text.parse().ok()? };
+    (SignedDuration::ZERO..=LONGEST_DURATION).contains(&duration).then_some(duration)
+}
+
+fn is_label_text(text: &str, longest: usize) -> bool {
+    let is_edge = |c: char| c.is_ascii_alphanumeric();
+    text.len() <= longest
+        && text.starts_with(is_edge)
+        && text.ends_with(is_edge)
+        && text.chars().all(|c| is_edge(c) || matches!(c, '-' | '_' | '.'))
+}

@@ -1,0 +1,169 @@
+//! An order's status. It is stored data: fields may be added, never renamed or given a new meaning.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
+use crate::kubernetes::kind::Kind;
+use crate::snapshot::InstanceKey;
+
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct OrderStatus {
+    /// The generation of the order that this status describes.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub observed_generation: Option<i64>,
+    /// Ready, Reconciling and Stalled.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub conditions: Vec<Condition>,
+    /// How many instances the order has, listed or not.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub instance_count: Option<u32>,
+    /// A bounded list of instances: stalled ones first, then those in progress.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub instances: Vec<InstanceStatus>,
+    /// Completed versions that the cluster's objects no longer show.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub remembered: Vec<Remembered>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct InstanceStatus {
+    /// The value of the instance label; empty for members that lack it.
+    pub name: String,
+    pub namespace: String,
+    pub phase: Phase,
+    pub reason: Reason,
+    pub message: String,
+    /// When any member last moved.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_progress_time: Option<Time>,
+    /// When a member's requested version last changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_change_time: Option<Time>,
+    pub stages: Vec<StageStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct StageStatus {
+    pub components: Vec<String>,
+    pub state: State,
+    /// What a held or lagging stage waits for.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub waiting_for: Option<String>,
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub members: Vec<MemberStatus>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct MemberStatus {
+    pub kind: Kind,
+    pub name: String,
+    pub state: State,
+    /// The version that its template asks for.
+    pub version: String,
+    /// The other versions that its pods run.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub running: Vec<String>,
+    pub desired: i32,
+    pub updated: i32,
+    pub ready: i32,
+    /// While it rolls: the revision of its template.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub revision: Option<String>,
+    /// While it rolls: when it last advanced. Its stall is measured from here.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub last_progress_time: Option<Time>,
+    /// While it soaks: when that began.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub soak_start_time: Option<Time>,
+    /// A StatefulSet's partition, when it is above zero and not a hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub partition: Option<i32>,
+    /// True when a Deployment is paused, and not by a hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub paused: Option<bool>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Remembered {
+    pub namespace: String,
+    pub instance: String,
+    pub component: String,
+    pub kind: Kind,
+    /// Empty for Jobs, whose names change from run to run.
+    pub name: String,
+    pub version: String,
+    pub repository: String,
+    /// True when no container matched `versions.image`.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub foreign: Option<bool>,
+    /// For Jobs: versions that ran before this one and have no order against it.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub previous_versions: Vec<String>,
+    /// True when the workload was deleted, and its pods were left running.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub orphaned: Option<bool>,
+    /// For Jobs: when the last one to succeed with this version was created.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub start_time: Option<Time>,
+    pub time: Time,
+}
+
+/// Most urgent first.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+pub(crate) enum Phase {
+    Stalled,
+    Progressing,
+    Complete,
+}
+
+/// Least advanced first, so that a stage is in the least of its members' states.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+pub(crate) enum State {
+    Failed,
+    Rolling,
+    Held,
+    Soaking,
+    Missing,
+    Behind,
+    Complete,
+    Skipped,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) enum Reason {
+    Complete,
+    PartlyUpgraded,
+    Rolling,
+    Holding,
+    Soaking,
+    Partition,
+    PodFailing,
+    Paused,
+    OnDelete,
+    JobFailed,
+    Blocked,
+    OutOfOrder,
+    NoProgress,
+}
+
+impl InstanceStatus {
+    pub fn members(&self) -> impl Iterator<Item = &MemberStatus> {
+        self.stages.iter().flat_map(|stage| &stage.members)
+    }
+}
+
+impl OrderStatus {
+    pub fn instance(&self, key: &InstanceKey) -> Option<&InstanceStatus> {
+        self.instances.iter().find(|instance| *instance.namespace == *key.namespace && *instance.name == *key.name)
+    }
+
+    pub fn condition(&self, name: &str) -> Option<&Condition> {
+        self.conditions.iter().find(|condition| condition.type_ == name)
+    }
+}

@@ -1,0 +1,133 @@
+//! `rollguard audit`: the hazards in what a cluster already runs, and what relies on rollguard.
+//!
+//! Objects are inspected one at a time as their pages arrive, and only findings are kept.
+
+mod lease;
+mod nodes;
+mod orders;
+mod reliance;
+
+use std::collections::{BTreeSet, HashMap};
+
+use k8s_openapi::api::coordination::v1::Lease;
+use k8s_openapi::jiff::Timestamp;
+
+use self::lease::Standoff;
+pub(crate) use self::nodes::Nodes;
+use crate::api::names;
+use crate::engine::{self, Objects, Outcome, Request, Ruling};
+use crate::kubernetes::kind::Kind;
+use crate::kubernetes::meta::AnyObject;
+use crate::order::Evidence;
+use crate::policy::Policy;
+use crate::report::{AuditReport, Finding, Level, Subject};
+use crate::rules::{self, Action, Phase, World};
+use crate::snapshot::{Cluster, WorkloadKey};
+use crate::text::listed;
+
+/// The kinds that [`Audit::inspect`] wants to see.
+pub(crate) const KINDS: [Kind; 3] = [Kind::Deployment, Kind::StatefulSet, Kind::Service];
+
+/// The rules whose findings on a create say that an upgrade will go wrong. A missing readiness
+/// probe does not, and most clusters have many.
+const HAZARD_RULES: [&str; 6] =
+    ["version-labels", "annotations", "leader-deadlock", "surge-deadlock", "peer-deadlock", "probe-port"];
+
+pub(crate) struct Audit<'a> {
+    /// `None` to look only for what relies on rollguard, which takes no snapshot.
+    cluster: Option<&'a Cluster>,
+    policy: &'a Policy,
+    now: Timestamp,
+    /// `None` if they may not be listed.
+    nodes: Option<Nodes>,
+    report: AuditReport,
+    standoffs: Vec<Standoff<'a>>,
+    skip_annotations: HashMap<Subject, String>,
+}
+
+impl<'a> Audit<'a> {
+    pub fn new(cluster: Option<&'a Cluster>, nodes: Option<Nodes>, policy: &'a Policy, now: Timestamp) -> Self {
+        let (report, standoffs, skip_annotations) = Default::default();
+        Self { cluster, policy, now, nodes, report, standoffs, skip_annotations }
+    }
+
+    pub fn inspect(&mut self, kind: Kind, json: &str) -> serde_json::Result<()> {
+        let meta = serde_json::from_str::<AnyObject<'_>>(json)?.metadata;
+        let subject = Subject::new(kind, &meta.namespace, &meta.name);
+        let request = Request::read(kind, &meta.namespace, json, None)?;
+        self.report.audited += 1;
+        self.report.findings.extend(reliance::findings(&subject, &request));
+
+        let is_judged = !self.policy.exempts_namespace(&meta.namespace) && !meta.deletion_timestamp.is_set();
+        let (Some(cluster), Objects::Workload(workload, _), true) = (self.cluster, &request.objects, is_judged) else {
+            return Ok(());
+        };
+        self.skip_annotations.extend(meta.annotations.get(names::SKIP).map(|skip| (subject.clone(), skip.to_owned())));
+        let world = World { cluster, evidence: &Evidence::Snapshot, now: self.now, probe_image: None };
+        let rulings = engine::decide(Phase::Mutate, &request, self.policy, world).rulings;
+        let hazards = rulings.iter().filter(|ruling| HAZARD_RULES.contains(&ruling.rule.name) && !ruling.is_silent());
+        let lacks_room = |ruling: &Ruling| {
+            // The finding points at the topology key, where there is one.
+            let key = request.new_json.at(&ruling.finding.pointer).and_then(|key| serde_json::from_str(key).ok());
+            let replicas = workload.spec.replicas().unsigned_abs() as usize;
+            ruling.rule.name == "surge-deadlock"
+                && self.nodes.as_ref().is_some_and(|nodes| nodes.places(key) <= replicas)
+        };
+        self.report.findings.extend(hazards.map(|ruling| hazard(&subject, ruling, lacks_room(ruling))));
+        self.report.findings.extend(stuck_partition(cluster, &subject));
+        if kind == Kind::Deployment && !workload.spec.is_paused() && !meta.annotations.has(names::HELD) {
+            self.standoffs.extend(Standoff::find(cluster, subject, json, self.now));
+        }
+        Ok(())
+    }
+
+    /// The namespaces whose Leases [`Self::finish`] needs. A healthy cluster has none.
+    pub fn lease_namespaces(&self) -> BTreeSet<String> {
+        self.standoffs.iter().map(|standoff| standoff.subject.namespace.clone()).collect()
+    }
+
+    pub fn finish(mut self, leases: &[Lease]) -> AuditReport {
+        let findings = &mut self.report.findings;
+        findings.extend(self.standoffs.iter().filter_map(|standoff| standoff.deadlock(leases, self.now)));
+        findings.extend(self.cluster.into_iter().flat_map(|cluster| orders::findings(cluster, self.policy, self.now)));
+        let skip_of = |subject: &Subject| self.skip_annotations.get(subject).map(String::as_str);
+        findings.retain(|finding| !self.policy.waives(&finding.rule, skip_of(&finding.subject)));
+        findings.sort_by(|a, b| (a.outcome, &a.subject).cmp(&(b.outcome, &b.subject)));
+        self.report
+    }
+}
+
+fn hazard(subject: &Subject, ruling: &Ruling, is_borne_out: bool) -> Finding<'static> {
+    let rules::Finding { message, way_out, action, .. } = &ruling.finding;
+    let finding = |level, message: &str, way_out| Finding::new(ruling.rule.name, level, subject, message, way_out);
+    let finding = match ruling.outcome {
+        // Of these rules only the deadlock guard repairs.
+        Outcome::Repaired | Outcome::WouldRepair => finding(
+            Level::Hazard,
+            &format!("its rollouts deadlock; rollguard would have {message}"),
+            "do the same in the manifest, or let its standbys pass the readiness probe",
+        ),
+        _ if *action == Action::Hint && !is_borne_out => finding(Level::Warned, message, way_out),
+        _ => finding(Level::Hazard, message, way_out),
+    };
+    finding.at(&ruling.finding.pointer)
+}
+
+/// A StatefulSet that has rolled as far as its partition lets it, in an order or not.
+fn stuck_partition(cluster: &Cluster, subject: &Subject) -> Option<Finding<'static>> {
+    let (namespace, key) = (cluster.namespace(&subject.namespace)?, WorkloadKey::new(subject.kind, &subject.name));
+    let set = &namespace.workload(&key)?.summary;
+    let (partition, updated, desired) = (set.partition, set.updated, set.desired);
+    let has_stopped = partition > 0 && updated < desired && updated >= desired.saturating_sub(partition);
+    if !has_stopped || !set.observed || !set.between_revisions || set.hold.is_some() {
+        return None;
+    }
+    let left = listed(
+        (0..partition.min(desired)).take(desired.abs_diff(updated) as usize).map(|n| format!("{}-{n}", subject.name)),
+    );
+    let message = format!(
+        "its rollout has stopped at partition {partition} with {updated} of {desired} pods updated; left behind: {left}"
+    );
+    let way_out = "lower spec.updateStrategy.rollingUpdate.partition to 0 to finish it, or roll the template back";
+    Some(Finding::new("stuck-partition", Level::Hazard, subject, &message, way_out))
+}

@@ -1,0 +1,92 @@
+//! What the orders say of their instances, judged afresh: no controller need have run.
+
+use std::collections::HashMap;
+
+use k8s_openapi::jiff::Timestamp;
+
+use crate::api::names;
+use crate::api::order::Order;
+use crate::api::status::Reason;
+use crate::kubernetes::version::Version;
+use crate::order::{Diagnosis, Evidence, Lineup};
+use crate::policy::Policy;
+use crate::report::{Finding, Level, Subject};
+use crate::snapshot::{Cluster, StoredOrder};
+use crate::text::listed;
+
+pub(super) fn findings(cluster: &Cluster, policy: &Policy, now: Timestamp) -> Vec<Finding<'static>> {
+    let of_orders = cluster.orders().flat_map(|(key, stored)| match &stored.order {
+        Ok(order) => of_order(cluster, order, stored, policy, now),
+        Err(faults) => {
+            let subject = Subject::new(key.kind(), &key.namespace, &key.name);
+            let message = format!("it orders nothing: {}", listed(faults.iter().map(|fault| fault.message())));
+            vec![Finding::new("order-spec", Level::Hazard, &subject, &message, "correct the order")]
+        }
+    });
+    let is_judged = |finding: &Finding<'_>| {
+        let rule = if finding.rule == "order-spec" { "order-spec" } else { "upgrade-order" };
+        let namespace = &finding.subject.namespace;
+        !policy.exempts_namespace(namespace) && !policy.turns_off(rule, cluster.namespace_label(namespace, names::MODE))
+    };
+    of_orders.filter(is_judged).collect()
+}
+
+fn of_order(
+    cluster: &Cluster,
+    order: &Order,
+    stored: &StoredOrder,
+    policy: &Policy,
+    now: Timestamp,
+) -> Vec<Finding<'static>> {
+    let mut findings = Vec::new();
+    let mut settled = Vec::new();
+    for (key, _) in cluster.instances_of(&order.key).filter(|(key, _)| !policy.exempts_namespace(&key.namespace)) {
+        let mut lineup = Lineup::of(cluster, order, key.clone(), &Evidence::Snapshot, now);
+        let plan = lineup.plan(stored.status.instance(key));
+        let way_out = format!("`rollguard status {} -n {}` shows every stage", order.key.name, key.namespace);
+        let mut report = |rule, trouble: Diagnosis| {
+            let subject = Subject::new(trouble.workload.kind, &key.namespace, &trouble.workload.name);
+            let problem = trouble.message.strip_prefix(&trouble.workload.to_string()).unwrap_or(&trouble.message);
+            let message = format!("under {}, it{problem}", order.key);
+            findings.push(Finding::new(rule, Level::Hazard, &subject, &message, &way_out));
+        };
+        lineup.out_of_order().for_each(|trouble| report("out-of-order", trouble));
+        // These two have findings of their own.
+        if let Some(stall) =
+            plan.trouble.filter(|trouble| !matches!(trouble.reason, Reason::OutOfOrder | Reason::Partition))
+        {
+            report("stalled-upgrade", stall);
+        }
+        if matches!(plan.status.reason, Reason::Complete | Reason::PartlyUpgraded) {
+            settled.push(lineup);
+        }
+    }
+    findings.extend(left_behind(order, &settled));
+    findings
+}
+
+/// The members of instances at rest that run less than the newest version of their image.
+fn left_behind(order: &Order, settled: &[Lineup<'_>]) -> Vec<Finding<'static>> {
+    let members = || settled.iter().flat_map(|lineup| lineup.members().map(move |(_, member)| (lineup, member)));
+    let mut newest = HashMap::<&str, &Version>::new();
+    for (_, member) in members() {
+        let known = newest.entry(&member.target.repository).or_insert(&member.target.version);
+        if member.target.version.is_above(known) {
+            *known = &member.target.version;
+        }
+    }
+    let behind = members().filter_map(|(lineup, member)| {
+        let (own, key) = (&member.target.version, &member.workload.key);
+        let newest = newest.get(&*member.target.repository).filter(|newest| newest.is_above(own))?;
+        let message = format!("it runs {own}, while others under {} have reached {newest}", order.key);
+        let subject = Subject::new(key.kind, &lineup.key.namespace, &key.name);
+        Some(Finding::new(
+            "missed-upgrade",
+            Level::Behind,
+            &subject,
+            &message,
+            "upgrade it, unless it is meant to stay",
+        ))
+    });
+    behind.collect()
+}

@@ -1,0 +1,190 @@
+//! Keeps the snapshot current, with one watch for each resource.
+
+mod shared;
+
+use std::collections::HashSet;
+use std::hash::{BuildHasher, RandomState};
+use std::pin::pin;
+use std::time::Duration;
+
+use futures::StreamExt;
+use futures::future::join_all;
+use k8s_openapi::jiff::Timestamp;
+use kube::runtime::watcher::{self, Event};
+use kube::{Client, ResourceExt};
+use prometheus::{IntCounterVec, IntGaugeVec, Registry};
+use tokio::sync::watch;
+use tokio::time::{sleep, timeout};
+use tracing::{info, warn};
+
+pub(crate) use self::shared::Snapshot;
+use crate::client::{self, Raw};
+use crate::metrics::{counters, gauges};
+use crate::snapshot::Resource;
+
+const FIRST_RETRY: Duration = Duration::from_millis(100);
+const LONGEST_RETRY: Duration = Duration::from_secs(2);
+/// A watch that resumes says nothing until something changes, so this long without an error counts as health.
+const QUIET_IS_HEALTHY: Duration = Duration::from_secs(10);
+const HOUSEKEEPING: Duration = Duration::from_secs(30);
+
+pub(crate) struct Cache {
+    client: Client,
+    snapshot: Snapshot,
+    /// What has not been read even once.
+    missing: watch::Sender<Vec<&'static str>>,
+    synced: IntGaugeVec,
+    objects: IntGaugeVec,
+    errors: IntCounterVec,
+}
+
+const VERSION: &str = "version";
+
+impl Cache {
+    pub fn new(client: Client, snapshot: Snapshot, registry: &Registry) -> prometheus::Result<Self> {
+        let by_resource = &["resource"];
+        Ok(Self {
+            client,
+            snapshot,
+            missing: watch::Sender::new(Resource::ALL.map(Resource::plural).into_iter().chain([VERSION]).collect()),
+            synced: gauges(registry, "rollguard_cache_synced", "1 while the watch of a resource works.", by_resource)?,
+            objects: gauges(registry, "rollguard_cache_objects", "Summaries in the cache.", by_resource)?,
+            errors: counters(registry, "rollguard_cache_errors_total", "Failed lists and watches.", by_resource)?,
+        })
+    }
+
+    /// The snapshot can be trusted once this is empty.
+    pub fn missing(&self) -> watch::Receiver<Vec<&'static str>> {
+        self.missing.subscribe()
+    }
+
+    pub async fn run(self) {
+        tokio::join!(join_all(Resource::ALL.map(|resource| self.watch(resource))), self.keep_house());
+    }
+
+    async fn watch(&self, resource: Resource) {
+        let config = watcher::Config::default().page_size(client::PAGE_SIZE);
+        let mut events = pin!(watcher::watcher(client::objects(&self.client, resource, None), config));
+        let (synced, errors) =
+            (self.synced.with_label_values(&[resource.plural()]), self.errors.with_label_values(&[resource.plural()]));
+        let mut listing: Option<Listing> = Some(Listing::default());
+        let mut retry = FIRST_RETRY;
+        loop {
+            match timeout(QUIET_IS_HEALTHY, events.next()).await {
+                Ok(None) => return,
+                Ok(Some(Err(error))) => {
+                    if retry == FIRST_RETRY {
+                        warn!(resource = resource.plural(), %error, "cannot watch; trying again");
+                    }
+                    if can_do_without(resource, &error) {
+                        self.arrived(resource.plural());
+                    }
+                    errors.inc();
+                    synced.set(0);
+                    sleep(retry).await;
+                    retry = LONGEST_RETRY.min(retry * 2);
+                    continue;
+                }
+                Ok(Some(Ok(event))) => self.apply(resource, event, &mut listing),
+                Err(_quiet) => {}
+            }
+            if listing.is_none() && synced.get() == 0 {
+                if retry != FIRST_RETRY {
+                    info!(resource = resource.plural(), "watching again");
+                }
+                synced.set(1);
+                retry = FIRST_RETRY;
+            }
+        }
+    }
+
+    fn apply(&self, resource: Resource, event: Event<Raw>, listing: &mut Option<Listing>) {
+        let seen_at = self.missing.borrow().is_empty().then(Timestamp::now);
+        let store = |object: &Raw| match object.record(resource) {
+            Ok(record) => self.snapshot.update(|cluster| cluster.apply(record, seen_at)),
+            Err(error) => {
+                warn!(resource = resource.plural(), name = object.name_any(), %error, "cannot read an object")
+            }
+        };
+        match event {
+            Event::Init => *listing = Some(Listing::default()),
+            Event::InitApply(object) => {
+                listing.get_or_insert_default().add(&object);
+                store(&object);
+            }
+            Event::InitDone => {
+                let listed = listing.take().unwrap_or_default();
+                self.snapshot.update(|cluster| {
+                    let gone = cluster.names(resource).filter(|name| !listed.has(*name));
+                    for (namespace, name) in
+                        gone.map(|(namespace, name)| (namespace.to_owned(), name.to_owned())).collect::<Vec<_>>()
+                    {
+                        cluster.remove(resource, &namespace, &name, seen_at);
+                    }
+                });
+                self.count(resource);
+                self.arrived(resource.plural());
+            }
+            Event::Apply(object) => store(&object),
+            Event::Delete(object) => {
+                let namespace = object.namespace().unwrap_or_default();
+                self.snapshot.update(|cluster| cluster.remove(resource, &namespace, &object.name_any(), seen_at));
+            }
+        }
+    }
+
+    async fn keep_house(&self) {
+        loop {
+            // The control plane can be upgraded under a running rollguard.
+            if let Ok(Ok(version)) = timeout(HOUSEKEEPING, client::server_version(&self.client)).await {
+                self.snapshot.update(|cluster| cluster.server_version = version);
+                self.arrived(VERSION);
+            }
+            // Before the first lists are in, every member looks departed.
+            if self.missing.borrow().is_empty() {
+                self.snapshot.update(|cluster| cluster.forget_departed(Timestamp::now()));
+            }
+            Resource::ALL.into_iter().for_each(|resource| self.count(resource));
+            let is_known = !self.missing.borrow().contains(&VERSION);
+            sleep(if is_known { HOUSEKEEPING } else { LONGEST_RETRY }).await;
+        }
+    }
+
+    fn count(&self, resource: Resource) {
+        let count = self.snapshot.read().names(resource).count();
+        self.objects.with_label_values(&[resource.plural()]).set(count.try_into().unwrap_or(i64::MAX));
+    }
+
+    fn arrived(&self, name: &str) {
+        self.missing.send_modify(|missing| missing.retain(|other| *other != name));
+    }
+}
+
+/// Without its CRD there are no orders, and some resources only sharpen a warning.
+fn can_do_without(resource: Resource, error: &watcher::Error) -> bool {
+    let watcher::Error::InitialListFailed(error) = error else { return false };
+    matches!(
+        (resource, client::status_code(error)),
+        (Resource::UpgradeOrders | Resource::ClusterUpgradeOrders, Some(404))
+            | (Resource::Autoscalers | Resource::Claims, Some(403 | 404))
+    )
+}
+
+/// The names in a list so far, as hashes, so that a relist costs eight bytes an object.
+#[derive(Default)]
+struct Listing {
+    hasher: RandomState,
+    names: HashSet<u64>,
+}
+
+impl Listing {
+    fn add(&mut self, object: &Raw) {
+        self.names.insert(
+            self.hasher.hash_one((object.namespace().unwrap_or_default().as_str(), object.name_any().as_str())),
+        );
+    }
+
+    fn has(&self, namespace_and_name: (&str, &str)) -> bool {
+        self.names.contains(&self.hasher.hash_one(namespace_and_name))
+    }
+}

@@ -1,0 +1,222 @@
+//! One object after another through both phases of admission, and into the snapshot.
+
+use std::borrow::Cow;
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use super::endpoints::Endpoints;
+use super::rollout::Rollouts;
+use super::{record, runs_first};
+use crate::api::names;
+use crate::api::order::OrderKey;
+use crate::engine::{self, Outcome, Request, Ruling, Verdict};
+use crate::json::{self, Json, Lazy, field_path, pointer_to_key, segments};
+use crate::kubernetes::kind::Kind;
+use crate::manifests::api_server::{apply_defaults, name_stand_ins, trust_pins};
+use crate::manifests::{InputError, Manifest, parallel};
+use crate::order::Evidence;
+use crate::policy::Policy;
+use crate::report::{CheckReport, Checked, Fate, Finding, Level, Subject};
+use crate::rules::{Phase, World, annotation};
+use crate::snapshot::{Cluster, Content, Resource, WorkloadSummary};
+use crate::text::printable;
+
+/// A longer value is left to the message, which says what differs in it.
+const LONGEST_VALUE: usize = 100;
+
+/// The chart always gives the webhook an image to copy probes from. Which one changes no verdict.
+const PROBE_IMAGE: &str = "rollguard";
+
+pub(super) struct Admission<'a, 'm> {
+    cluster: Cluster,
+    policy: &'m Policy,
+    now: Timestamp,
+    report: CheckReport<'a>,
+    /// Each with the manifest that it has yet to be located in.
+    findings: Vec<(Finding<'a>, &'m Manifest<'a>)>,
+    rollouts: Rollouts,
+    endpoints: Endpoints<'a, 'm>,
+}
+
+impl<'a, 'm> Admission<'a, 'm> {
+    pub fn new(cluster: Cluster, policy: &'m Policy, now: Timestamp) -> Self {
+        let (report, findings, rollouts, endpoints) = Default::default();
+        Self { cluster, policy, now, report, findings, rollouts, endpoints }
+    }
+
+    /// An object that admission never sees, though rules may consult it.
+    pub fn pass(&mut self, manifest: &Manifest<'_>) -> Result<(), InputError> {
+        self.report.other_objects += 1;
+        if let Some(record) = record(manifest, manifest.json())?.filter(|record| record.resource != Resource::Pods) {
+            self.cluster.apply(record, None);
+        }
+        Ok(())
+    }
+
+    pub fn send(&mut self, manifest: &'m Manifest<'a>, old: Option<&str>, subject: Subject) -> Result<(), InputError> {
+        let first_finding = self.findings.len();
+        let old = old.map(|old| self.with_pins_trusted(manifest, old, &subject));
+        let old = old.as_deref();
+
+        let (verdict, stored) = self.decide(manifest, &subject, old)?;
+        let is_allowed = verdict.is_allowed();
+        // A repair that is followed by a denial never happens.
+        let told = |ruling: &&Ruling| !ruling.is_silent() && (is_allowed || ruling.outcome != Outcome::Repaired);
+        let findings = verdict.rulings.iter().filter(told).map(|ruling| finding(ruling, manifest, old, &subject));
+        self.findings.extend(findings.map(|finding| (finding, manifest)));
+
+        let Some(mut record) = record(manifest, &stored)? else { return Ok(()) };
+        let mut fate = Fate::of(self.findings[first_finding..].iter().map(|(finding, _)| finding.outcome));
+        if let Some(Content::Workload(summary)) = &mut record.content {
+            if is_allowed && summary.hold.is_some() {
+                fate = Fate::Held;
+            }
+            self.carry_status(summary, manifest, &stored, old);
+            self.rollouts.note(&self.cluster, &subject.namespace, summary, fate);
+        }
+        if let Some(Content::Order(order)) = &mut record.content
+            && let Some(before) = self.cluster.order(&OrderKey::new(&subject.namespace, &subject.name))
+        {
+            // It is the same order, and still remembers the Jobs that are gone.
+            (order.uid, order.status) = (before.uid.clone(), before.status.clone());
+        }
+        self.endpoints.note(manifest, &subject, old, is_allowed);
+        if is_allowed {
+            self.cluster.apply(record, None);
+        }
+        self.report.objects.push(Checked::new(subject, old.is_some(), fate));
+        Ok(())
+    }
+
+    pub fn finish(mut self) -> CheckReport<'a> {
+        self.findings.extend(self.endpoints.lost(&self.cluster));
+        self.findings.retain(|(finding, manifest)| !self.policy.waives(&finding.rule, skip_of(manifest).as_deref()));
+        // Finding a line parses its object again, which is the slowest part of a finding.
+        let locations = parallel::map(&self.findings, |(finding, manifest)| finding.locate_in(manifest));
+        let located = self.findings.into_iter().zip(locations);
+        self.report.findings = located.map(|((finding, _), location)| Finding { location, ..finding }).collect();
+        self.report.rollouts = self.rollouts.finish();
+        self.report
+    }
+
+    /// The rulings of both phases, and the object as it would be stored.
+    fn decide(
+        &self,
+        manifest: &'m Manifest<'_>,
+        subject: &Subject,
+        old: Option<&str>,
+    ) -> Result<(Verdict, Cow<'m, str>), InputError> {
+        let (cluster, evidence) = (&self.cluster, &Evidence::Snapshot);
+        let world = World { cluster, evidence, now: self.now, probe_image: Some(PROBE_IMAGE) };
+        let decide = |phase, request: &Request<'_>| engine::decide(phase, request, self.policy, world);
+        let read = |new| {
+            Request::read(subject.kind, &subject.namespace, new, old).map_err(|error| manifest.unreadable(&error))
+        };
+
+        let sent = read(manifest.json())?;
+        let mut verdict = decide(Phase::Mutate, &sent);
+        let stored = patched(manifest, &verdict)?;
+        if verdict.is_allowed() {
+            let request = if verdict.patch.is_empty() { sent } else { read(&stored)? };
+            let mut later = decide(Phase::Validate, &request).rulings;
+            // The API server too drops a warning that both phases give.
+            later.retain(|ruling| verdict.rulings.iter().all(|earlier| earlier.finding != ruling.finding));
+            verdict.rulings.extend(later);
+        }
+        Ok((verdict, stored))
+    }
+
+    fn with_pins_trusted<'o>(&mut self, manifest: &'m Manifest<'a>, old: &'o str, subject: &Subject) -> Cow<'o, str> {
+        let pins = ["\"clusterIP", "\"ipFamilies\"", "\"healthCheckNodePort\""];
+        if subject.kind != Kind::Service || !pins.iter().any(|field| manifest.json().contains(field)) {
+            return old.into();
+        }
+        let [mut live, new] =
+            [old, manifest.json()].map(|json| serde_json::from_str::<Value>(json).unwrap_or_default());
+        let guesses = trust_pins(&mut live, &new);
+        let is_exempt = self.policy.exempts_namespace(&subject.namespace);
+        for pointer in guesses.into_iter().filter(|_| !is_exempt) {
+            let requested = new.pointer(pointer).unwrap_or_default();
+            let message = format!(
+                "{} is denied unless {requested} is the live value, which the old manifest left to the API server",
+                field_path(pointer)
+            );
+            let finding =
+                Finding::new("unknown-allocation", Level::Warned, subject, &message, "check with --live to be sure");
+            self.findings.push((finding.at(pointer), manifest));
+        }
+        live.to_string().into()
+    }
+
+    /// A write keeps the old status, which a changed spec leaves behind.
+    fn carry_status(&self, new: &mut WorkloadSummary, manifest: &Manifest<'_>, stored: &str, old: Option<&str>) {
+        let before = self.cluster.namespace(&manifest.namespace).and_then(|namespace| namespace.workload(&new.key));
+        let before = before.map(|tracked| &tracked.summary);
+        if new.key.kind == Kind::Job {
+            let same = before.filter(|before| before.images == new.images);
+            new.created = same.map_or(Some(self.now), |same| same.created);
+            new.succeeded = same.and_then(|same| same.succeeded).or(runs_first(manifest).then_some(self.now));
+            let unfinished = same.filter(|_| new.succeeded.is_none());
+            (new.failed, new.failure) = unfinished.map_or((None, None), |same| (same.failed, same.failure.clone()));
+            return;
+        }
+        let template = |json| Json::new(json).at("/spec/template");
+        let unchanged =
+            |before: &WorkloadSummary| before.desired == new.desired && old.and_then(template) == template(stored);
+        new.observed = before.is_some_and(|before| before.observed && unchanged(before));
+        (new.total, new.updated, new.ready) =
+            before.map_or((0, 0, 0), |before| (before.total, before.updated, before.ready));
+        new.between_revisions = before.is_some_and(|before| before.between_revisions);
+    }
+}
+
+fn skip_of(manifest: &Manifest<'_>) -> Option<String> {
+    serde_json::from_str(Json::new(manifest.json()).at(&annotation(names::SKIP))?).ok()
+}
+
+/// The object after the mutating phase. The API server applies its defaults again.
+fn patched<'m>(manifest: &'m Manifest<'_>, verdict: &Verdict) -> Result<Cow<'m, str>, InputError> {
+    let failed = |error: &dyn std::error::Error| manifest.invalid("", format!("cannot be repaired: {error}"));
+    if let Some(error) = &verdict.failure {
+        return Err(failed(error));
+    }
+    if verdict.patch.is_empty() {
+        return Ok(manifest.json().into());
+    }
+    let mut object: Value = serde_json::from_str(manifest.json()).map_err(|error| failed(&error))?;
+    json_patch::patch_unsafe(&mut object, &verdict.patch).map_err(|error| failed(&error))?;
+    apply_defaults(Resource::of(verdict.kind), &mut object).map_err(|error| failed(&error))?;
+    Ok(object.to_string().into())
+}
+
+fn finding<'a>(ruling: &Ruling, manifest: &Manifest<'a>, old: Option<&str>, subject: &Subject) -> Finding<'a> {
+    let pointer = &ruling.finding.pointer;
+    let [message, way_out] = [ruling.message(), ruling.way_out()].map(|text| name_stand_ins(&text));
+    let mut finding = Finding::new(ruling.rule.name, Level::of(ruling), subject, &message, &way_out).at(pointer);
+    let requested = Json::new(manifest.json()).at(pointer);
+    let live = old.and_then(|old| counterpart(old, manifest.json(), pointer));
+    if old.is_some() && live != requested && [live, requested].iter().flatten().all(|json| json.len() <= LONGEST_VALUE)
+    {
+        let shown = |json: &str| {
+            let text = serde_json::from_str::<String>(json).unwrap_or_else(|_| json.into());
+            printable(&name_stand_ins(&text)).into_owned()
+        };
+        (finding.live, finding.requested) = (live.map(shown), requested.map(shown));
+    }
+    finding
+}
+
+/// The part of `old` that `pointer` names in `new`. Items of a list are paired by name, not place.
+fn counterpart<'o>(mut old: &'o str, mut new: &str, pointer: &str) -> Option<&'o str> {
+    let name = |item| Json::new(item).at("/name").or(Json::new(item).at("/metadata/name"));
+    for segment in segments(pointer) {
+        let step = pointer_to_key("", &segment);
+        new = Json::new(new).at(&step).unwrap_or("null");
+        let items: Option<Vec<Lazy<'_, ()>>> = old.starts_with('[').then(|| json::read(old).ok()).flatten();
+        let namesake =
+            items.iter().flatten().map(Lazy::text).find(|item| name(item) == name(new) && name(new).is_some());
+        old = namesake.or_else(|| Json::new(old).at(&step))?;
+    }
+    Some(old)
+}

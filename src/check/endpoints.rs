@@ -1,0 +1,96 @@
+//! Services that select pods which a denied update would have brought.
+//!
+//! Helm carries on after a denial, so the Service changes and its workload does not.
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+
+use crate::json::Json;
+use crate::kubernetes::kind::Kind;
+use crate::manifests::Manifest;
+use crate::report::{Finding, Level, Subject};
+use crate::snapshot::{Cluster, WorkloadKey};
+
+type Labels = BTreeMap<String, String>;
+
+#[derive(Default)]
+pub(super) struct Endpoints<'a, 'm> {
+    /// The admitted updates of Services.
+    services: Vec<(&'m Manifest<'a>, Subject)>,
+    /// The denied workloads, with their pods' labels as requested and as they stay.
+    denied: Vec<(Subject, Labels, Labels)>,
+}
+
+impl<'a, 'm> Endpoints<'a, 'm> {
+    pub fn note(&mut self, manifest: &'m Manifest<'a>, subject: &Subject, old: Option<&str>, is_allowed: bool) {
+        let of_pods = |json| labels(json, "/spec/template/metadata/labels");
+        match (subject.kind, old) {
+            (Kind::Service, Some(_)) if is_allowed => self.services.push((manifest, subject.clone())),
+            (Kind::Deployment | Kind::StatefulSet, Some(old)) if !is_allowed => {
+                self.denied.push((subject.clone(), of_pods(manifest.json()), of_pods(old)));
+            }
+            _ => {}
+        }
+    }
+
+    pub fn lost(&self, cluster: &Cluster) -> Vec<(Finding<'a>, &'m Manifest<'a>)> {
+        if self.denied.is_empty() {
+            return Vec::new();
+        }
+        let mut denied = ByLabel::new();
+        for entry @ (workload, requested, _) in &self.denied {
+            denied.add(&workload.namespace, requested.iter().map(|(key, value)| (&**key, &**value)), entry);
+        }
+        let mut running = ByLabel::new();
+        for (name, namespace) in cluster.namespaces() {
+            for workload in namespace.workloads().filter(|workload| workload.summary.key.kind != Kind::Job) {
+                running.add(name, workload.summary.labels.iter(), &workload.summary);
+            }
+        }
+
+        let lost = self.services.iter().filter_map(|(manifest, service)| {
+            let selector = labels(manifest.json(), "/spec/selector");
+            let selects = |labels: &Labels| selector.iter().all(|(key, value)| labels.get(key) == Some(value));
+            let without_pods: BTreeSet<_> = (denied.candidates(&service.namespace, &selector).iter())
+                .filter(|(_, requested, staying)| selects(requested) && !selects(staying))
+                .map(|(workload, ..)| WorkloadKey::new(workload.kind, &workload.name))
+                .collect();
+            let workload = without_pods.first()?;
+            // A summary has the workload's own labels too, which can only hide a finding.
+            let is_served = running.candidates(&service.namespace, &selector).iter().any(|other| {
+                selector.iter().all(|(key, value)| other.labels.get(key) == Some(value))
+                    && !without_pods.contains(&other.key)
+            });
+            let message =
+                format!("it would lose its endpoints: it selects the new pods of {workload}, whose update is denied");
+            let way_out = format!("keep the old selector until {workload} has the new labels");
+            let finding = || Finding::new("service-endpoints", Level::Warned, service, &message, &way_out);
+            (!is_served).then(|| (finding().at("/spec/selector"), *manifest))
+        });
+        lost.collect()
+    }
+}
+
+/// Items by namespace and label, so that no selector is tried on a whole namespace.
+struct ByLabel<'l, T>(HashMap<[&'l str; 3], Vec<&'l T>>);
+
+impl<'l, T> ByLabel<'l, T> {
+    fn new() -> Self {
+        Self(HashMap::new())
+    }
+
+    fn add(&mut self, namespace: &'l str, labels: impl Iterator<Item = (&'l str, &'l str)>, item: &'l T) {
+        labels.for_each(|(key, value)| self.0.entry([namespace, key, value]).or_default().push(item));
+    }
+
+    /// The items that have the selector's rarest label.
+    fn candidates<'s>(&'s self, namespace: &'s str, selector: &'s Labels) -> &'s [&'s T] {
+        let with = |(key, value): (&'s String, &'s String)| {
+            self.0.get(&[namespace, key, value]).map_or(&[][..], Vec::as_slice)
+        };
+        selector.iter().map(with).min_by_key(|items| items.len()).unwrap_or_default()
+    }
+}
+
+fn labels(json: &str, pointer: &str) -> Labels {
+    Json::new(json).at(pointer).and_then(|labels| serde_json::from_str(labels).ok()).unwrap_or_default()
+}

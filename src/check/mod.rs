@@ -1,0 +1,161 @@
+//! `rollguard check`: a whole release through the engine, in the order in which Helm sends it.
+
+mod admission;
+mod endpoints;
+mod rollout;
+
+use std::collections::{BTreeSet, HashMap};
+
+use k8s_openapi::jiff::Timestamp;
+use serde_json::Value;
+
+use self::admission::Admission;
+use crate::api::names;
+use crate::json::Json;
+use crate::kubernetes::kind::Kind;
+use crate::manifests::api_server::apply_defaults;
+use crate::manifests::{self, InputError, Manifest, Side, Source, parallel};
+use crate::policy::Policy;
+use crate::report::{CheckReport, Subject};
+use crate::snapshot::{Cluster, Record, Resource};
+
+#[derive(Debug, thiserror::Error)]
+pub(crate) enum CheckError {
+    #[error(transparent)]
+    Input(#[from] InputError),
+    // A failed `helm template` leaves an empty pipe, which must not pass for a clean release.
+    #[error("the input holds no Kubernetes objects; did the command that writes it fail?")]
+    NothingNew,
+    #[error("--old holds no Kubernetes objects; leave it out to check a first install")]
+    NothingOld,
+}
+
+/// The manifests on both sides of an upgrade.
+pub(crate) struct Release<'a> {
+    old: Vec<Manifest<'a>>,
+    new: Vec<Manifest<'a>>,
+}
+
+/// What a cluster runs. The default is an empty one.
+#[derive(Default)]
+pub(crate) struct Live {
+    pub cluster: Cluster,
+    /// The JSON of the objects that the release would replace.
+    pub objects: HashMap<Subject, String>,
+}
+
+impl<'a> Release<'a> {
+    /// `namespace` is for the objects that state none.
+    pub fn read(old: Option<&'a [Source]>, new: &'a [Source], namespace: Option<&str>) -> Result<Self, CheckError> {
+        let mut release =
+            Self { old: manifests::read(old.unwrap_or_default(), Side::Old)?, new: manifests::read(new, Side::New)? };
+        if release.new.is_empty() {
+            return Err(CheckError::NothingNew);
+        }
+        if release.old.is_empty() && old.is_some() {
+            return Err(CheckError::NothingOld);
+        }
+        let namespace = match namespace {
+            Some(namespace) => namespace.to_owned(),
+            None => manifests::infer_namespace(&release.old, &release.new)?,
+        };
+        manifests::settle(&mut release.old, &namespace)?;
+        manifests::settle(&mut release.new, &namespace)?;
+        release.new.sort_by_cached_key(sending_order);
+        Ok(release)
+    }
+
+    /// The objects that admission would see.
+    pub fn subjects(&self) -> BTreeSet<Subject> {
+        self.new.iter().filter_map(subject).collect()
+    }
+
+    /// An old and a new object of one kind, if no two match: likely a wrong release name or namespace.
+    pub fn mismatch(&self) -> Option<[Subject; 2]> {
+        let new = self.subjects();
+        let old = || self.old.iter().filter_map(subject).filter(|old| old.kind != Kind::Job);
+        if old().any(|old| new.contains(&old)) {
+            return None;
+        }
+        let new_by_kind: HashMap<_, _> = new.iter().rev().map(|new| (new.kind, new)).collect();
+        old().find_map(|old| new_by_kind.get(&old.kind).map(|&new| [old, new.clone()]))
+    }
+
+    pub fn check(&self, live: Live, policy: &Policy, now: Timestamp) -> Result<CheckReport<'a>, InputError> {
+        let Live { mut cluster, mut objects } = live;
+        for (subject, json) in &mut objects {
+            normalise(subject.kind, json);
+        }
+        let mut old: HashMap<_, _> = objects.iter().map(|(subject, json)| (subject.clone(), &**json)).collect();
+        old.extend(self.old.iter().filter_map(|manifest| Some((subject(manifest)?, manifest.json()))));
+        for record in parallel::map(&self.old, |manifest| record(manifest, manifest.json())) {
+            if let Some(record) = record? {
+                cluster.apply(record, None);
+            }
+        }
+
+        let mut admission = Admission::new(cluster, policy, now);
+        for manifest in &self.new {
+            match subject(manifest) {
+                Some(subject) => admission.send(manifest, old.get(&subject).copied(), subject)?,
+                None => admission.pass(manifest)?,
+            }
+        }
+        Ok(admission.finish())
+    }
+}
+
+/// The orders in `sources`, for an audit of a cluster that has none installed.
+pub(crate) fn read_orders(sources: &[Source], namespace: &str) -> Result<Vec<Record>, InputError> {
+    let mut orders = manifests::read(sources, Side::New)?;
+    orders.retain(|manifest| matches!(manifest.judged_kind(), Some(Kind::UpgradeOrder | Kind::ClusterUpgradeOrder)));
+    manifests::settle(&mut orders, namespace)?;
+    orders.iter().filter_map(|manifest| record(manifest, manifest.json()).transpose()).collect()
+}
+
+fn subject(manifest: &Manifest<'_>) -> Option<Subject> {
+    Some(Subject::new(manifest.judged_kind()?, &manifest.namespace, &manifest.name))
+}
+
+/// Helm's order, except that orders come first, so that they govern the release that brings them.
+fn sending_order(manifest: &Manifest<'_>) -> u8 {
+    match manifest.judged_kind() {
+        None | Some(Kind::UpgradeOrder | Kind::ClusterUpgradeOrder) => 0,
+        Some(Kind::Job) if runs_first(manifest) => 1,
+        Some(Kind::Service) => 2,
+        Some(Kind::Deployment) => 3,
+        Some(Kind::StatefulSet) => 4,
+        Some(Kind::Job) => 5,
+    }
+}
+
+/// Whether Helm or Argo CD waits for this Job before it sends the rest.
+fn runs_first(job: &Manifest<'_>) -> bool {
+    let hook = |key| Json::new(job.json()).at(&crate::rules::annotation(key)).unwrap_or_default();
+    hook(names::HELM_HOOK).contains("pre-upgrade") || hook("argocd.argoproj.io/hook").contains("PreSync")
+}
+
+/// What the snapshot keeps of `manifest`, once it has become `json`.
+fn record(manifest: &Manifest<'_>, json: &str) -> Result<Option<Record>, InputError> {
+    let Some(resource) = manifest.resource else { return Ok(None) };
+    let read = || {
+        // An order copies its namespace as it is read; other records can be given theirs after.
+        if resource != Resource::UpgradeOrders {
+            return Record::read(resource, json);
+        }
+        let mut order: Value = serde_json::from_str(json)?;
+        order["metadata"]["namespace"] = manifest.namespace.as_str().into();
+        Record::read(resource, &order.to_string())
+    };
+    let record = read().map_err(|error| manifest.unreadable(&error))?;
+    Ok(Some(Record { namespace: manifest.namespace.clone(), name: manifest.name.clone(), ..record }))
+}
+
+/// Rules compare fields by their text, so a live object is written the way a manifest is.
+fn normalise(kind: Kind, json: &mut String) {
+    if let Ok(mut object) = serde_json::from_str::<Value>(json)
+        && apply_defaults(Resource::of(kind), &mut object).is_ok()
+    {
+        *json = object.to_string();
+    }
+}

@@ -1,0 +1,122 @@
+//! What `check` and `audit` share: reading files, reading a cluster with progress, and printing.
+
+use std::io::{self, BufWriter, ErrorKind, Write};
+use std::path::{Path, PathBuf};
+use std::time::Duration;
+
+use indicatif::{ProgressBar, ProgressFinish, ProgressStyle};
+use kube::Client;
+
+use super::kubectl::refused;
+use super::{Failure, complain};
+use crate::client::{self, Raw};
+use crate::manifests::Source;
+use crate::snapshot::{Cluster, Resource};
+
+/// Someone confined to a namespace, or to the `view` role, may be refused these.
+const OPTIONAL: [Resource; 5] = [
+    Resource::Namespaces,
+    Resource::UpgradeOrders,
+    Resource::ClusterUpgradeOrders,
+    Resource::Autoscalers,
+    Resource::Claims,
+];
+
+pub(super) fn read_sources(paths: &[PathBuf]) -> Result<Vec<Source>, Failure> {
+    let mut sources = Vec::new();
+    for path in paths {
+        sources.extend(Source::read(path)?);
+    }
+    Ok(sources)
+}
+
+pub(super) fn refuse_second_stdin<'p>(paths: impl Iterator<Item = &'p PathBuf>) -> Result<(), Failure> {
+    match paths.filter(|path| *path == Path::new("-")).count() {
+        0 | 1 => Ok(()),
+        _ => Err("standard input can be read only once".into()),
+    }
+}
+
+/// Writes a report to standard output, without colour unless that is a terminal.
+pub(super) fn emit(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Result<(), Failure> {
+    let mut report = Vec::new();
+    write(&mut report)?;
+    let buffered: Box<dyn Write> = Box::new(BufWriter::new(io::stdout()));
+    let mut out = anstream::AutoStream::new(buffered, anstream::AutoStream::choice(&io::stdout()));
+    match out.write_all(&report).and_then(|()| out.flush()) {
+        Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),
+        _ => Ok(()),
+    }
+}
+
+/// Reads a cluster a page at a time, and counts on standard error if that is a terminal.
+pub(super) struct Survey<'c> {
+    client: &'c Client,
+    progress: ProgressBar,
+}
+
+impl<'c> Survey<'c> {
+    pub fn new(client: &'c Client) -> Result<Self, Failure> {
+        let style = ProgressStyle::with_template("{spinner} Reading {msg}; {human_pos} objects so far")?;
+        let progress = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
+        progress.enable_steady_tick(Duration::from_millis(100));
+        Ok(Self { client, progress })
+    }
+
+    pub async fn list(
+        &self,
+        resource: Resource,
+        namespace: Option<&str>,
+        mut each: impl FnMut(&Raw) -> kube::Result<()>,
+    ) -> kube::Result<()> {
+        self.progress.set_message(resource.plural());
+        client::list(self.client, resource, namespace, |raw| each(raw).inspect(|()| self.progress.inc(1))).await
+    }
+
+    /// The snapshot that the webhook would have of `namespaces`, or of all. `each` sees the objects too.
+    pub async fn snapshot(
+        &self,
+        namespaces: Option<&[&str]>,
+        mut each: impl FnMut(Resource, &Raw),
+    ) -> Result<Cluster, Failure> {
+        let mut cluster = Cluster::default();
+        cluster.server_version = client::server_version(self.client).await.map_err(refused)?;
+        for resource in Resource::ALL {
+            let scopes = match namespaces {
+                Some(names) if resource != Resource::ClusterUpgradeOrders => names.iter().copied().map(Some).collect(),
+                _ => vec![None],
+            };
+            for scope in scopes {
+                let read = match (resource, scope) {
+                    (Resource::Namespaces, Some(name)) => {
+                        let namespace = client::get(self.client, resource, "", name).await;
+                        namespace.map(|found| found.into_iter().for_each(|record| cluster.apply(record, None)))
+                    }
+                    _ => {
+                        let apply = |raw: &Raw| {
+                            each(resource, raw);
+                            raw.record(resource).map(|record| cluster.apply(record, None))
+                        };
+                        self.list(resource, scope, apply).await
+                    }
+                };
+                read.or_else(|error| self.excuse(resource, error))?;
+            }
+        }
+        Ok(cluster)
+    }
+
+    fn excuse(&self, resource: Resource, error: kube::Error) -> Result<(), Failure> {
+        match client::status_code(&error).filter(|_| OPTIONAL.contains(&resource)) {
+            // The CRD is not installed.
+            Some(404) => Ok(()),
+            Some(403) => {
+                self.progress.suspend(|| {
+                    complain(&format!("going on without {}: {}", resource.plural(), client::describe(&error)))
+                });
+                Ok(())
+            }
+            _ => Err(refused(error)),
+        }
+    }
+}

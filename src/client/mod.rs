@@ -1,0 +1,120 @@
+//! What the adapters share of the Kubernetes API: reading summaries, and guarded writes.
+
+mod raw;
+mod release;
+
+use json_patch::Patch as JsonPatch;
+use kube::api::{Api, ListParams, Patch, PatchParams};
+use kube::{Client, Error};
+use serde_json::{Value, json};
+
+pub(crate) use self::raw::Raw;
+pub(crate) use self::release::{Released, finish_release, force_release, request_release};
+use crate::snapshot::{Cluster, Record, Resource};
+
+const FIELD_MANAGER: &str = "rollguard";
+
+/// Small pages keep a relist from doubling the memory in use.
+pub(crate) const PAGE_SIZE: u32 = 200;
+
+/// `None` for `namespace` means all of them.
+pub(crate) fn objects(client: &Client, resource: Resource, namespace: Option<&str>) -> Api<Raw> {
+    match namespace.filter(|_| resource.is_namespaced()) {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
+        None => Api::all_with(client.clone(), &resource),
+    }
+}
+
+/// The HTTP status of a refusal by the API server.
+pub(crate) fn status_code(error: &Error) -> Option<u16> {
+    match error {
+        Error::Api(status) => Some(status.code),
+        _ => None,
+    }
+}
+
+/// The API server's own words where it has any, else the chain of causes.
+pub(crate) fn describe(error: &Error) -> String {
+    if let Error::Api(status) = error {
+        return status.message.clone();
+    }
+    let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
+    causes.last().map_or_else(String::new, |cause| format!("no answer from the API server: {cause}"))
+}
+
+pub(crate) async fn server_version(client: &Client) -> Result<Option<(u64, u64)>, Error> {
+    let info = client.apiserver_version().await?;
+    // Managed clusters report a minor such as "29+".
+    let number = |text: &str| text.trim_end_matches(|c: char| !c.is_ascii_digit()).parse().ok();
+    let tag = crate::kubernetes::version::Version::parse(&info.git_version);
+    Ok(number(&info.major).zip(number(&info.minor)).or(tag.is_ordered().then(|| (tag.part(0), tag.part(1)))))
+}
+
+/// Gives `each` every object of one resource, a page at a time.
+pub(crate) async fn list(
+    client: &Client,
+    resource: Resource,
+    namespace: Option<&str>,
+    mut each: impl FnMut(&Raw) -> Result<(), Error>,
+) -> Result<(), Error> {
+    let api = objects(client, resource, namespace);
+    let mut page = ListParams::default().limit(PAGE_SIZE);
+    loop {
+        let list = api.list(&page).await?;
+        list.items.iter().try_for_each(&mut each)?;
+        match list.metadata.continue_.filter(|token| !token.is_empty()) {
+            Some(token) => page.continue_token = Some(token),
+            None => return Ok(()),
+        }
+    }
+}
+
+/// Adds one resource, as it is now, to a snapshot. A CRD that is not installed has no objects.
+pub(crate) async fn load(
+    client: &Client,
+    cluster: &mut Cluster,
+    resource: Resource,
+    namespace: Option<&str>,
+) -> Result<(), Error> {
+    let apply = |raw: &Raw| raw.record(resource).map(|record| cluster.apply(record, None));
+    match list(client, resource, namespace, apply).await {
+        Err(error) if status_code(&error) == Some(404) => Ok(()),
+        result => result,
+    }
+}
+
+pub(crate) async fn get(
+    client: &Client,
+    resource: Resource,
+    namespace: &str,
+    name: &str,
+) -> Result<Option<Record>, Error> {
+    objects(client, resource, Some(namespace)).get_opt(name).await?.map(|raw| raw.record(resource)).transpose()
+}
+
+/// A merge patch that applies only to the version of the object that it was made for.
+pub(crate) async fn patch(api: &Api<Raw>, name: &str, resource_version: &str, mut patch: Value) -> Result<Raw, Error> {
+    patch["metadata"]["resourceVersion"] = resource_version.into();
+    api.patch(name, &as_rollguard(), &Patch::Merge(patch)).await
+}
+
+/// Replaces the status of that version of the object.
+pub(crate) async fn put_status(
+    api: &Api<Raw>,
+    name: &str,
+    resource_version: &str,
+    status: Value,
+) -> Result<Raw, Error> {
+    let patch = guarded(resource_version, [json!({"op": "add", "path": "/status", "value": status})])?;
+    api.patch_status(name, &as_rollguard(), &patch).await
+}
+
+fn guarded(resource_version: &str, operations: impl IntoIterator<Item = Value>) -> Result<Patch<()>, Error> {
+    let guard = json!({"op": "replace", "path": "/metadata/resourceVersion", "value": resource_version});
+    let patch = serde_json::from_value::<JsonPatch>(std::iter::once(guard).chain(operations).collect());
+    patch.map(Patch::Json).map_err(Error::SerdeError)
+}
+
+pub(crate) fn as_rollguard() -> PatchParams {
+    PatchParams { field_manager: Some(FIELD_MANAGER.into()), ..PatchParams::default() }
+}

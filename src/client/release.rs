@@ -1,0 +1,139 @@
+//! Ending a hold regardless of order, with or without the webhook.
+
+use kube::api::Api;
+use kube::{Client, Error};
+use serde_json::{Value, json};
+
+use super::raw::Raw;
+use super::{FIELD_MANAGER, as_rollguard, guarded, objects, patch, status_code};
+use crate::api::hold::{Hold, ReleaseRequest};
+use crate::api::names;
+use crate::json::{Json, pointer_to_key};
+use crate::kubernetes::kind::Kind;
+use crate::snapshot::{Resource, WorkloadKey};
+use crate::workload::Workload;
+
+/// A workload in mid-rollout changes often, and each change fails a guarded write.
+const ATTEMPTS: usize = 20;
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Released {
+    WasNotHeld,
+    /// With the version that it may now start.
+    Starting(String),
+}
+
+pub(crate) async fn force_release(client: &Client, namespace: &str, workload: &WorkloadKey) -> Result<Released, Error> {
+    let api = objects(client, Resource::of(workload.kind), Some(namespace));
+    let mut released = Released::WasNotHeld;
+    let mut attempts = 1..ATTEMPTS;
+    loop {
+        match attempt(&api, workload, &mut released).await {
+            Err(error) if status_code(&error) == Some(409) && attempts.next().is_some() => {}
+            result => return result.map(|()| released),
+        }
+    }
+}
+
+async fn attempt(api: &Api<Raw>, key: &WorkloadKey, released: &mut Released) -> Result<(), Error> {
+    let mut object = api.get(&key.name).await?;
+    if object.metadata().annotations.has(names::HELD) {
+        if let Some(hold) = hold_on(key.kind, &object)? {
+            *released = Released::Starting(hold.target);
+        }
+        object =
+            request_release(api, &key.name, &object.metadata().resource_version.to_string(), ReleaseRequest::Force)
+                .await?;
+    }
+    finish_release(api, key, object, ReleaseRequest::Force).await
+}
+
+/// Asks the mutating webhook, which puts the user's value back and leaves the field with its owner.
+pub(crate) async fn request_release(
+    api: &Api<Raw>,
+    name: &str,
+    resource_version: &str,
+    request: ReleaseRequest,
+) -> Result<Raw, Error> {
+    patch(
+        api,
+        name,
+        resource_version,
+        json!({"metadata": {"annotations": {names::RELEASE: request.token(resource_version)}}}),
+    )
+    .await
+}
+
+/// Does what a request left undone because no mutating webhook saw it. The validating webhook
+/// still judges this write, unless it is forced.
+pub(crate) async fn finish_release(
+    api: &Api<Raw>,
+    key: &WorkloadKey,
+    mut object: Raw,
+    request: ReleaseRequest,
+) -> Result<(), Error> {
+    let generation = object.metadata().generation;
+    let mut attempts = 1..ATTEMPTS;
+    while object.metadata().annotations.has(names::HELD) {
+        let version = object.metadata().resource_version.to_string();
+        let annotations = json!({names::RELEASE: request.token(&version), names::HELD: null});
+        let spec = hold_on(key.kind, &object)?.map_or(json!({}), |hold| own_spec(key.kind, &hold));
+        match patch(api, &key.name, &version, json!({"metadata": {"annotations": annotations}, "spec": spec})).await {
+            // The request itself makes a Deployment's controller write its status, so asking
+            // again would lose the same race. Only a new spec calls for a new decision.
+            Err(error) if status_code(&error) == Some(409) && attempts.next().is_some() => {
+                object = api.get(&key.name).await?;
+                if object.metadata().generation != generation {
+                    return Err(error);
+                }
+            }
+            result => {
+                object = result?;
+                break;
+            }
+        }
+    }
+    // The rollout that has just started changes the object, so this is tried on its own.
+    for _ in 1..ATTEMPTS {
+        match remove_traces(api, &key.name, &object).await {
+            Err(error) if status_code(&error) == Some(409) => object = api.get(&key.name).await?,
+            result => return result,
+        }
+    }
+    remove_traces(api, &key.name, &object).await
+}
+
+fn hold_on(kind: Kind, object: &Raw) -> Result<Option<Hold>, Error> {
+    let workload: Workload<'_> = serde_json::from_str(object.json()).map_err(Error::SerdeError)?;
+    Ok(Hold::in_force_on(kind, &workload))
+}
+
+fn own_spec(kind: Kind, hold: &Hold) -> Value {
+    match kind {
+        Kind::Deployment => json!({"paused": hold.paused.then_some(true)}),
+        _ => json!({"updateStrategy": {"rollingUpdate": {"partition": hold.partition}}}),
+    }
+}
+
+/// Owning `partition` would make the user's next server-side apply of it conflict.
+async fn remove_traces(api: &Api<Raw>, name: &str, object: &Raw) -> Result<(), Error> {
+    #[derive(serde::Deserialize)]
+    struct Entry {
+        manager: Option<String>,
+    }
+
+    let meta = object.metadata();
+    if !meta.annotations.has(names::RELEASE) {
+        return Ok(());
+    }
+    let entries = Json::new(object.json())
+        .at("/metadata/managedFields")
+        .and_then(|text| serde_json::from_str::<Vec<Entry>>(text).ok());
+    let ours = entries.into_iter().flatten().position(|entry| entry.manager.as_deref() == Some(FIELD_MANAGER));
+    let paths = [
+        Some(pointer_to_key("/metadata/annotations", names::RELEASE)),
+        ours.map(|index| format!("/metadata/managedFields/{index}")),
+    ];
+    let removals = paths.into_iter().flatten().map(|path| json!({"op": "remove", "path": path}));
+    api.patch(name, &as_rollguard(), &guarded(&meta.resource_version, removals)?).await.map(drop)
+}

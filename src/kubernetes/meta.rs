@@ -1,0 +1,121 @@
+//! The view of an object's metadata.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use crate::api::names;
+use crate::json::{Json, Lazy, List, Text, TextMap, pointer_to_key, segments};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct Meta<'a> {
+    pub name: Text<'a>,
+    pub generate_name: Text<'a>,
+    pub namespace: Text<'a>,
+    pub uid: Text<'a>,
+    pub resource_version: Text<'a>,
+    pub generation: Option<i64>,
+    pub creation_timestamp: Lazy<'a, Time>,
+    pub deletion_timestamp: Lazy<'a, Time>,
+    pub labels: TextMap<'a>,
+    pub annotations: TextMap<'a>,
+    pub owner_references: List<Owner<'a>>,
+    finalizers: List<Text<'a>>,
+    managed_fields: Lazy<'a, List<FieldManager<'a>>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(crate) struct Owner<'a> {
+    pub kind: Text<'a>,
+    pub name: Text<'a>,
+    controller: Option<bool>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct FieldManager<'a> {
+    operation: Text<'a>,
+    time: Text<'a>,
+    fields_v1: Lazy<'a, IgnoredAny>,
+}
+
+impl<'a> Meta<'a> {
+    /// With `generateName` the mutating phase sees no name yet.
+    pub fn display_name(&self) -> &str {
+        self.name.non_empty().unwrap_or(&self.generate_name)
+    }
+
+    pub fn controller(&self) -> Option<&Owner<'a>> {
+        self.owner_references.iter().find(|owner| owner.controller == Some(true))
+    }
+
+    /// Whether it is being deleted with `--cascade=orphan`.
+    pub fn is_orphaning(&self) -> bool {
+        self.deletion_timestamp.is_set() && self.finalizers.iter().any(|finalizer| *finalizer == "orphan")
+    }
+
+    /// Whether the user's manifest is known to hold the field at `pointer`, which names no array.
+    ///
+    /// Objects arrive defaulted, so only the traces of an apply tell. Helm 3 and a replace leave none.
+    pub fn states(&self, pointer: &str) -> bool {
+        let in_last_applied = |manifest| Json::new(manifest).at(pointer).is_some();
+        if self.last_applied().is_some_and(in_last_applied) {
+            return true;
+        }
+        let owned = segments(pointer).fold(String::new(), |path, key| pointer_to_key(&path, &format!("f:{key}")));
+        self.applied(&owned)
+    }
+
+    /// Whether a field that the object has comes from a manifest, and not from the live object under a patch.
+    pub fn is_from_manifest(&self, pointer: &str) -> bool {
+        self.is_sent_whole() || self.states(pointer)
+    }
+
+    /// Whether a server-side apply holds the field at `pointer`, in managedFields' own notation.
+    pub fn applied(&self, pointer: &str) -> bool {
+        self.applies().iter().any(|(_, fields)| Json::new(fields).at(pointer).is_some())
+    }
+
+    /// The manifest of the last client-side apply.
+    pub fn last_applied(&self) -> Option<&str> {
+        self.annotations.get(names::LAST_APPLIED)
+    }
+
+    /// Whether a server-side apply holds a field called `name`, at any depth.
+    pub fn applied_any(&self, name: &str) -> bool {
+        let key = format!("\"f:{name}\"");
+        self.applies().iter().any(|(_, fields)| fields.contains(&key))
+    }
+
+    /// Whether the object is a manifest sent whole, not a patch merged into the live object.
+    pub fn is_sent_whole(&self) -> bool {
+        !self.creation_timestamp.is_set()
+    }
+
+    /// Whether a whole new manifest was applied since `old`, as far as the traces tell.
+    pub fn reapplied_since(&self, old: &Self) -> bool {
+        let chart = |meta: &Self| ["helm.sh/chart", "chart"].map(|key| meta.labels.get(key).map(str::to_owned));
+        self.last_applied() != old.last_applied() || chart(self) != chart(old) || self.applies() != old.applies()
+    }
+
+    /// The time and the fields of each server-side apply.
+    fn applies(&self) -> Vec<(Text<'a>, &'a str)> {
+        let managers = self.managed_fields.or_default();
+        let applies = managers.iter().filter(|manager| manager.operation == "Apply");
+        applies.map(|manager| (manager.time.clone(), manager.fields_v1.text())).collect()
+    }
+}
+
+/// Any object, with its spec and status left for later.
+#[derive(Debug, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub(crate) struct AnyObject<'a, Spec = IgnoredAny, Status = IgnoredAny> {
+    #[serde(default)]
+    pub metadata: Meta<'a>,
+    #[serde(default = "Lazy::default")]
+    pub spec: Lazy<'a, Spec>,
+    #[serde(default = "Lazy::default")]
+    pub status: Lazy<'a, Status>,
+}

@@ -1,0 +1,170 @@
+//! The view of a pod template, which is also the shape of a pod.
+
+use k8s_openapi::api::core::v1::Affinity;
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde::Deserialize;
+use serde_json::Value;
+
+use super::meta::Meta;
+use crate::api::names;
+use crate::json::{Lazy, List, Text};
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(crate) struct PodTemplate<'a> {
+    pub metadata: Meta<'a>,
+    pub spec: PodSpec<'a>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct PodSpec<'a> {
+    pub containers: List<Container<'a>>,
+    pub init_containers: List<Container<'a>>,
+    pub volumes: Lazy<'a, List<Volume<'a>>>,
+    pub affinity: Lazy<'a, Affinity>,
+    pub host_network: Option<bool>,
+    pub automount_service_account_token: Option<bool>,
+    pub security_context: Lazy<'a, SecurityContext>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct Container<'a> {
+    pub name: Text<'a>,
+    pub image: Text<'a>,
+    pub command: Lazy<'a, List<Text<'a>>>,
+    pub args: Lazy<'a, List<Text<'a>>>,
+    pub env: Lazy<'a, List<EnvVar<'a>>>,
+    pub ports: Lazy<'a, List<ContainerPort<'a>>>,
+    pub readiness_probe: Option<Probe<'a>>,
+    pub liveness_probe: Option<Probe<'a>>,
+    pub startup_probe: Option<Probe<'a>>,
+    pub volume_mounts: Lazy<'a, List<Named<'a>>>,
+    pub resources: Lazy<'a, Value>,
+    pub security_context: Lazy<'a, SecurityContext>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(crate) struct Named<'a> {
+    pub name: Text<'a>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(crate) struct EnvVar<'a> {
+    pub name: Text<'a>,
+    pub value: Text<'a>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct ContainerPort<'a> {
+    pub name: Text<'a>,
+    pub container_port: i32,
+    pub host_port: Option<i32>,
+    protocol: Text<'a>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct Volume<'a> {
+    pub name: Text<'a>,
+    pub persistent_volume_claim: Option<ClaimReference<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct ClaimReference<'a> {
+    pub claim_name: Text<'a>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct SecurityContext {
+    pub run_as_user: Option<i64>,
+}
+
+#[derive(Debug, Default, PartialEq, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct Probe<'a> {
+    pub exec: Lazy<'a, ExecAction<'a>>,
+    pub http_get: Lazy<'a, NetworkAction<'a>>,
+    pub tcp_socket: Lazy<'a, NetworkAction<'a>>,
+    pub grpc: Lazy<'a, NetworkAction<'a>>,
+    pub timeout_seconds: Option<i32>,
+    initial_delay_seconds: Option<i32>,
+    period_seconds: Option<i32>,
+    success_threshold: Option<i32>,
+    failure_threshold: Option<i32>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(crate) struct ExecAction<'a> {
+    pub command: List<Text<'a>>,
+}
+
+#[derive(Debug, Deserialize)]
+#[serde(bound(deserialize = "'de: 'a"))]
+pub(crate) struct NetworkAction<'a> {
+    pub port: IntOrString,
+    #[serde(default)]
+    pub path: Text<'a>,
+    #[serde(default)]
+    pub host: Text<'a>,
+    #[serde(default)]
+    pub scheme: Text<'a>,
+}
+
+impl<'a> PodTemplate<'a> {
+    pub fn annotation(&self, key: &str) -> Option<&str> {
+        self.metadata.annotations.get(key)
+    }
+
+    /// The index of the container that kubectl would pick.
+    pub fn default_container(&self) -> usize {
+        self.annotation(names::DEFAULT_CONTAINER).and_then(|name| self.container(name)).map_or(0, |(index, _)| index)
+    }
+
+    pub fn container(&self, name: &str) -> Option<(usize, &Container<'a>)> {
+        self.spec.containers.iter().enumerate().find(|(_, container)| container.name == name)
+    }
+}
+
+impl ContainerPort<'_> {
+    pub fn is_tcp(&self) -> bool {
+        matches!(self.protocol.as_str(), "" | "TCP")
+    }
+}
+
+impl<'a> Probe<'a> {
+    pub fn handler_count(&self) -> usize {
+        [self.exec.is_set(), self.http_get.is_set(), self.tcp_socket.is_set(), self.grpc.is_set()]
+            .into_iter()
+            .filter(|set| *set)
+            .count()
+    }
+
+    pub fn has_own_timings(&self) -> bool {
+        let timings = [
+            self.initial_delay_seconds,
+            self.timeout_seconds,
+            self.period_seconds,
+            self.success_threshold,
+            self.failure_threshold,
+        ];
+        timings
+            .into_iter()
+            .zip([0, 1, 10, 1, 3])
+            .any(|(timing, default)| timing.is_some_and(|timing| timing != default))
+    }
+
+    /// The handler that connects to a port, with its field's name.
+    pub fn network_action(&self) -> Option<(&'static str, NetworkAction<'a>)> {
+        [("httpGet", &self.http_get), ("tcpSocket", &self.tcp_socket), ("grpc", &self.grpc)]
+            .into_iter()
+            .find_map(|(field, action)| Some((field, action.get()?)))
+    }
+}

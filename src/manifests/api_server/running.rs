@@ -1,0 +1,82 @@
+//! What an old manifest became in the cluster, as far as it can be told without asking.
+
+use serde_json::{Value, json};
+
+use super::defaults::{default, items};
+use crate::kubernetes::service::HEADLESS;
+use crate::snapshot::Resource;
+
+/// Stands in for an address that the API server chose, and is how reports show any stand-in.
+const ALLOCATED: &str = "(allocated)";
+/// Stands in for a port that it chose. No manifest can ask for this one.
+const ALLOCATED_PORT: i32 = i32::MAX - 1;
+
+/// Takes a manifest to have been applied and to have rolled out. An export is left as it is.
+pub(crate) fn assume_running(resource: Resource, object: &mut Value) {
+    let is_export = object["metadata"].get("generation").is_some() && object["status"].is_object();
+    match resource {
+        Resource::Services => allocate(&mut object["spec"]),
+        Resource::Deployments | Resource::StatefulSets if !is_export => {
+            if object["status"].get("readyReplicas").or(object["status"].get("updatedReplicas")).is_none() {
+                let all = &object["spec"]["replicas"];
+                object["status"] = json!({"replicas": all, "updatedReplicas": all, "readyReplicas": all});
+            }
+            object["status"]["observedGeneration"] = object["metadata"].get("generation").cloned().unwrap_or(1.into());
+        }
+        Resource::Jobs if !is_export && object["status"].get("conditions").is_none() => {
+            object["status"] = json!({"conditions": [{"type": "Complete", "status": "True"}]});
+        }
+        _ => {}
+    }
+}
+
+fn allocate(spec: &mut Value) {
+    if spec["type"] == "ExternalName" {
+        return;
+    }
+    let stated = spec.get("clusterIP").or(spec["clusterIPs"].get(0));
+    let address = stated.and_then(Value::as_str).filter(|address| !address.is_empty()).unwrap_or(ALLOCATED).to_owned();
+    default(&mut spec["ipFamilyPolicy"], "SingleStack");
+    if ![ALLOCATED, HEADLESS].contains(&&*address) {
+        default(&mut spec["ipFamilies"], json!([if address.contains(':') { "IPv6" } else { "IPv4" }]));
+    }
+    default(&mut spec["clusterIPs"], json!([address]));
+    spec["clusterIP"] = address.into();
+
+    let is_balancer = spec["type"] == "LoadBalancer";
+    if spec["type"] == "NodePort" || (is_balancer && spec["allocateLoadBalancerNodePorts"] == true) {
+        items(spec, "ports").for_each(|port| default(&mut port["nodePort"], ALLOCATED_PORT));
+    }
+    if is_balancer && spec["externalTrafficPolicy"] == "Local" {
+        default(&mut spec["healthCheckNodePort"], ALLOCATED_PORT);
+    }
+}
+
+/// Where the `new` Service pins what the `old` one left to the API server, takes the pin to be the
+/// allocated value, as it is when someone copies it into a chart. Returns the pointer of each guess.
+pub(crate) fn trust_pins(old: &mut Value, new: &Value) -> Vec<&'static str> {
+    let (old, spec) = (&mut old["spec"], &new["spec"]);
+    let mut guesses = Vec::new();
+    let is_address = |value: &Value| value.as_str().is_some_and(|text| !["", HEADLESS].contains(&text));
+    let address = ["/spec/clusterIP", "/spec/clusterIPs/0"]
+        .into_iter()
+        .find_map(|pointer| Some((pointer, new.pointer(pointer).filter(|value| is_address(value))?)));
+    if let Some((pointer, address)) = address.filter(|_| old["clusterIP"] == ALLOCATED) {
+        old["clusterIP"] = address.clone();
+        old["clusterIPs"] = json!([address]);
+        guesses.push(pointer);
+    }
+    if old["clusterIP"] == ALLOCATED && old["ipFamilies"].is_null() && spec["ipFamilies"][0] == "IPv6" {
+        guesses.push("/spec/ipFamilies/0");
+    }
+    if let Some(port) = spec.get("healthCheckNodePort").filter(|_| old["healthCheckNodePort"] == ALLOCATED_PORT) {
+        old["healthCheckNodePort"] = port.clone();
+        guesses.push("/spec/healthCheckNodePort");
+    }
+    guesses
+}
+
+/// `text` with no made-up port in it.
+pub(crate) fn name_stand_ins(text: &str) -> String {
+    text.replace(&ALLOCATED_PORT.to_string(), ALLOCATED)
+}

@@ -1,0 +1,169 @@
+//! One object, and where it was written.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde_json::Value;
+
+use super::api_server::{apply_defaults, assume_running};
+use super::error::{Cause, InputError};
+use super::locate::locate;
+use super::source::Source;
+use crate::api::names;
+use crate::kubernetes::kind::Kind;
+use crate::snapshot::Resource;
+use crate::text::shortened;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum Side {
+    /// What runs now.
+    Old,
+    /// What is about to be sent.
+    New,
+}
+
+#[derive(Debug)]
+pub(crate) struct Manifest<'a> {
+    pub(crate) source: &'a Source,
+    place: Range<usize>,
+    /// `None` for a kind that no rule reads.
+    pub(crate) resource: Option<Resource>,
+    /// Qualified by its group if no rule reads it, as in `Service.serving.knative.dev`.
+    pub(crate) kind: String,
+    /// Empty until it is settled, and for the known kinds that have none.
+    pub(crate) namespace: String,
+    pub(crate) name: String,
+    /// Whether it may share its name: a Helm hook, or an object that has only `generateName`.
+    pub(super) repeatable: bool,
+    /// The defaulted object. Text, since a value takes ten times the memory; empty for a kind
+    /// that no rule reads.
+    json: Box<str>,
+}
+
+impl<'a> Manifest<'a> {
+    /// `None` for an empty document, and for YAML in a folder that is not meant as an object.
+    pub(super) fn new(
+        source: &'a Source,
+        place: Range<usize>,
+        mut object: Value,
+        side: Side,
+    ) -> Result<Option<Self>, InputError> {
+        let missing = |field| source.error_at(place.start, Cause::Missing(field));
+        let meant_as_object = object.get("metadata").is_some() && object.get("spec").is_some();
+        let (kind, api_version) = match (text(&object["kind"]), text(&object["apiVersion"])) {
+            (Some(kind), Some(api_version)) => (kind, api_version),
+            _ if object.is_null() || object.as_object().is_some_and(|fields| fields.is_empty()) => {
+                return Ok(None);
+            }
+            _ if source.found_in_folder && !meant_as_object => return Ok(None),
+            (None, _) => return Err(missing("kind")),
+            (_, None) => return Err(missing("apiVersion")),
+        };
+        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        // Another project's group may use the same kind; built-in groups have no dot.
+        let built_in = |resource: &Resource| !group.contains('.') && resource.names().1.eq_ignore_ascii_case(kind);
+        let resource = Resource::identify(api_version, kind).or_else(|| Resource::ALL.into_iter().find(built_in));
+        let metadata = &object["metadata"];
+        let name = text(&metadata["name"]);
+        let mut manifest = Self {
+            source,
+            place: place.clone(),
+            resource,
+            kind: if resource.is_some() || group.is_empty() { kind.into() } else { format!("{kind}.{group}") },
+            namespace: text(&metadata["namespace"]).unwrap_or_default().into(),
+            name: name.or(text(&metadata["generateName"])).unwrap_or_default().into(),
+            repeatable: name.is_none() || metadata["annotations"].get(names::HELM_HOOK).is_some(),
+            json: Box::default(),
+        };
+        // A mistyped kind must not pass for one that no rule reads.
+        let is_well_formed = kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        if !is_well_formed || resource.is_some_and(|resource| resource.names().1 != kind) {
+            return Err(manifest.error("/kind", Cause::Kind(shortened(kind, 63).into())));
+        }
+        let Some(resource) = resource else {
+            return Ok(Some(manifest));
+        };
+        let (expected, kind, _) = resource.names();
+        // Every version of an autoscaler names its target in the same way.
+        if api_version != expected && !(group == "autoscaling" && expected.starts_with(group)) {
+            return Err(manifest.error("/apiVersion", Cause::ApiVersion { kind, expected }));
+        }
+        if let Err(wrong) = apply_defaults(resource, &mut object) {
+            return Err(manifest.invalid(&wrong.pointer, wrong.to_string()));
+        }
+        if manifest.name.is_empty() {
+            return Err(missing("metadata.name"));
+        }
+        if let Some(pointer) = unrendered_field(&object) {
+            return Err(manifest.error(&pointer, Cause::Template));
+        }
+        if !manifest.is_namespaced() {
+            manifest.namespace.clear();
+        }
+        if side == Side::Old {
+            assume_running(resource, &mut object);
+        }
+        manifest.json = object.to_string().into();
+        Ok(Some(manifest))
+    }
+
+    pub(super) fn is_namespaced(&self) -> bool {
+        self.resource.is_none_or(Resource::is_namespaced)
+    }
+
+    /// The kind, if admission sees it.
+    pub(crate) fn judged_kind(&self) -> Option<Kind> {
+        Kind::ALL.into_iter().find(|kind| self.resource == Some(Resource::of(*kind)))
+    }
+
+    pub(crate) fn json(&self) -> &str {
+        &self.json
+    }
+
+    /// Where in the source the field at `pointer` is, or else the nearest field around it.
+    pub(crate) fn locate(&self, pointer: &str) -> Range<usize> {
+        locate(&self.source.text, self.place.clone(), pointer)
+    }
+
+    pub(crate) fn invalid(&self, pointer: &str, problem: String) -> InputError {
+        self.error(pointer, Cause::Invalid { object: self.to_string(), problem })
+    }
+
+    /// The position in `error` is one in the defaulted JSON, which the user never sees.
+    pub(crate) fn unreadable(&self, error: &serde_json::Error) -> InputError {
+        let text = error.to_string();
+        self.invalid("", format!("a field has the wrong type: {}", text.split(" at line ").next().unwrap_or(&text)))
+    }
+
+    pub(super) fn error(&self, pointer: &str, cause: Cause) -> InputError {
+        self.source.error_at(self.locate(pointer).start, cause)
+    }
+}
+
+impl fmt::Display for Manifest<'_> {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}
+
+fn text(value: &Value) -> Option<&str> {
+    value.as_str().filter(|text| !text.is_empty())
+}
+
+/// A template whose placeholders are quoted is valid YAML, but no name, label or image has `{{`.
+fn unrendered_field(object: &Value) -> Option<String> {
+    fn has_placeholder(value: &Value) -> bool {
+        match value {
+            Value::String(text) => text.contains("{{"),
+            Value::Object(entries) => entries.values().any(has_placeholder),
+            _ => false,
+        }
+    }
+    let containers = object["spec"]["template"]["spec"]["containers"].as_array();
+    let in_metadata =
+        ["name", "namespace", "labels"].into_iter().find(|field| has_placeholder(&object["metadata"][field]));
+    in_metadata.map(|field| format!("/metadata/{field}")).or_else(|| {
+        let index = containers?.iter().position(|container| has_placeholder(&container["image"]))?;
+        Some(format!("/spec/template/spec/containers/{index}/image"))
+    })
+}

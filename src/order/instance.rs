@@ -1,0 +1,135 @@
+//! The members of one instance, stage by stage.
+
+use std::collections::HashMap;
+
+use k8s_openapi::jiff::Timestamp;
+
+use super::jobs::Jobs;
+use super::member::Member;
+use crate::api::order::{Order, Stage};
+use crate::kubernetes::kind::Kind;
+use crate::snapshot::{Cluster, Instance, InstanceKey, Memory, Namespace, WorkloadKey, WorkloadSummary};
+
+/// How far the snapshot's workloads can be trusted.
+#[derive(Clone, Debug, Default)]
+pub(crate) enum Evidence {
+    /// The snapshot is all there is.
+    #[default]
+    Snapshot,
+    /// These were read just now and replace the snapshot's. `None` is one that is gone.
+    Live(HashMap<WorkloadKey, Option<WorkloadSummary>>),
+    /// A live read failed, so nothing may rest on what the snapshot does not show.
+    Unconfirmed,
+}
+
+pub(crate) struct Lineup<'c> {
+    pub order: &'c Order,
+    pub key: InstanceKey,
+    pub stages: Vec<StageMembers<'c>>,
+    pub now: Timestamp,
+    pub(super) unconfirmed: bool,
+    cluster: &'c Cluster,
+    namespace: Option<&'c Namespace>,
+    instance: Option<&'c Instance>,
+}
+
+pub(crate) struct StageMembers<'c> {
+    pub spec: &'c Stage,
+    pub members: Vec<Member<'c>>,
+    pub jobs: Vec<Jobs<'c>>,
+    /// Members that were deleted with their pods left running, and have yet to be created again.
+    pub orphans: Vec<&'c Memory>,
+}
+
+impl StageMembers<'_> {
+    pub fn is_empty(&self) -> bool {
+        self.members.is_empty() && self.jobs.is_empty()
+    }
+}
+
+impl<'c> Lineup<'c> {
+    pub fn of(
+        cluster: &'c Cluster,
+        order: &'c Order,
+        key: InstanceKey,
+        evidence: &'c Evidence,
+        now: Timestamp,
+    ) -> Self {
+        let (namespace, instance) = (cluster.namespace(&key.namespace), cluster.instance(&key));
+        let empty = |spec| StageMembers { spec, members: Vec::new(), jobs: Vec::new(), orphans: Vec::new() };
+        let stages = order.stages.iter().map(empty).collect();
+        let unconfirmed = matches!(evidence, Evidence::Unconfirmed);
+        let mut lineup = Self { order, key, stages, now, unconfirmed, cluster, namespace, instance };
+
+        let memories = instance.iter().flat_map(|instance| &instance.memories);
+        let memories = memories.filter_map(|memory| Some((order.stage_of(&memory.component)?, memory)));
+        for (stage, memory) in memories.clone().filter(|(_, memory)| memory.workload.kind == Kind::Job) {
+            lineup.jobs(stage, &memory.component).recall(memory);
+        }
+        for key in instance.iter().flat_map(|instance| &instance.members) {
+            let workload = match evidence {
+                Evidence::Live(read) if read.contains_key(key) => read[key].as_ref(),
+                _ => namespace.and_then(|namespace| namespace.workload(key)).map(|tracked| &*tracked.summary),
+            };
+            if let Some(workload) = workload {
+                lineup.add(workload);
+            }
+        }
+        for (stage, memory) in memories.filter(|(_, memory)| memory.orphaned) {
+            if lineup.members().all(|(_, member)| member.workload.key != memory.workload) {
+                lineup.stages[stage].orphans.push(memory);
+            }
+        }
+        lineup
+    }
+
+    /// `workload` with the pods and the history that the snapshot has for it.
+    pub fn member<'w>(&self, workload: &'w WorkloadSummary) -> Member<'w>
+    where
+        'c: 'w,
+    {
+        let tracked = self.namespace.and_then(|namespace| namespace.workload(&workload.key));
+        let pods = self.namespace.map_or(&[][..], |namespace| namespace.pods_of(&workload.key));
+        let memory = self.instance.and_then(|instance| instance.memory(&workload.key, ""));
+        Member::new(self.order, workload, tracked, pods, memory, self.now)
+    }
+
+    /// The lineups of the other orders that cover `workload`, with its stage in each.
+    pub(super) fn others(&self, workload: &WorkloadSummary) -> impl Iterator<Item = (usize, Self)> {
+        let others = self.cluster.orders_in(&self.key.namespace).filter(|order| order.key != self.order.key);
+        others.filter_map(|order| {
+            let place = order.place(|label| workload.labels.get(label))?;
+            let key = InstanceKey::new(&order.key, &self.key.namespace, place.instance);
+            Some((place.stage, Self::of(self.cluster, order, key, &Evidence::Snapshot, self.now)))
+        })
+    }
+
+    /// Every Deployment and StatefulSet, with the index of its stage.
+    pub fn members(&self) -> impl Iterator<Item = (usize, &Member<'c>)> {
+        self.stages
+            .iter()
+            .enumerate()
+            .flat_map(|(index, stage)| stage.members.iter().map(move |member| (index, member)))
+    }
+
+    fn add(&mut self, workload: &'c WorkloadSummary) {
+        let place = self.order.place(|label| workload.labels.get(label));
+        let Some(place) = place.filter(|place| *place.instance == *self.key.name) else { return };
+        if workload.key.kind == Kind::Job {
+            let release = self.order.release(&workload.images);
+            self.jobs(place.stage, place.component).add(workload, release);
+        } else {
+            let member = self.member(workload);
+            self.stages[place.stage].members.push(member);
+        }
+    }
+
+    fn jobs(&mut self, stage: usize, component: &'c str) -> &mut Jobs<'c> {
+        let all = &mut self.stages[stage].jobs;
+        let index = all.iter().position(|jobs| jobs.component == component).unwrap_or_else(|| {
+            all.push(Jobs::new(component));
+            all.len() - 1
+        });
+        &mut all[index]
+    }
+}

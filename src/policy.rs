@@ -1,0 +1,215 @@
+//! The cluster-wide policy: each rule's mode, who may relax it, and who is exempt.
+
+use std::collections::HashMap;
+use std::fmt;
+
+use serde::de::{self, MapAccess, Visitor};
+use serde::{Deserialize, Deserializer};
+
+use crate::api::names;
+use crate::json::{List, Text};
+use crate::rules::{Control, Mode, Rule, glossary};
+use crate::text::shortened;
+
+const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
+
+/// The `--config` file.
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+pub(crate) struct Policy {
+    mode: Mode,
+    #[serde(deserialize_with = "or_default")]
+    rules: HashMap<RuleName, Setting>,
+    #[serde(deserialize_with = "or_default")]
+    exempt: Exempt,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(crate) struct Sender<'a> {
+    pub username: Text<'a>,
+    pub groups: List<Text<'a>>,
+}
+
+#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[serde(default, deny_unknown_fields)]
+struct Exempt {
+    #[serde(deserialize_with = "or_default")]
+    users: Vec<String>,
+    #[serde(deserialize_with = "or_default")]
+    groups: Vec<String>,
+    #[serde(deserialize_with = "or_default")]
+    namespaces: Vec<String>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+struct Setting {
+    mode: Option<Mode>,
+    /// Neither the namespace label nor the skip annotation relaxes it.
+    locked: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+struct RuleName(&'static str);
+
+/// The policy as one object's namespace label and skip annotation leave it.
+pub(crate) struct Relaxed<'p> {
+    policy: &'p Policy,
+    namespace_mode: Mode,
+    skipped: Option<&'p str>,
+}
+
+impl Policy {
+    /// An empty text is the default policy. An error names the line and the key.
+    pub fn parse(yaml: &str) -> Result<Self, String> {
+        let parsed =
+            serde_saphyr::from_str_with_options::<Option<Self>>(yaml, serde_saphyr::options! { with_snippet: false });
+        parsed.map(Option::unwrap_or_default).map_err(|error| {
+            let line =
+                error.location().and_then(|at| yaml.lines().nth(usize::try_from(at.line()).ok()?.checked_sub(1)?));
+            line.map_or_else(|| error.to_string(), |line| format!("{error}: `{}`", shortened(line.trim(), 80)))
+        })
+    }
+
+    pub fn exempting(mut self, namespace: Option<&str>) -> Self {
+        self.exempt.namespaces.extend(namespace.map(str::to_owned));
+        self
+    }
+
+    pub fn exempts_namespace(&self, namespace: &str) -> bool {
+        SYSTEM_NAMESPACES.contains(&namespace) || self.exempt.namespaces.iter().any(|exempt| exempt == namespace)
+    }
+
+    pub fn turns_off(&self, rule: &'static str, namespace_label: Option<&str>) -> bool {
+        self.relaxed_by(namespace_label, None).own_mode(rule, false) == Mode::Off
+    }
+
+    /// Whether an object's skip annotation silences `finding`, if that is one of `check`'s or `audit`'s own.
+    pub fn waives(&self, finding: &str, skip_annotation: Option<&str>) -> bool {
+        let relaxed = self.relaxed_by(None, skip_annotation);
+        let is_locked = glossary::OF_ORDERS.contains(&finding) && relaxed.setting("upgrade-order").locked;
+        glossary::meaning(finding).is_some() && relaxed.skips(finding) && !is_locked
+    }
+
+    pub(crate) fn exempts(&self, namespace: &str, sender: &Sender<'_>) -> bool {
+        self.exempts_namespace(namespace)
+            || self.exempt.users.iter().any(|user| sender.username == user.as_str())
+            || self.exempt.groups.iter().any(|group| sender.groups.iter().any(|has| *has == group.as_str()))
+    }
+
+    pub(crate) fn relaxed_by<'p>(
+        &'p self,
+        namespace_label: Option<&str>,
+        skip_annotation: Option<&'p str>,
+    ) -> Relaxed<'p> {
+        let namespace_mode = namespace_label.and_then(Mode::parse).unwrap_or_default();
+        Relaxed { policy: self, namespace_mode, skipped: skip_annotation }
+    }
+}
+
+impl Relaxed<'_> {
+    pub fn mode(&self, rule: &Rule) -> Mode {
+        match rule.control {
+            Control::Always => Mode::Enforce,
+            Control::Own => self.own_mode(rule.name, false),
+            Control::Under(parent) => {
+                let locked = self.setting(parent).locked;
+                let own = self.own_mode(rule.name, locked);
+                // Without a setting of its own it simply follows, also where the parent is stricter than the default.
+                let follows = self.setting(rule.name).mode.is_none() && (locked || !self.skips(rule.name));
+                if follows { self.own_mode(parent, false) } else { own.min(self.own_mode(parent, false)) }
+            }
+        }
+    }
+
+    fn setting(&self, name: &'static str) -> Setting {
+        self.policy.rules.get(&RuleName(name)).copied().unwrap_or_default()
+    }
+
+    fn skips(&self, name: &str) -> bool {
+        names::rules_in(self.skipped).any(|skipped| skipped == name)
+    }
+
+    fn own_mode(&self, name: &'static str, locked_by_parent: bool) -> Mode {
+        let setting = self.setting(name);
+        let mode = setting.mode.unwrap_or(self.policy.mode);
+        if setting.locked || locked_by_parent {
+            mode
+        } else if self.skips(name) {
+            Mode::Off
+        } else {
+            mode.min(self.namespace_mode)
+        }
+    }
+}
+
+fn or_default<'de, D: Deserializer<'de>, T: Deserialize<'de> + Default>(deserializer: D) -> Result<T, D::Error> {
+    Option::deserialize(deserializer).map(Option::unwrap_or_default)
+}
+
+impl<'de> Deserialize<'de> for RuleName {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        match Rule::named(&name) {
+            Some(rule) if rule.control == Control::Always => {
+                Err(de::Error::custom(format!("the rule `{name}` is upkeep and has no mode")))
+            }
+            Some(rule) => Ok(Self(rule.name)),
+            None => Err(de::Error::custom(format!("unknown rule `{name}`; `rollguard explain` lists them"))),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Mode {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer
+            .deserialize_any(SettingVisitor { allows_map: false })
+            .map(|setting| setting.mode.unwrap_or_default())
+    }
+}
+
+impl<'de> Deserialize<'de> for Setting {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        deserializer.deserialize_any(SettingVisitor { allows_map: true })
+    }
+}
+
+struct SettingVisitor {
+    allows_map: bool,
+}
+
+impl<'de> Visitor<'de> for SettingVisitor {
+    type Value = Setting;
+
+    fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if self.allows_map {
+            "enforce, warn, off, or a map of mode and locked"
+        } else {
+            "a mode: enforce, warn or off"
+        })
+    }
+
+    fn visit_str<E: de::Error>(self, text: &str) -> Result<Setting, E> {
+        let mode = Mode::parse(text).ok_or_else(|| E::invalid_value(de::Unexpected::Str(text), &self))?;
+        Ok(Setting { mode: Some(mode), locked: false })
+    }
+
+    /// YAML 1.1, and so Helm, reads a bare `off` as false.
+    fn visit_bool<E: de::Error>(self, value: bool) -> Result<Setting, E> {
+        if value { Err(E::invalid_value(de::Unexpected::Bool(value), &self)) } else { self.visit_str("off") }
+    }
+
+    fn visit_map<A: MapAccess<'de>>(self, map: A) -> Result<Setting, A::Error> {
+        #[derive(Default, Deserialize)]
+        #[serde(default, deny_unknown_fields)]
+        struct Fields {
+            mode: Option<Mode>,
+            locked: bool,
+        }
+        if !self.allows_map {
+            return Err(de::Error::invalid_type(de::Unexpected::Map, &self));
+        }
+        let Fields { mode, locked } = Fields::deserialize(de::value::MapAccessDeserializer::new(map))?;
+        Ok(Setting { mode, locked })
+    }
+}

@@ -1,0 +1,153 @@
+//! One thing to tell the user, about one object.
+
+use std::fmt;
+use std::ops::Range;
+
+use serde::{Serialize, Serializer};
+
+use crate::engine::{Outcome, Ruling};
+use crate::kubernetes::kind::Kind;
+use crate::manifests::{Manifest, Source};
+use crate::text::{printable, shortened};
+
+/// The object that a finding is about.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
+pub(crate) struct Subject {
+    pub namespace: String,
+    pub kind: Kind,
+    pub name: String,
+}
+
+/// Gravest first, among those of one command.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Level {
+    Denied,
+    Repaired,
+    Held,
+    Warned,
+    WouldRepair,
+    WouldDeny,
+    Hazard,
+    Behind,
+    Relies,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Finding<'a> {
+    pub rule: String,
+    pub outcome: Level,
+    #[serde(flatten)]
+    pub subject: Subject,
+    pub message: String,
+    pub way_out: String,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub pointer: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub live: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub requested: Option<String>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub location: Option<Location<'a>>,
+}
+
+/// A stretch of one line. Lines and columns count characters from 1.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Location<'a> {
+    pub file: &'a str,
+    pub line: usize,
+    pub column: usize,
+    pub end_column: usize,
+    /// The text before, in and after the stretch.
+    #[serde(skip)]
+    pub excerpt: [&'a str; 3],
+}
+
+impl Subject {
+    pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), kind, name: name.into() }
+    }
+}
+
+impl fmt::Display for Subject {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, printable(&shortened(&self.name, 253)))
+    }
+}
+
+impl Level {
+    pub fn of(ruling: &Ruling) -> Self {
+        match ruling.outcome {
+            Outcome::Repaired if matches!(ruling.rule.name, "upgrade-hold" | "upgrade-release") => Self::Held,
+            Outcome::Repaired => Self::Repaired,
+            Outcome::Denied => Self::Denied,
+            Outcome::Warned => Self::Warned,
+            Outcome::WouldRepair => Self::WouldRepair,
+            Outcome::WouldDeny => Self::WouldDeny,
+        }
+    }
+
+    pub fn as_str(self) -> &'static str {
+        match self {
+            Self::Denied => "denied",
+            Self::Repaired => "repaired",
+            Self::Held => "held",
+            Self::Warned => "warned",
+            Self::WouldRepair => "would_repair",
+            Self::WouldDeny => "would_deny",
+            Self::Hazard => "hazard",
+            Self::Behind => "behind",
+            Self::Relies => "relies",
+        }
+    }
+
+    /// In SARIF's terms.
+    pub fn severity(self) -> &'static str {
+        match self {
+            Self::Denied | Self::Hazard => "error",
+            Self::Repaired | Self::Warned | Self::WouldRepair | Self::WouldDeny => "warning",
+            Self::Held | Self::Behind | Self::Relies => "note",
+        }
+    }
+}
+
+impl Serialize for Level {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.as_str())
+    }
+}
+
+impl<'a> Finding<'a> {
+    pub fn new(rule: &str, outcome: Level, subject: &Subject, message: &str, way_out: &str) -> Self {
+        let [rule, message, way_out] =
+            [rule, message, way_out].map(|text| printable(&shortened(text, 1000)).into_owned());
+        let subject = subject.clone();
+        Self { rule, outcome, subject, message, way_out, pointer: None, live: None, requested: None, location: None }
+    }
+
+    pub fn at(self, pointer: &str) -> Self {
+        Self { pointer: Some(pointer.into()), ..self }
+    }
+
+    pub fn locate_in(&self, manifest: &Manifest<'a>) -> Option<Location<'a>> {
+        Some(Location::new(manifest.source, manifest.locate(self.pointer.as_deref()?)))
+    }
+}
+
+impl<'a> Location<'a> {
+    /// Past this many bytes, as in JSON on one line, the rest of the line is not shown.
+    const LONGEST_CONTEXT: usize = 120;
+
+    fn new(source: &'a Source, span: Range<usize>) -> Self {
+        let (line, line_start) = source.line_at(span.start);
+        let part = |range: Range<usize>| source.text.get(range).unwrap_or_default();
+        let line_end = source.line_end(line);
+        let end = span.end.min(line_end);
+        let (before, within, after) = (part(line_start..span.start), part(span.start..end), part(end..line_end));
+        let column = 1 + if source.is_ascii { before.len() } else { before.chars().count() };
+        let context = |text: &'a str| if before.len().max(after.len()) > Self::LONGEST_CONTEXT { "" } else { text };
+        let excerpt = [context(before), within, context(after)];
+        Self { file: &source.name, line, column, end_column: column + within.chars().count(), excerpt }
+    }
+}

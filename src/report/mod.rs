@@ -1,0 +1,176 @@
+//! What `check` and `audit` found. These types are the documented JSON: add fields, never rename one.
+
+mod finding;
+mod sarif;
+mod text;
+
+use std::io::{self, Write};
+
+use serde::Serialize;
+
+pub(crate) use self::finding::{Finding, Level, Subject};
+use crate::kubernetes::kind::Kind;
+use crate::text::is_unsafe;
+
+/// Raised only for a change that would break a reader.
+const FORMAT_VERSION: u32 = 1;
+
+#[derive(Default, Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct CheckReport<'a> {
+    pub(crate) objects: Vec<Checked>,
+    pub(crate) findings: Vec<Finding<'a>>,
+    pub(crate) rollouts: Vec<Rollout>,
+    #[serde(skip)]
+    pub(crate) other_objects: usize,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Checked {
+    #[serde(flatten)]
+    subject: Subject,
+    operation: Operation,
+    verdict: Fate,
+}
+
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+enum Operation {
+    Create,
+    Update,
+}
+
+/// What becomes of one object.
+#[derive(Clone, Copy, PartialEq, Serialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Fate {
+    Admitted,
+    Repaired,
+    Held,
+    Denied,
+}
+
+/// The members of one instance that change version, in the order in which they would roll.
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct Rollout {
+    pub order_kind: Kind,
+    pub order: String,
+    pub namespace: String,
+    pub instance: String,
+    pub downgrade: bool,
+    pub steps: Vec<Step>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct Step {
+    pub stage: usize,
+    pub kind: Kind,
+    pub name: String,
+    pub from: Option<String>,
+    pub to: String,
+    pub verdict: Fate,
+}
+
+#[derive(Serialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct CheckSummary {
+    checked: usize,
+    created: usize,
+    updated: usize,
+    repaired: usize,
+    held: usize,
+    pub denied: usize,
+    /// Findings that a sender would get as warnings, a hold's excepted.
+    pub warnings: usize,
+    other_objects: usize,
+}
+
+#[derive(Default, Serialize)]
+pub(crate) struct AuditReport {
+    pub(crate) findings: Vec<Finding<'static>>,
+    #[serde(skip)]
+    pub(crate) audited: usize,
+}
+
+#[derive(Serialize)]
+pub(crate) struct AuditSummary {
+    audited: usize,
+    pub hazards: usize,
+    /// Objects, not findings.
+    relying: usize,
+}
+
+impl Checked {
+    pub fn new(subject: Subject, existed: bool, verdict: Fate) -> Self {
+        Self { subject, operation: if existed { Operation::Update } else { Operation::Create }, verdict }
+    }
+}
+
+impl Fate {
+    pub fn of(outcomes: impl Iterator<Item = Level>) -> Self {
+        match outcomes.min() {
+            Some(Level::Denied) => Self::Denied,
+            Some(Level::Repaired) => Self::Repaired,
+            _ => Self::Admitted,
+        }
+    }
+}
+
+impl CheckReport<'_> {
+    pub fn summary(&self) -> CheckSummary {
+        let with = |fate| self.objects.iter().filter(|object| object.verdict == fate).count();
+        let created = self.objects.iter().filter(|object| object.operation == Operation::Create).count();
+        CheckSummary {
+            checked: self.objects.len(),
+            created,
+            updated: self.objects.len() - created,
+            repaired: with(Fate::Repaired),
+            held: with(Fate::Held),
+            denied: with(Fate::Denied),
+            warnings: self.findings.iter().filter(|finding| finding.outcome.severity() == "warning").count(),
+            other_objects: self.other_objects,
+        }
+    }
+
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        write_report(out, self.summary(), self)
+    }
+}
+
+impl AuditReport {
+    pub fn summary(&self) -> AuditSummary {
+        let with = |level| self.findings.iter().filter(move |finding| finding.outcome == level);
+        let relying: std::collections::HashSet<_> = with(Level::Relies).map(|finding| &finding.subject).collect();
+        AuditSummary { audited: self.audited, hazards: with(Level::Hazard).count(), relying: relying.len() }
+    }
+
+    pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
+        write_report(out, self.summary(), self)
+    }
+}
+
+fn write_report(out: &mut dyn Write, summary: impl Serialize, report: impl Serialize) -> io::Result<()> {
+    #[derive(Serialize)]
+    struct Envelope<S, R> {
+        version: u32,
+        summary: S,
+        #[serde(flatten)]
+        report: R,
+    }
+    write_json(out, &Envelope { version: FORMAT_VERSION, summary, report })
+}
+
+/// JSON escapes only the ASCII control characters, and a terminal obeys others too.
+fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
+    for line in serde_json::to_string_pretty(value)?.lines() {
+        for piece in line.split_inclusive(is_unsafe) {
+            match piece.char_indices().next_back().filter(|(_, last)| is_unsafe(*last)) {
+                Some((at, last)) => write!(out, "{}\\u{:04x}", &piece[..at], u32::from(last))?,
+                None => out.write_all(piece.as_bytes())?,
+            }
+        }
+        writeln!(out)?;
+    }
+    Ok(())
+}

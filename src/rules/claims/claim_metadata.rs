@@ -1,0 +1,35 @@
+use std::collections::BTreeSet;
+
+use super::pairs::{CLASS_ANNOTATION, Claims, Pair, differing, shown};
+use crate::json::{TextMap, pointer_to_key};
+use crate::rules::{Change, Check, Edit, Finding, Rule, STATEFUL_SETS};
+use crate::text::listed;
+use crate::workload::Workload;
+
+pub(crate) const RULE: Rule =
+    Rule::mutating("claim-metadata", Check::Workload(STATEFUL_SETS, check), include_str!("claim_metadata.md"));
+
+fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+    let Some(claims) = Claims::changed(change) else { return Vec::new() };
+    let findings = claims.pairs().flat_map(|pair| {
+        let (new, old) = (&pair.new.metadata, &pair.old.metadata);
+        let fields = [("labels", &new.labels, &old.labels), ("annotations", &new.annotations, &old.annotations)];
+        fields.map(|(field, new, old)| restore(&pair, field, differing(new, old)?))
+    });
+    findings.flatten().collect()
+}
+
+fn restore(pair: &Pair<'_, '_>, field: &str, (new, old): (TextMap<'_>, TextMap<'_>)) -> Option<Finding> {
+    let keys = new.iter().chain(old.iter()).map(|(key, _)| key);
+    let changed: BTreeSet<_> =
+        keys.filter(|key| new.get(key) != old.get(key) && (field, *key) != ("annotations", CLASS_ANNOTATION)).collect();
+    let pointer = pair.pointer(&format!("/metadata/{field}"));
+    let first = pointer_to_key(&pointer, changed.first()?);
+
+    let edits = changed.iter().map(|key| Edit::set_or_remove(pointer_to_key(&pointer, key), old.get(key))).collect();
+    let value = |map: &TextMap<'_>, key| shown(map.get(key).map(Into::into).as_ref());
+    let differences =
+        listed(changed.iter().map(|key| format!("{key} {} (sent {})", value(&old, key), value(&new, key))));
+    let message = format!("kept the {field} of volumeClaimTemplates {:?}: {differences}", pair.name);
+    Some(Finding::repair(first, message, "no PVC gets the change; edit the PVCs directly", edits).recurring())
+}

@@ -1,0 +1,37 @@
+use super::moves::{Move, Update};
+use crate::api::crd::{Downgrade, WhenEarly};
+use crate::order::Turn;
+use crate::rules::{Change, Check, Finding, Rule, WORKLOADS};
+use crate::workload::Workload;
+
+pub(crate) const RULE: Rule =
+    Rule::validating("upgrade-path", Check::Workload(WORKLOADS, check), include_str!("upgrade_path.md"));
+
+fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+    let Some(update) = Update::of(change) else { return Vec::new() };
+    // The target of a hold was judged when it arrived.
+    let new_targets = update.moves().filter(|step| step.target.version != step.mover.target.version);
+    new_targets.filter_map(|step| judge(&step, update.pointer())).collect()
+}
+
+fn judge(step: &Move<'_>, pointer: String) -> Option<Finding> {
+    let (order, target) = (&step.order.key, &step.target.version);
+    if step.turn == Turn::Return {
+        let undoes = step.order.downgrade == Downgrade::Deny && step.mover.started.version.is_above(target);
+        let message = format!(
+            "{order} denies downgrades, but this returns to {target} while no pod of {} is Ready",
+            step.mover.started.version
+        );
+        return undoes.then(|| Finding::advise(pointer, message, "check that the newer version wrote no data"));
+    }
+    let illegal = step.breaks_path()?;
+    let message = format!("under {order}, version {}", illegal.problem);
+    Some(if step.overridden {
+        step.overridden_despite(pointer, &illegal.problem)
+    } else if step.order.when_early == WhenEarly::Warn {
+        Finding::advise(pointer, message, illegal.way_out)
+    } else {
+        let idle = if step.mover.workload.desired == 0 { ", with at least one replica" } else { "" };
+        Finding::deny(pointer, message, format!("{}{idle}; {}", illegal.way_out, step.override_hint()))
+    })
+}

@@ -1,0 +1,24 @@
+//! Fields that cannot change. The API server validates before it calls validating webhooks, so
+//! these rules run in the mutating phase, the only one that sees such a change.
+
+pub(super) mod pod_management_policy;
+pub(super) mod replicas_reset;
+pub(super) mod revision_history;
+pub(super) mod selector;
+pub(super) mod service_name;
+pub(super) mod strategy_leftover;
+pub(super) mod version_labels;
+
+use super::change::Change;
+use crate::kubernetes;
+use crate::workload::Workload;
+
+/// The way out for a StatefulSet field whose pods can stay. Under another selector they would not be adopted.
+pub(super) fn recreate_keeping_pods(change: &Change<'_, Workload<'_>>) -> String {
+    let terms = |workload: &Workload<'_>| kubernetes::selector::terms(&workload.spec.selector.or_default());
+    let is_reselected =
+        change.old.is_some_and(|old| old.spec.selector != change.new.spec.selector && terms(old) != terms(change.new));
+    let first = if is_reselected { "put the live selector and its pod labels in the manifest, " } else { "" };
+    let (name, namespace) = (&change.new.metadata.name, change.namespace);
+    format!("{first}run `kubectl delete statefulset {name} -n {namespace} --cascade=orphan` and apply again")
+}

@@ -1,0 +1,21 @@
+use super::recreate_keeping_pods;
+use crate::rules::{Change, Check, Finding, Rule, STATEFUL_SETS};
+use crate::workload::Workload;
+
+pub(crate) const RULE: Rule = Rule::mutating(
+    "pod-management-policy",
+    Check::Workload(STATEFUL_SETS, check),
+    include_str!("pod_management_policy.md"),
+);
+
+fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+    let requested = change.new.spec.pod_management_policy();
+    let Some(live) = change.old.map(|old| old.spec.pod_management_policy()).filter(|live| *live != requested) else {
+        return Vec::new();
+    };
+    vec![Finding::deny(
+        "/spec/podManagementPolicy",
+        format!("spec.podManagementPolicy cannot change from {live} to {requested}"),
+        format!("state {live} in the manifest, or {}", recreate_keeping_pods(change)),
+    )]
+}

@@ -1,0 +1,18 @@
+use crate::rules::{Change, Check, Finding, Rule, WORKLOADS};
+use crate::workload::Workload;
+
+pub(crate) const RULE: Rule =
+    Rule::mutating("replicas-reset", Check::Workload(WORKLOADS, check), include_str!("replicas_reset.md"));
+
+fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+    let falls = |live: &i32| *live > 1 && change.new.spec.replicas() == 1;
+    let Some(live) = change.old.map(|old| old.spec.replicas()).filter(falls) else { return Vec::new() };
+    let autoscaler = change.neighbours().and_then(|namespace| namespace.autoscaler_of(&change.key()));
+    let Some(autoscaler) = autoscaler.filter(|_| !change.new.metadata.states("/spec/replicas")) else {
+        return Vec::new();
+    };
+    let message = format!(
+        "spec.replicas falls from {live} to the default of 1 while HorizontalPodAutoscaler/{autoscaler} scales it"
+    );
+    vec![Finding::advise("/spec/replicas", message, "use an apply that leaves replicas alone")]
+}

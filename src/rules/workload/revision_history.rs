@@ -1,0 +1,29 @@
+use crate::rules::{Change, Check, Edit, Finding, Rule, STATEFUL_SETS};
+use crate::workload::Workload;
+
+pub(crate) const RULE: Rule =
+    Rule::mutating("revision-history", Check::Workload(STATEFUL_SETS, check), include_str!("revision_history.md"));
+
+const POINTER: &str = "/spec/revisionHistoryLimit";
+const MUTABLE_SINCE: u64 = 33;
+
+fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+    let live = change.old.and_then(|old| old.spec.revision_history_limit);
+    match (live, change.new.spec.revision_history_limit) {
+        (Some(live), Some(requested)) if live != requested && change.server_is_older_than(MUTABLE_SINCE) => {
+            let message = format!(
+                "kept spec.revisionHistoryLimit {live} in place of {requested}: it cannot change before Kubernetes 1.{MUTABLE_SINCE}"
+            );
+            vec![
+                Finding::repair(
+                    POINTER,
+                    message,
+                    format!("state {live} in the manifest"),
+                    vec![Edit::set(POINTER, live)],
+                )
+                .recurring(),
+            ]
+        }
+        _ => Vec::new(),
+    }
+}

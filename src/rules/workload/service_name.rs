@@ -1,0 +1,30 @@
+use super::recreate_keeping_pods;
+use crate::rules::{Change, Check, Edit, Finding, Rule, STATEFUL_SETS};
+use crate::workload::Workload;
+
+pub(crate) const RULE: Rule =
+    Rule::mutating("service-name", Check::Workload(STATEFUL_SETS, check), include_str!("service_name.md"));
+
+const POINTER: &str = "/spec/serviceName";
+
+fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+    let requested = &change.new.spec.service_name;
+    let Some(live) = change.old.map(|old| &old.spec.service_name).filter(|live| *live != requested) else {
+        return Vec::new();
+    };
+    if requested.is_empty() {
+        let message = format!("kept spec.serviceName {live}, which the update omits");
+        return vec![
+            Finding::repair(POINTER, message, "add it to the manifest", vec![Edit::set(POINTER, live.as_str())])
+                .recurring(),
+        ];
+    }
+    vec![Finding::deny(
+        POINTER,
+        format!("spec.serviceName cannot change from {} to {requested}", live.non_empty().unwrap_or("unset")),
+        format!(
+            "keep it, or {}, then restart the pods to give them their new DNS names",
+            recreate_keeping_pods(change)
+        ),
+    )]
+}

@@ -1,0 +1,46 @@
+use crate::json::pointer_to_key;
+use crate::rules::claims::pairs::POINTER;
+use crate::rules::{Change, Check, Finding, Rule, WORKLOADS};
+use crate::workload::Workload;
+
+pub(crate) const RULE: Rule =
+    Rule::mutating("version-labels", Check::Workload(WORKLOADS, check), include_str!("version_labels.md"));
+
+fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+    if change.old.is_some() {
+        return Vec::new();
+    }
+    let (spec, workload) = (&change.new.spec, change.new.metadata.display_name());
+    let mut findings = Vec::new();
+    let mut inspect = |parent: &str, place: &str, key: &str, value: &str| {
+        if changes_with_release(key, value, workload) {
+            let message = format!("{place} has the label {key}={value}, and cannot follow when an upgrade changes it");
+            findings.push(Finding::advise(pointer_to_key(parent, key), message, "keep it on the pods only"));
+        }
+    };
+    for (key, value) in spec.selector.or_default().match_labels.iter().flatten() {
+        inspect("/spec/selector/matchLabels", "spec.selector", key, value);
+    }
+    for (index, claim) in spec.volume_claim_templates.or_default().iter().enumerate() {
+        let (parent, place) =
+            (format!("{POINTER}/{index}/metadata/labels"), format!("volumeClaimTemplates {:?}", claim.name()));
+        for (key, value) in claim.metadata.labels.or_default().iter() {
+            inspect(&parent, &place, key, value);
+        }
+    }
+    findings
+}
+
+fn changes_with_release(key: &str, value: &str, workload: &str) -> bool {
+    let has_dotted_number =
+        value.as_bytes().windows(3).any(|w| w[0].is_ascii_digit() && w[1] == b'.' && w[2].is_ascii_digit());
+    let is_version = match key {
+        "app.kubernetes.io/version" => true,
+        "helm.sh/chart" | "chart" => has_dotted_number,
+        "version" | "appVersion" | "app-version" | "chart-version" => value.contains(|c: char| c.is_ascii_digit()),
+        _ => false,
+    };
+    // A workload named for its version, such as reviews-v2, is replaced, not upgraded.
+    is_version
+        && ![value.to_owned(), value.replace('.', "-")].iter().any(|suffix| workload.ends_with(&format!("-{suffix}")))
+}

@@ -1,0 +1,345 @@
+//! Just enough of an API server and its controllers to drive the engine. Every write that it admits
+//! is checked: the patch applies, unknown fields survive, and a second pass finds nothing to do.
+
+use std::collections::{BTreeMap, VecDeque};
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use serde_json::{Value, json};
+
+use crate::api::hold::ReleaseRequest;
+use crate::api::names;
+use crate::api::order::OrderKey;
+use crate::engine::{self, Request, Verdict};
+use crate::kubernetes::kind::Kind;
+use crate::order::{Evidence, Lineup, Plan};
+use crate::policy::Policy;
+use crate::rules::{Phase, World};
+use crate::snapshot::{Cluster, Content, InstanceKey, Record, Resource};
+
+pub const NAMESPACE: &str = "zoo";
+const UNKNOWN: &str = "fieldFromTheFuture";
+
+pub struct Sim {
+    pub cluster: Cluster,
+    pub policy: Policy,
+    pub probe_image: Option<&'static str>,
+    pub now: Timestamp,
+    /// While true, watch events queue up for `deliver`.
+    pub lags: bool,
+    pub reads_live: bool,
+    objects: BTreeMap<(Resource, String), Value>,
+    undelivered: BTreeMap<Resource, VecDeque<Record>>,
+    plan: Option<Plan>,
+    writes: u64,
+}
+
+#[derive(Debug, Default)]
+pub struct Answer {
+    pub denial: Option<String>,
+    pub warnings: Vec<String>,
+    pub patch: Vec<Value>,
+    pub rules: Vec<&'static str>,
+}
+
+impl Answer {
+    #[track_caller]
+    pub fn passes(&self) {
+        assert_eq!((&self.denial, &self.warnings[..]), (&None, &[][..]));
+    }
+
+    #[track_caller]
+    pub fn warns(&self, part: &str) {
+        assert!(self.denial.is_none() && self.warnings.len() == 1 && self.warnings[0].contains(part), "{self:#?}");
+    }
+
+    #[track_caller]
+    pub fn is_denied(&self, part: &str) {
+        assert!(self.denial.as_ref().is_some_and(|denial| denial.contains(part)), "{self:#?}");
+    }
+
+    fn add(&mut self, verdict: &Verdict) {
+        assert!(verdict.failure.is_none(), "{verdict:?}");
+        self.denial = verdict.denial();
+        self.warnings.extend(verdict.warnings());
+        self.patch.extend(verdict.patch.iter().map(|operation| json!(operation)));
+        self.rules.extend(verdict.rulings.iter().map(|ruling| ruling.rule.name));
+        for text in self.warnings.iter().chain(&self.denial) {
+            // Flux deletes an object whose denial has either phrase, and a control character loses a warning.
+            assert!(
+                !text.contains("is immutable") && !text.contains("immutable field") && !text.contains(char::is_control),
+                "{text}"
+            );
+        }
+    }
+}
+
+fn key(object: &Value) -> (Resource, String) {
+    let resource = Resource::ALL.into_iter().find(|resource| object["kind"] == resource.names().1).unwrap();
+    (resource, object["metadata"]["name"].as_str().unwrap().to_owned())
+}
+
+impl Sim {
+    pub fn new() -> Self {
+        Self {
+            cluster: Cluster::default(),
+            policy: Policy::default(),
+            probe_image: Some("zoo/rollguard:1"),
+            now: "2030-01-01T00:00:00Z".parse().unwrap(),
+            lags: false,
+            reads_live: true,
+            objects: BTreeMap::new(),
+            undelivered: BTreeMap::new(),
+            plan: None,
+            writes: 0,
+        }
+    }
+
+    /// The workload of that name.
+    pub fn get(&self, name: &str) -> Value {
+        let mut kinds = [Resource::Deployments, Resource::StatefulSets, Resource::Jobs].into_iter();
+        kinds.find_map(|resource| self.objects.get(&(resource, name.into()))).unwrap().clone()
+    }
+
+    pub fn template(&self, name: &str) -> Value {
+        self.get(name)["spec"]["template"].take()
+    }
+
+    pub fn is_held(&self, name: &str) -> bool {
+        self.get(name)["metadata"]["annotations"][names::HELD].is_string()
+    }
+
+    pub fn pass(&mut self, seconds: i64) {
+        self.now += SignedDuration::from_secs(seconds);
+    }
+
+    /// A create or a replace.
+    pub fn send(&mut self, mut object: Value) -> Answer {
+        let mut answer = Answer::default();
+        let Some(kind) = Kind::ALL.into_iter().find(|kind| object["kind"] == kind.as_str()) else {
+            self.put(object);
+            return answer;
+        };
+        let old = self.objects.get(&key(&object)).cloned();
+        default_probes(&mut object);
+        let unknown =
+            ["", "/spec", "/spec/template/spec/containers/0", "/spec/ports/0", "/spec/volumeClaimTemplates/0/spec"];
+        let marked = |object: &Value| mark_unknown(object.clone(), &unknown);
+
+        let verdict = self.decide(Phase::Mutate, kind, &object, old.as_ref());
+        answer.add(&verdict);
+        if verdict.is_allowed() {
+            let mut from_the_future = marked(&object);
+            let patch = self.decide(Phase::Mutate, kind, &from_the_future, old.as_ref().map(marked).as_ref()).patch;
+            let count = from_the_future.to_string().matches(UNKNOWN).count();
+            json_patch::patch(&mut from_the_future, &patch).unwrap();
+            assert_eq!(from_the_future.to_string().matches(UNKNOWN).count(), count, "an unknown field was lost");
+
+            json_patch::patch(&mut object, &verdict.patch).unwrap();
+            default_probes(&mut object);
+            // A release answers a request that its own patch takes away, so it cannot be repeated.
+            if !verdict.rulings.iter().any(|ruling| ruling.rule.name == "upgrade-release") {
+                let again = self.decide(Phase::Mutate, kind, &object, old.as_ref());
+                assert!(again.is_allowed() && again.patch.is_empty(), "a second pass is not empty: {again:#?}");
+            }
+            answer.add(&self.decide(Phase::Validate, kind, &object, old.as_ref()));
+        }
+        if answer.denial.is_none() {
+            object["status"] = old.map_or(json!({}), |mut old| old["status"].take());
+            self.put(object);
+        }
+        answer
+    }
+
+    /// A patch: the live object, changed.
+    pub fn edit(&mut self, name: &str, change: impl FnOnce(&mut Value)) -> Answer {
+        let mut object = self.get(name);
+        change(&mut object);
+        self.send(object)
+    }
+
+    pub fn merge(&mut self, name: &str, patch: &str) -> Answer {
+        self.send(super::with(self.get(name), patch))
+    }
+
+    fn decide(&self, phase: Phase, kind: Kind, new: &Value, old: Option<&Value>) -> Verdict {
+        let (new, old) = (new.to_string(), old.map(Value::to_string));
+        let request = Request::read(kind, NAMESPACE, &new, old.as_deref()).unwrap();
+        let world = World {
+            cluster: &self.cluster,
+            evidence: &Evidence::Snapshot,
+            now: self.now,
+            probe_image: self.probe_image,
+        };
+        let peers = engine::peers(&request, &self.policy, world).into_iter().filter(|_| self.reads_live).map(|peer| {
+            let resource = Resource::of(peer.kind);
+            let live = self
+                .objects
+                .get(&(resource, peer.name.to_string()))
+                .map(|object| Record::read(resource, &object.to_string()).unwrap());
+            match live.and_then(|record| record.content) {
+                Some(Content::Workload(summary)) => (peer, Some(*summary)),
+                _ => (peer, None),
+            }
+        });
+        engine::decide(phase, &request, &self.policy, World { evidence: &Evidence::Live(peers.collect()), ..world })
+    }
+
+    /// Stores an object without admission, as if rollguard were away.
+    pub fn put(&mut self, mut object: Value) {
+        let key = key(&object);
+        default_probes(&mut object);
+        let old = self.objects.get(&key).unwrap_or(&Value::Null);
+        self.writes += 1;
+        let generation = old["metadata"]["generation"].as_i64().unwrap_or(0) + i64::from(old["spec"] != object["spec"]);
+        let meta = &mut object["metadata"];
+        meta["creationTimestamp"] =
+            old["metadata"].get("creationTimestamp").cloned().unwrap_or_else(|| self.now.to_string().into());
+        (meta["namespace"], meta["generation"], meta["resourceVersion"]) =
+            (NAMESPACE.into(), generation.into(), self.writes.to_string().into());
+        self.announce(Record::read(key.0, &object.to_string()).unwrap());
+        self.objects.insert(key, object);
+    }
+
+    pub fn delete(&mut self, object: &Value) {
+        let (resource, name) = key(object);
+        let record = Record::read(resource, &self.objects.remove(&(resource, name)).unwrap().to_string()).unwrap();
+        self.announce(Record { content: None, ..record });
+    }
+
+    fn announce(&mut self, record: Record) {
+        let resource = record.resource;
+        self.undelivered.entry(resource).or_default().push_back(record);
+        if !self.lags {
+            self.deliver(resource, usize::MAX);
+        }
+    }
+
+    pub fn deliver(&mut self, resource: Resource, count: usize) {
+        let queue = self.undelivered.entry(resource).or_default();
+        for record in queue.drain(..count.min(queue.len())) {
+            self.cluster.apply(record, Some(self.now));
+        }
+    }
+
+    /// A new process: only what the objects say is known.
+    pub fn restart(&mut self) {
+        (self.cluster, self.plan) = (Cluster::default(), None);
+        for ((resource, _), object) in &self.objects {
+            self.cluster.apply(Record::read(*resource, &object.to_string()).unwrap(), None);
+        }
+    }
+
+    /// Gives a workload these pods, and the status that goes with them. Each is a tag, followed by
+    /// `!` if the pod crashes, `?!` if its image is missing, or `~` if it is terminating.
+    pub fn run(&mut self, name: &str, pods: &[&str]) {
+        let mut workload = self.get(name);
+        let image = super::container(&mut workload)["image"].as_str().unwrap().to_owned();
+        let (repository, target) = image.rsplit_once(':').unwrap();
+        let is_set = workload["kind"] == "StatefulSet";
+        let owner = if is_set {
+            json!({"kind": "StatefulSet", "name": name})
+        } else {
+            json!({"kind": "ReplicaSet", "name": format!("{name}-h")})
+        };
+        for index in 0..8 {
+            let mut pod = json!({"kind": "Pod", "metadata": {"name": format!("{name}-{index}")}});
+            let Some(mark) = pods.get(index) else {
+                if self.objects.contains_key(&key(&pod)) {
+                    self.delete(&pod);
+                }
+                continue;
+            };
+            let tag = mark.trim_end_matches(['?', '!', '~']);
+            pod["metadata"]["ownerReferences"] = json!([super::with(owner.clone(), "controller: true")]);
+            pod["metadata"]["labels"] = json!({"pod-template-hash": "h", "controller-revision-hash": tag});
+            pod["metadata"]["deletionTimestamp"] = mark.ends_with('~').then(|| self.now.to_string()).into();
+            pod["spec"] = json!({"containers": [{"name": "main", "image": format!("{repository}:{tag}")}]});
+            let trouble = if mark.contains('?') { "ImagePullBackOff" } else { "CrashLoopBackOff" };
+            pod["status"] = match mark.ends_with('!') {
+                true => json!({"containerStatuses": [{"state": {"waiting": {"reason": trouble}}}]}),
+                false => {
+                    json!({"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": self.now.to_string()}]})
+                }
+            };
+            self.put(pod);
+        }
+        let lasting = || pods.iter().filter(|mark| !mark.ends_with('~'));
+        let is_done = lasting().all(|mark| *mark == target);
+        workload["status"] = json!({
+            "observedGeneration": workload["metadata"]["generation"],
+            "replicas": lasting().count(),
+            "updatedReplicas": lasting().filter(|mark| mark.trim_end_matches(['?', '!']) == target).count(),
+            "readyReplicas": lasting().filter(|mark| !mark.ends_with('!')).count(),
+            "currentRevision": if is_done { target.into() } else { workload["status"]["currentRevision"].take() },
+            "updateRevision": target,
+        });
+        self.put(workload);
+    }
+
+    pub fn tag(&self, name: &str) -> String {
+        super::container(&mut self.get(name))["image"].as_str().unwrap().rsplit(':').next().unwrap().into()
+    }
+
+    pub fn complete(&mut self, name: &str) {
+        let tag = self.tag(name);
+        self.run(name, &vec![tag.as_str(); self.get(name)["spec"]["replicas"].as_u64().unwrap().try_into().unwrap()]);
+    }
+
+    pub fn end_job(&mut self, name: &str, condition: &str) {
+        let mut job = self.get(name);
+        job["status"] = json!({"conditions": [{"type": condition, "status": "True", "reason": "Ended", "lastTransitionTime": self.now.to_string()}]});
+        self.put(job);
+    }
+
+    /// One turn of the controller for the order "shop": it plans, writes the status and asks for releases.
+    pub fn reconcile(&mut self) -> Plan {
+        let order_key = OrderKey::new(NAMESPACE, "shop");
+        let (stored, key) = (self.cluster.order(&order_key).unwrap(), InstanceKey::new(&order_key, NAMESPACE, ""));
+        let previous = self.plan.as_ref().map(|plan| &plan.status).or(stored.status.instance(&key));
+        let plan = Lineup::of(&self.cluster, stored.order.as_ref().unwrap(), key, &Evidence::Snapshot, self.now)
+            .plan(previous);
+        let status =
+            crate::order::order_status(&self.cluster, &order_key, stored, [&plan.status].into_iter(), self.now);
+
+        let mut order = self.objects[&(Resource::UpgradeOrders, "shop".into())].clone();
+        order["status"] = json!(status);
+        self.put(order);
+        for workload in &plan.release {
+            self.request(&workload.name, ReleaseRequest::Turn).passes();
+        }
+        self.plan.insert(plan).clone()
+    }
+
+    pub fn request(&mut self, name: &str, request: ReleaseRequest) -> Answer {
+        self.edit(name, |object| {
+            object["metadata"]["annotations"][names::RELEASE] =
+                request.token(object["metadata"]["resourceVersion"].as_str().unwrap()).into();
+        })
+    }
+}
+
+fn mark_unknown(mut object: Value, pointers: &[&str]) -> Value {
+    for pointer in pointers {
+        if let Some(parent) = object.pointer_mut(pointer).and_then(Value::as_object_mut) {
+            parent.insert(UNKNOWN.into(), json!({"x": [1]}));
+        }
+    }
+    object
+}
+
+/// The defaults that the probe rules must see through, and Go's omission of empty collections.
+fn default_probes(object: &mut Value) {
+    let containers = object.pointer_mut("/spec/template/spec/containers").and_then(Value::as_array_mut);
+    for container in containers.into_iter().flatten() {
+        for field in ["readinessProbe", "livenessProbe"] {
+            if let Some(probe) = container.get_mut(field).and_then(Value::as_object_mut) {
+                probe.entry("timeoutSeconds").or_insert(1.into());
+            }
+        }
+    }
+    for pointer in ["/spec/template/spec/containers/0", "/spec/template/spec", "/spec/template/metadata", "/metadata"] {
+        if let Some(parent) = object.pointer_mut(pointer).and_then(Value::as_object_mut) {
+            parent.retain(|_, value| *value != json!([]) && *value != json!({}));
+        }
+    }
+}

@@ -1,0 +1,202 @@
+//! Which workloads make up each instance of an order, and what they last completed.
+
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
+
+use super::Cluster;
+use super::last_completed::Memory;
+use super::summary::{WorkloadKey, WorkloadSummary};
+use crate::api::order::{Order, OrderKey};
+use crate::kubernetes::kind::Kind;
+
+/// How long a deleted member's version is kept, for a create that follows a delete.
+const KEEP_DEPARTED: SignedDuration = SignedDuration::from_hours(24);
+
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct InstanceKey {
+    pub order: OrderKey,
+    pub namespace: Box<str>,
+    pub name: Box<str>,
+}
+
+impl InstanceKey {
+    pub fn new(order: &OrderKey, namespace: &str, name: &str) -> Self {
+        Self { order: order.clone(), namespace: namespace.into(), name: name.into() }
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Instance {
+    /// Sorted.
+    pub members: Vec<WorkloadKey>,
+    pub memories: Vec<Memory>,
+}
+
+impl Instance {
+    pub fn memory(&self, workload: &WorkloadKey, component: &str) -> Option<&Memory> {
+        self.memories.iter().find(|memory| memory.is_about(workload, component))
+    }
+
+    /// What is known of a workload already stays if it `is_better`.
+    fn remember(&mut self, memory: Memory, is_better: impl Fn(&Memory, &Memory) -> bool) {
+        match self.memories.iter_mut().find(|known| known.is_about(&memory.workload, &memory.component)) {
+            Some(known) if known.workload.kind == Kind::Job => {
+                let wins_tie = !is_better(known, &memory);
+                known.add_success(memory, wins_tie);
+            }
+            Some(known) if is_better(known, &memory) => {}
+            Some(known) => *known = memory,
+            None => self.memories.push(memory),
+        }
+    }
+
+    /// What the later stages ran when a Job succeeded is what a rollback returns to.
+    fn with_what_ran_before(&self, order: &Order, mut success: Memory) -> Memory {
+        if self.memory(&success.workload, &success.component).is_none_or(|known| known.time < success.time) {
+            let (stage, release) = (order.stage_of(&success.component), success.release.clone());
+            let follows = |other: &&Memory| {
+                other.workload.kind != Kind::Job
+                    && order.stage_of(&other.component) > stage
+                    && other.release.shares_repository(&release)
+            };
+            success.add_previous(self.memories.iter().filter(follows).map(|other| other.release.version.clone()));
+        }
+        success
+    }
+
+    fn observe(&mut self, order: &Order, component: &str, workload: &WorkloadSummary, seen_at: Option<Timestamp>) {
+        if let Err(position) = self.members.binary_search(&workload.key) {
+            self.members.insert(position, workload.key.clone());
+        }
+        let memory = |key, time, began| {
+            let (component, release) = (component.into(), order.release(&workload.images));
+            Memory { workload: key, component, release, time, began, previous: Vec::new(), orphaned: false }
+        };
+        let completion = match (workload.key.kind, workload.succeeded) {
+            (Kind::Job, None) => None,
+            (Kind::Job, Some(time)) => {
+                Some(self.with_what_ran_before(order, memory(WorkloadKey::new(Kind::Job, ""), time, workload.created)))
+            }
+            _ => (workload.has_run_its_template())
+                .then(|| memory(workload.key.clone(), seen_at.or(workload.created).unwrap_or_default(), None)),
+        };
+        if let Some(memory) = completion {
+            self.remember(memory, |known, new| known.release == new.release);
+        }
+        if let Some(memory) = self.memories.iter_mut().find(|memory| memory.workload == workload.key) {
+            memory.orphaned = workload.orphaning && workload.desired > 0;
+        }
+    }
+}
+
+impl Cluster {
+    pub(super) fn join_instances(&mut self, namespace: &str, key: &WorkloadKey, seen_at: Option<Timestamp>) {
+        let orders: Vec<_> = self.orders_in(namespace).cloned().collect();
+        for order in orders {
+            self.join(&order, namespace, key, seen_at);
+        }
+        let workload = self.namespace(namespace).and_then(|contents| contents.workload(key));
+        if workload.is_some_and(|tracked| tracked.summary.labelled_ordered || tracked.summary.hold.is_some()) {
+            self.touched.workloads.insert((namespace.into(), key.clone()));
+        }
+    }
+
+    fn join(&mut self, order: &Order, namespace: &str, key: &WorkloadKey, seen_at: Option<Timestamp>) {
+        let Some(tracked) = self.namespaces.get(namespace).and_then(|contents| contents.workload(key)) else { return };
+        let Some(place) = order.place(|label| tracked.summary.labels.get(label)) else { return };
+        let instance = InstanceKey::new(&order.key, namespace, place.instance);
+        self.instances.entry(instance.clone()).or_default().observe(order, place.component, &tracked.summary, seen_at);
+        self.touched.instances.insert(instance);
+        self.touched.workloads.insert((namespace.into(), key.clone()));
+    }
+
+    pub(super) fn leave_instances(&mut self, namespace: &str, key: &WorkloadKey, seen_at: Option<Timestamp>) {
+        let Some(tracked) = self.namespace(namespace).and_then(|contents| contents.workload(key)) else { return };
+        let place = |order: &Order| {
+            Some(InstanceKey::new(
+                &order.key,
+                namespace,
+                order.place(|label| tracked.summary.labels.get(label))?.instance,
+            ))
+        };
+        let left: Vec<_> = self.orders_in(namespace).filter_map(|order| place(order)).collect();
+        for instance_key in left {
+            if let Some(instance) = self.instances.get_mut(&instance_key) {
+                instance.members.retain(|member| member != key);
+                if let Some(memory) = instance.memories.iter_mut().find(|memory| memory.workload == *key) {
+                    memory.time = seen_at.unwrap_or(memory.time);
+                }
+            }
+            self.touched.instances.insert(instance_key);
+        }
+    }
+
+    /// Makes a `change` that may move a whole namespace into or out of cluster-wide orders.
+    pub(super) fn regroup(&mut self, namespace: &str, change: impl FnOnce(&mut Self)) {
+        let workloads = self.workloads_in(namespace);
+        for key in &workloads {
+            self.leave_instances(namespace, key, None);
+        }
+        change(self);
+        for key in &workloads {
+            self.join_instances(namespace, key, None);
+        }
+    }
+
+    pub(super) fn rebuild_instances(&mut self, key: &OrderKey, forget: bool) {
+        let known: Vec<_> = self.instances_of(key).map(|(instance, _)| instance.clone()).collect();
+        for instance_key in known {
+            let Some(mut instance) = self.instances.remove(&instance_key) else { continue };
+            self.touched
+                .workloads
+                .extend(instance.members.drain(..).map(|member| (instance_key.namespace.clone(), member)));
+            if !forget {
+                self.instances.insert(instance_key.clone(), instance);
+            }
+            self.touched.instances.insert(instance_key);
+        }
+        let Some(order) = self.orders.get(key).and_then(|stored| stored.order.clone().ok()) else { return };
+        let covered = |name: &&str| order.covers_namespace(name, |label| self.namespace_label(name, label));
+        let namespaces: Vec<Box<str>> = match key.kind() {
+            Kind::UpgradeOrder => vec![key.namespace.clone()],
+            _ => self.namespaces().map(|(name, _)| name).filter(covered).map(Into::into).collect(),
+        };
+        for namespace in namespaces {
+            for workload in self.workloads_in(&namespace) {
+                self.join(&order, &namespace, &workload, None);
+            }
+        }
+    }
+
+    /// Takes from an order's status what this process did not see for itself.
+    pub(super) fn recall(&mut self, key: &OrderKey) {
+        let Some(status) = self.orders.get(key).map(|stored| stored.status.clone()) else { return };
+        for stored in &status.remembered {
+            let instance =
+                self.instances.entry(InstanceKey::new(key, &stored.namespace, &stored.instance)).or_default();
+            instance.remember(Memory::recalled(stored), |_, _| true);
+        }
+    }
+
+    /// Bounds the memory of what is gone. A Job's version lasts as long as its instance has members.
+    pub fn forget_departed(&mut self, now: Timestamp) {
+        self.instances.retain(|key, Instance { members, memories }| {
+            let known = memories.len();
+            memories.retain(|memory| {
+                let in_use = match memory.workload.kind {
+                    Kind::Job => !members.is_empty(),
+                    _ => members.binary_search(&memory.workload).is_ok(),
+                };
+                in_use || now.duration_since(memory.time) < KEEP_DEPARTED
+            });
+            if memories.len() < known {
+                self.touched.orders.insert(key.order.clone());
+            }
+            !(members.is_empty() && memories.is_empty())
+        });
+    }
+
+    fn workloads_in(&self, namespace: &str) -> Vec<WorkloadKey> {
+        let workloads = self.namespace(namespace).into_iter().flat_map(|contents| contents.workloads());
+        workloads.map(|tracked| tracked.summary.key.clone()).collect()
+    }
+}

@@ -1,0 +1,91 @@
+//! What an instance keeps of its members' past, since the cluster's objects do not.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
+
+use super::instance::InstanceKey;
+use super::summary::WorkloadKey;
+use crate::api::order::Release;
+use crate::api::status::Remembered;
+use crate::kubernetes::kind::Kind;
+use crate::kubernetes::version::Version;
+
+const MOST_PREVIOUS: usize = 3;
+
+/// The last version that a member completed, or that any Job of a component succeeded with.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Memory {
+    /// Without a name for Jobs.
+    pub workload: WorkloadKey,
+    pub component: Box<str>,
+    pub release: Release,
+    /// When a Job succeeded, or when a workload was last seen to change or go.
+    pub time: Timestamp,
+    /// For Jobs: when the last one to succeed with this version was created.
+    pub began: Option<Timestamp>,
+    /// For Jobs: versions that ran before this one and have no order against it, the latest first.
+    pub previous: Vec<Version>,
+    /// The workload was deleted, and its pods were left running.
+    pub orphaned: bool,
+}
+
+impl Memory {
+    pub(super) fn recalled(stored: &Remembered) -> Self {
+        Self {
+            workload: WorkloadKey::new(stored.kind, &stored.name),
+            component: stored.component.as_str().into(),
+            release: Release {
+                version: Version::parse(&stored.version),
+                repository: stored.repository.as_str().into(),
+                foreign: stored.foreign.unwrap_or_default(),
+            },
+            time: stored.time.0,
+            began: stored.start_time.as_ref().map(|time| time.0),
+            previous: stored.previous_versions.iter().map(|version| Version::parse(version)).collect(),
+            orphaned: stored.orphaned.unwrap_or_default(),
+        }
+    }
+
+    pub fn stored(&self, instance: &InstanceKey) -> Remembered {
+        Remembered {
+            namespace: instance.namespace.to_string(),
+            instance: instance.name.to_string(),
+            component: self.component.to_string(),
+            kind: self.workload.kind,
+            name: self.workload.name.to_string(),
+            version: self.release.version.to_string(),
+            repository: self.release.repository.to_string(),
+            foreign: self.release.foreign.then_some(true),
+            previous_versions: self.previous.iter().map(ToString::to_string).collect(),
+            orphaned: self.orphaned.then_some(true),
+            start_time: self.began.map(Time),
+            time: Time(self.time),
+        }
+    }
+
+    pub(super) fn is_about(&self, workload: &WorkloadKey, component: &str) -> bool {
+        match workload.kind {
+            Kind::Job => self.workload.kind == Kind::Job && *self.component == *component,
+            _ => self.workload == *workload,
+        }
+    }
+
+    pub(super) fn add_previous(&mut self, versions: impl Iterator<Item = Version>) {
+        let own = &self.release.version;
+        for version in versions.filter(|other| other != own && !own.is_above(other) && !other.is_above(own)) {
+            if self.previous.len() < MOST_PREVIOUS && !self.previous.contains(&version) {
+                self.previous.push(version);
+            }
+        }
+    }
+
+    /// Takes in another success of the same Jobs, earlier or later.
+    pub(super) fn add_success(&mut self, other: Self, wins_tie: bool) {
+        let is_later = other.time > self.time || (other.time == self.time && wins_tie);
+        let older = if is_later { std::mem::replace(self, other) } else { other };
+        if older.release.version == self.release.version {
+            self.began = self.began.max(older.began);
+        }
+        self.add_previous(std::iter::once(older.release.version).chain(older.previous));
+    }
+}

@@ -1,0 +1,174 @@
+//! The snapshot: summaries of what the cluster runs, indexed by the instances that orders define.
+
+mod instance;
+mod last_completed;
+mod namespace;
+mod object;
+mod services;
+mod summary;
+
+use std::collections::{BTreeMap, BTreeSet, HashMap};
+use std::sync::Arc;
+
+use k8s_openapi::jiff::Timestamp;
+
+pub(crate) use self::instance::{Instance, InstanceKey};
+pub(crate) use self::last_completed::Memory;
+pub(crate) use self::namespace::{Namespace, Tracked, old_pods};
+pub(crate) use self::object::{Content, Record, Resource, StoredOrder};
+pub(crate) use self::summary::{PodSummary, WorkloadKey, WorkloadSummary};
+use crate::api::order::{Order, OrderKey};
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Cluster {
+    /// The API server's major and minor version. A review does not carry it.
+    pub server_version: Option<(u64, u64)>,
+    namespaces: HashMap<Box<str>, Namespace>,
+    orders: BTreeMap<OrderKey, StoredOrder>,
+    instances: BTreeMap<InstanceKey, Instance>,
+    touched: Touched,
+}
+
+/// What changed since the controller last looked.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Touched {
+    pub orders: BTreeSet<OrderKey>,
+    pub instances: BTreeSet<InstanceKey>,
+    /// Workloads with a label or a hold to look after, and their namespaces.
+    pub workloads: BTreeSet<(Box<str>, WorkloadKey)>,
+}
+
+impl Cluster {
+    pub fn namespace(&self, name: &str) -> Option<&Namespace> {
+        self.namespaces.get(name)
+    }
+
+    pub fn namespaces(&self) -> impl Iterator<Item = (&str, &Namespace)> {
+        self.namespaces.iter().map(|(name, namespace)| (&**name, namespace))
+    }
+
+    pub fn namespace_label(&self, namespace: &str, key: &str) -> Option<&str> {
+        self.namespace(namespace)?.labels.as_ref()?.get(key)
+    }
+
+    pub fn order(&self, key: &OrderKey) -> Option<&StoredOrder> {
+        self.orders.get(key)
+    }
+
+    pub fn orders(&self) -> impl Iterator<Item = (&OrderKey, &StoredOrder)> {
+        self.orders.iter()
+    }
+
+    /// The valid orders of either kind that apply in `namespace`.
+    pub fn orders_in<'c>(&'c self, namespace: &str) -> impl Iterator<Item = &'c Arc<Order>> {
+        let declared_in = move |scope: &str| {
+            let first = OrderKey::new(scope, "");
+            self.orders.range(first.clone()..).take_while(move |(key, _)| key.namespace == first.namespace)
+        };
+        let scopes = (!self.orders.is_empty()).then_some([namespace, ""]).into_iter().flatten();
+        scopes
+            .flat_map(declared_in)
+            .filter_map(|(_, stored)| stored.order.as_ref().ok())
+            .filter(move |order| order.covers_namespace(namespace, |key| self.namespace_label(namespace, key)))
+    }
+
+    pub fn instance(&self, key: &InstanceKey) -> Option<&Instance> {
+        self.instances.get(key)
+    }
+
+    /// Also those that are only remembered and have no members.
+    pub fn instances_of<'c>(&'c self, order: &'c OrderKey) -> impl Iterator<Item = (&'c InstanceKey, &'c Instance)> {
+        self.instances.range(InstanceKey::new(order, "", "")..).take_while(move |(key, _)| key.order == *order)
+    }
+
+    /// Stores one object. `seen_at` is `None` in a first listing, which does not say when anything happened.
+    pub fn apply(&mut self, record: Record, seen_at: Option<Timestamp>) {
+        let Record { resource, namespace, name, content, .. } = record;
+        match (resource, content) {
+            (Resource::Namespaces, content) => self.set_namespace(&name, content),
+            (_, Some(Content::Order(stored))) => self.set_order(OrderKey::new(&namespace, &name), Some(*stored)),
+            (Resource::UpgradeOrders | Resource::ClusterUpgradeOrders, _) => {
+                self.set_order(OrderKey::new(&namespace, &name), None);
+            }
+            (_, content) => {
+                let workload = resource.workload_kind().map(|kind| WorkloadKey::new(kind, &name));
+                if let Some(workload) = &workload {
+                    self.leave_instances(&namespace, workload, seen_at);
+                }
+                let contents = self.namespaces.entry(namespace.as_str().into()).or_default();
+                for workload in contents.set(resource, &name, content, seen_at) {
+                    self.join_instances(&namespace, &workload, seen_at);
+                }
+                self.drop_if_empty(&namespace);
+            }
+        }
+    }
+
+    pub fn remove(&mut self, resource: Resource, namespace: &str, name: &str, seen_at: Option<Timestamp>) {
+        let (namespace, name) = (namespace.to_owned(), name.to_owned());
+        self.apply(Record { resource, namespace, name, resource_version: String::new(), content: None }, seen_at);
+    }
+
+    /// The namespace and name of every object of one resource that is kept.
+    pub fn names(&self, resource: Resource) -> Box<dyn Iterator<Item = (&str, &str)> + '_> {
+        match resource {
+            Resource::Namespaces => Box::new(
+                self.namespaces().filter(|(_, contents)| contents.labels.is_some()).map(|(name, _)| ("", name)),
+            ),
+            Resource::UpgradeOrders | Resource::ClusterUpgradeOrders => Box::new(
+                (self.orders.keys().filter(move |key| Resource::of(key.kind()) == resource))
+                    .map(|key| (&*key.namespace, &*key.name)),
+            ),
+            _ => Box::new(
+                self.namespaces()
+                    .flat_map(move |(namespace, contents)| contents.names(resource).map(move |name| (namespace, name))),
+            ),
+        }
+    }
+
+    pub fn take_touched(&mut self) -> Touched {
+        std::mem::take(&mut self.touched)
+    }
+
+    /// For a new leader, which must look at everything once.
+    pub fn touch_everything(&mut self) {
+        self.touched.orders.extend(self.orders.keys().cloned());
+        self.touched.instances.extend(self.instances.keys().cloned());
+        for (namespace, contents) in &self.namespaces {
+            self.touched
+                .workloads
+                .extend(contents.workloads().map(|tracked| (namespace.clone(), tracked.summary.key.clone())));
+        }
+    }
+
+    fn set_namespace(&mut self, name: &str, content: Option<Content>) {
+        let labels = match content {
+            Some(Content::Namespace(labels)) => Some(labels),
+            _ => None,
+        };
+        if self.namespace(name).and_then(|contents| contents.labels.as_ref()) != labels.as_ref() {
+            self.regroup(name, |cluster| cluster.namespaces.entry(name.into()).or_default().labels = labels);
+            self.drop_if_empty(name);
+        }
+    }
+
+    fn set_order(&mut self, key: OrderKey, stored: Option<StoredOrder>) {
+        self.touched.orders.insert(key.clone());
+        let before = match stored {
+            Some(stored) => self.orders.insert(key.clone(), stored),
+            None => self.orders.remove(&key),
+        };
+        let (before, after) = (before.as_ref(), self.orders.get(&key));
+        let replaced = before.map(|stored| &stored.uid) != after.map(|stored| &stored.uid);
+        if replaced || before.map(|stored| &stored.order) != after.map(|stored| &stored.order) {
+            self.rebuild_instances(&key, replaced);
+        }
+        self.recall(&key);
+    }
+
+    fn drop_if_empty(&mut self, namespace: &str) {
+        if self.namespace(namespace).is_some_and(Namespace::is_empty) {
+            self.namespaces.remove(namespace);
+        }
+    }
+}

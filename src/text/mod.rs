@@ -1,0 +1,7 @@
+//! Text.
+
+mod encoding;
+mod prose;
+
+pub(crate) use encoding::plain_text;
+pub(crate) use prose::{is_unsafe, listed, printable, shortened};

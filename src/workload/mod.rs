@@ -1,0 +1,5 @@
+//! Workloads.
+
+mod view;
+
+pub(crate) use view::{Condition, Workload, WorkloadSpec};

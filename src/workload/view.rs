@@ -1,0 +1,111 @@
+//! The view of a Deployment, a StatefulSet or a Job. Each leaves the others' fields absent.
+
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
+use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
+use serde::Deserialize;
+
+use crate::json::{Lazy, List, Text};
+use crate::kubernetes::claim::Claim;
+use crate::kubernetes::meta::Meta;
+use crate::kubernetes::template::PodTemplate;
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, bound(deserialize = "'de: 'a"))]
+pub(crate) struct Workload<'a> {
+    pub metadata: Meta<'a>,
+    pub spec: WorkloadSpec<'a>,
+    pub status: Lazy<'a, WorkloadStatus<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct WorkloadSpec<'a> {
+    replicas: Option<i32>,
+    pub selector: Lazy<'a, LabelSelector>,
+    pub template: PodTemplate<'a>,
+    #[serde(alias = "updateStrategy")]
+    pub strategy: Strategy<'a>,
+    paused: Option<bool>,
+    pub service_name: Text<'a>,
+    pod_management_policy: Text<'a>,
+    pub revision_history_limit: Option<i32>,
+    pub volume_claim_templates: Lazy<'a, Vec<Claim<'a>>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct Strategy<'a> {
+    r#type: Text<'a>,
+    pub rolling_update: Option<RollingUpdate<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct RollingUpdate<'a> {
+    pub partition: Option<i32>,
+    pub max_unavailable: Lazy<'a, IntOrString>,
+    pub max_surge: Lazy<'a, IntOrString>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct WorkloadStatus<'a> {
+    pub observed_generation: Option<i64>,
+    pub replicas: i32,
+    pub updated_replicas: i32,
+    pub ready_replicas: i32,
+    pub current_revision: Text<'a>,
+    pub update_revision: Text<'a>,
+    pub conditions: List<Condition<'a>>,
+}
+
+#[derive(Debug, Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct Condition<'a> {
+    r#type: Text<'a>,
+    status: Text<'a>,
+    pub reason: Text<'a>,
+    pub message: Text<'a>,
+    pub last_transition_time: Option<Time>,
+}
+
+impl Condition<'_> {
+    pub fn is(&self, kind: &str, status: &str) -> bool {
+        self.r#type == kind && self.status == status
+    }
+}
+
+impl Workload<'_> {
+    /// A label of the workload or, failing that, of its pod template.
+    pub fn label(&self, key: &str) -> Option<&str> {
+        self.metadata.labels.get(key).or_else(|| self.spec.template.metadata.labels.get(key))
+    }
+}
+
+impl WorkloadSpec<'_> {
+    pub fn replicas(&self) -> i32 {
+        self.replicas.unwrap_or(1)
+    }
+
+    pub fn is_paused(&self) -> bool {
+        self.paused == Some(true)
+    }
+
+    pub fn partition(&self) -> Option<i32> {
+        self.strategy.rolling_update.as_ref()?.partition
+    }
+
+    pub fn pod_management_policy(&self) -> &str {
+        self.pod_management_policy.non_empty().unwrap_or("OrderedReady")
+    }
+}
+
+impl Strategy<'_> {
+    pub fn name(&self) -> &str {
+        self.r#type.non_empty().unwrap_or("RollingUpdate")
+    }
+
+    pub fn is_rolling(&self) -> bool {
+        self.name() == "RollingUpdate"
+    }
+}
