@@ -12,10 +12,10 @@ use crate::json::{Json, pointer_to_key};
 use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::quantity::Quantity;
 use crate::kubernetes::version::Version;
-use crate::order::Evidence;
+use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::rules::{Phase, World};
-use crate::snapshot::{Cluster, Record, Resource};
+use crate::snapshot::{Cluster, ObjectSummary, Resource};
 use crate::webhook::review::{Head, Review};
 
 /// An order that holds, and an instance whose first stage is still on 1.0.0.
@@ -28,7 +28,7 @@ static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     let mut cluster = Cluster::default();
     let members = ["store", "web"].map(|component| (Resource::Deployments, member(component)));
     for (resource, object) in members.into_iter().chain([(Resource::UpgradeOrders, order)]) {
-        cluster.apply(Record::read(resource, &object.to_string()).unwrap(), None);
+        cluster.apply(ObjectSummary::read(resource, &object.to_string()).unwrap(), None);
     }
     cluster
 });
@@ -53,7 +53,7 @@ fn judge(body: &[u8]) -> Option<Verdict> {
     let request = Review::read(body).ok()?.request?;
     let world = World {
         cluster: &CLUSTER,
-        evidence: &Evidence::Snapshot,
+        peer_reads: &PeerReads::Cached,
         now: Timestamp::UNIX_EPOCH,
         probe_image: Some("registry.example/rollguard:1"),
     };

@@ -86,7 +86,7 @@ pub(crate) struct Place<'l> {
 
 /// A version, and what it is a version of.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Release {
+pub(crate) struct ImageVersion {
     pub version: Version,
     /// Without the registry.
     pub repository: Box<str>,
@@ -94,7 +94,7 @@ pub(crate) struct Release {
     pub foreign: bool,
 }
 
-impl Release {
+impl ImageVersion {
     pub fn shares_repository(&self, other: &Self) -> bool {
         ends_with_path(&self.repository, &other.repository) || ends_with_path(&other.repository, &self.repository)
     }
@@ -127,17 +127,17 @@ impl Order {
         selector::matches(&self.selector, label).then_some(Place { instance, component, stage })
     }
 
-    pub fn release(&self, images: &Images) -> Release {
-        self.release_in(images, None)
+    pub fn template_version(&self, images: &Images) -> ImageVersion {
+        self.version_in(images, None)
     }
 
     /// Other webhooks put sidecars in front and move images to mirrors, so a pod's container is
     /// found by the name that it has in the `template`.
-    pub fn pod_release(&self, pod: &Images, template: &Images) -> Release {
+    pub fn pod_version(&self, pod: &Images, template: &Images) -> ImageVersion {
         let chosen = self.matching(template).or(template.containers.first());
-        let mut release = self.release_in(pod, chosen.map(|container| &*container.name));
-        release.foreign &= self.matching(template).is_none();
-        release
+        let mut image = self.version_in(pod, chosen.map(|container| &*container.name));
+        image.foreign &= self.matching(template).is_none();
+        image
     }
 
     fn matching<'i>(&self, images: &'i Images) -> Option<&'i ContainerImage> {
@@ -145,12 +145,12 @@ impl Order {
         images.containers.iter().find(|container| ends_with_path(ImageRef::parse(&container.image).repository, wanted))
     }
 
-    fn release_in(&self, images: &Images, name: Option<&str>) -> Release {
+    fn version_in(&self, images: &Images, name: Option<&str>) -> ImageVersion {
         let matching = self.matching(images);
         let named = name.and_then(|name| images.containers.iter().find(|container| *container.name == *name));
         let chosen = named.or(matching).or(images.containers.first());
         let image = ImageRef::parse(chosen.map_or("", |container| &container.image));
-        Release {
+        ImageVersion {
             version: images.version.as_deref().map_or_else(|| version_of(image), Version::parse),
             repository: image.path().into(),
             foreign: self.image.is_some() && matching.is_none() && images.version.is_none(),

@@ -11,13 +11,13 @@ use crate::report::{Finding, Level, Subject};
 use crate::snapshot::{Cluster, PodSummary, WorkloadKey};
 
 /// A Deployment whose only Ready pod is old, while a new one runs and does not become Ready.
-pub(super) struct Standoff<'c> {
+pub(super) struct StuckRollout<'c> {
     pub subject: Subject,
     old: &'c PodSummary,
     new: &'c PodSummary,
 }
 
-impl<'c> Standoff<'c> {
+impl<'c> StuckRollout<'c> {
     pub fn find(cluster: &'c Cluster, subject: Subject, json: &str, now: Timestamp) -> Option<Self> {
         let pods = cluster.namespace(&subject.namespace)?.pods_of(&WorkloadKey::new(subject.kind, &subject.name));
         // A second Ready pod proves that readiness does not wait for the lock.

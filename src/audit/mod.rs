@@ -12,13 +12,13 @@ use std::collections::{BTreeSet, HashMap};
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::Timestamp;
 
-use self::lease::Standoff;
+use self::lease::StuckRollout;
 pub(crate) use self::nodes::Nodes;
 use crate::api::names;
 use crate::engine::{self, Objects, Outcome, Request, Ruling};
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::meta::AnyObject;
-use crate::order::Evidence;
+use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::report::{AuditReport, Finding, Level, Subject};
 use crate::rules::{self, Action, Phase, World};
@@ -41,14 +41,14 @@ pub(crate) struct Audit<'a> {
     /// `None` if they may not be listed.
     nodes: Option<Nodes>,
     report: AuditReport,
-    standoffs: Vec<Standoff<'a>>,
+    stuck_rollouts: Vec<StuckRollout<'a>>,
     skip_annotations: HashMap<Subject, String>,
 }
 
 impl<'a> Audit<'a> {
     pub fn new(cluster: Option<&'a Cluster>, nodes: Option<Nodes>, policy: &'a Policy, now: Timestamp) -> Self {
-        let (report, standoffs, skip_annotations) = Default::default();
-        Self { cluster, policy, now, nodes, report, standoffs, skip_annotations }
+        let (report, stuck_rollouts, skip_annotations) = Default::default();
+        Self { cluster, policy, now, nodes, report, stuck_rollouts, skip_annotations }
     }
 
     pub fn inspect(&mut self, kind: Kind, json: &str) -> serde_json::Result<()> {
@@ -63,7 +63,7 @@ impl<'a> Audit<'a> {
             return Ok(());
         };
         self.skip_annotations.extend(meta.annotations.get(names::SKIP).map(|skip| (subject.clone(), skip.to_owned())));
-        let world = World { cluster, evidence: &Evidence::Snapshot, now: self.now, probe_image: None };
+        let world = World { cluster, peer_reads: &PeerReads::Cached, now: self.now, probe_image: None };
         let rulings = engine::decide(Phase::Mutate, &request, self.policy, world).rulings;
         let hazards = rulings.iter().filter(|ruling| HAZARD_RULES.contains(&ruling.rule.name) && !ruling.is_silent());
         let lacks_room = |ruling: &Ruling| {
@@ -76,19 +76,19 @@ impl<'a> Audit<'a> {
         self.report.findings.extend(hazards.map(|ruling| hazard(&subject, ruling, lacks_room(ruling))));
         self.report.findings.extend(stuck_partition(cluster, &subject));
         if kind == Kind::Deployment && !workload.spec.is_paused() && !meta.annotations.has(names::HELD) {
-            self.standoffs.extend(Standoff::find(cluster, subject, json, self.now));
+            self.stuck_rollouts.extend(StuckRollout::find(cluster, subject, json, self.now));
         }
         Ok(())
     }
 
     /// The namespaces whose Leases [`Self::finish`] needs. A healthy cluster has none.
     pub fn lease_namespaces(&self) -> BTreeSet<String> {
-        self.standoffs.iter().map(|standoff| standoff.subject.namespace.clone()).collect()
+        self.stuck_rollouts.iter().map(|stuck| stuck.subject.namespace.clone()).collect()
     }
 
     pub fn finish(mut self, leases: &[Lease]) -> AuditReport {
         let findings = &mut self.report.findings;
-        findings.extend(self.standoffs.iter().filter_map(|standoff| standoff.deadlock(leases, self.now)));
+        findings.extend(self.stuck_rollouts.iter().filter_map(|stuck| stuck.deadlock(leases, self.now)));
         findings.extend(self.cluster.into_iter().flat_map(|cluster| orders::findings(cluster, self.policy, self.now)));
         let skip_of = |subject: &Subject| self.skip_annotations.get(subject).map(String::as_str);
         findings.retain(|finding| !self.policy.waives(&finding.rule, skip_of(&finding.subject)));

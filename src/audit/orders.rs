@@ -8,7 +8,7 @@ use crate::api::names;
 use crate::api::order::Order;
 use crate::api::status::Reason;
 use crate::kubernetes::version::Version;
-use crate::order::{Diagnosis, Evidence, Lineup};
+use crate::order::{Diagnosis, InstanceView, PeerReads};
 use crate::policy::Policy;
 use crate::report::{Finding, Level, Subject};
 use crate::snapshot::{Cluster, StoredOrder};
@@ -41,8 +41,8 @@ fn of_order(
     let mut findings = Vec::new();
     let mut settled = Vec::new();
     for (key, _) in cluster.instances_of(&order.key).filter(|(key, _)| !policy.exempts_namespace(&key.namespace)) {
-        let mut lineup = Lineup::of(cluster, order, key.clone(), &Evidence::Snapshot, now);
-        let plan = lineup.plan(stored.status.instance(key));
+        let mut view = InstanceView::of(cluster, order, key.clone(), &PeerReads::Cached, now);
+        let plan = view.plan(stored.status.instance(key));
         let way_out = format!("`rollguard status {} -n {}` shows every stage", order.key.name, key.namespace);
         let mut report = |rule, trouble: Diagnosis| {
             let subject = Subject::new(trouble.workload.kind, &key.namespace, &trouble.workload.name);
@@ -50,7 +50,7 @@ fn of_order(
             let message = format!("under {}, it{problem}", order.key);
             findings.push(Finding::new(rule, Level::Hazard, &subject, &message, &way_out));
         };
-        lineup.out_of_order().for_each(|trouble| report("out-of-order", trouble));
+        view.out_of_order().for_each(|trouble| report("out-of-order", trouble));
         // These two have findings of their own.
         if let Some(stall) =
             plan.trouble.filter(|trouble| !matches!(trouble.reason, Reason::OutOfOrder | Reason::Partition))
@@ -58,7 +58,7 @@ fn of_order(
             report("stalled-upgrade", stall);
         }
         if matches!(plan.status.reason, Reason::Complete | Reason::PartlyUpgraded) {
-            settled.push(lineup);
+            settled.push(view);
         }
     }
     findings.extend(left_behind(order, &settled));
@@ -66,8 +66,8 @@ fn of_order(
 }
 
 /// The members of instances at rest that run less than the newest version of their image.
-fn left_behind(order: &Order, settled: &[Lineup<'_>]) -> Vec<Finding<'static>> {
-    let members = || settled.iter().flat_map(|lineup| lineup.members().map(move |(_, member)| (lineup, member)));
+fn left_behind(order: &Order, settled: &[InstanceView<'_>]) -> Vec<Finding<'static>> {
+    let members = || settled.iter().flat_map(|view| view.members().map(move |(_, member)| (view, member)));
     let mut newest = HashMap::<&str, &Version>::new();
     for (_, member) in members() {
         let known = newest.entry(&member.target.repository).or_insert(&member.target.version);
@@ -75,11 +75,11 @@ fn left_behind(order: &Order, settled: &[Lineup<'_>]) -> Vec<Finding<'static>> {
             *known = &member.target.version;
         }
     }
-    let behind = members().filter_map(|(lineup, member)| {
+    let behind = members().filter_map(|(view, member)| {
         let (own, key) = (&member.target.version, &member.workload.key);
         let newest = newest.get(&*member.target.repository).filter(|newest| newest.is_above(own))?;
         let message = format!("it runs {own}, while others under {} have reached {newest}", order.key);
-        let subject = Subject::new(key.kind, &lineup.key.namespace, &key.name);
+        let subject = Subject::new(key.kind, &view.key.namespace, &key.name);
         Some(Finding::new(
             "missed-upgrade",
             Level::Behind,

@@ -17,7 +17,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
-pub(crate) use self::shared::Snapshot;
+pub(crate) use self::shared::SharedCluster;
 use crate::client::{self, Raw};
 use crate::metrics::{counters, gauges};
 use crate::snapshot::Resource;
@@ -30,7 +30,7 @@ const HOUSEKEEPING: Duration = Duration::from_secs(30);
 
 pub(crate) struct Cache {
     client: Client,
-    snapshot: Snapshot,
+    snapshot: SharedCluster,
     /// What has not been read even once.
     missing: watch::Sender<Vec<&'static str>>,
     synced: IntGaugeVec,
@@ -41,7 +41,7 @@ pub(crate) struct Cache {
 const VERSION: &str = "version";
 
 impl Cache {
-    pub fn new(client: Client, snapshot: Snapshot, registry: &Registry) -> prometheus::Result<Self> {
+    pub fn new(client: Client, snapshot: SharedCluster, registry: &Registry) -> prometheus::Result<Self> {
         let by_resource = &["resource"];
         Ok(Self {
             client,

@@ -4,15 +4,15 @@ use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
 use tokio::sync::watch;
 
-use crate::snapshot::{Cluster, Touched};
+use crate::snapshot::{Cluster, Dirty};
 
 #[derive(Clone, Default)]
-pub(crate) struct Snapshot {
+pub(crate) struct SharedCluster {
     cluster: Arc<RwLock<Cluster>>,
     changed: watch::Sender<()>,
 }
 
-impl Snapshot {
+impl SharedCluster {
     /// Never hold the guard across an await.
     pub fn read(&self) -> RwLockReadGuard<'_, Cluster> {
         self.cluster.read().unwrap_or_else(PoisonError::into_inner)
@@ -29,8 +29,8 @@ impl Snapshot {
     }
 
     /// For the controller alone: a second caller would take work from it.
-    pub fn take_touched(&self) -> Touched {
-        self.write().take_touched()
+    pub fn take_dirty(&self) -> Dirty {
+        self.write().take_dirty()
     }
 
     fn write(&self) -> RwLockWriteGuard<'_, Cluster> {

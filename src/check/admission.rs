@@ -15,9 +15,9 @@ use crate::json::{self, Json, Lazy, field_path, pointer_to_key, segments};
 use crate::kubernetes::kind::Kind;
 use crate::manifests::api_server::{apply_defaults, name_stand_ins, trust_pins};
 use crate::manifests::{InputError, Manifest, parallel};
-use crate::order::Evidence;
+use crate::order::PeerReads;
 use crate::policy::Policy;
-use crate::report::{CheckReport, Checked, Fate, Finding, Level, Subject};
+use crate::report::{CheckReport, Checked, Finding, Level, ObjectResult, Subject};
 use crate::rules::{Phase, World, annotation};
 use crate::snapshot::{Cluster, Content, Resource, WorkloadSummary};
 use crate::text::printable;
@@ -67,13 +67,13 @@ impl<'a, 'm> Admission<'a, 'm> {
         self.findings.extend(findings.map(|finding| (finding, manifest)));
 
         let Some(mut record) = record(manifest, &stored)? else { return Ok(()) };
-        let mut fate = Fate::of(self.findings[first_finding..].iter().map(|(finding, _)| finding.outcome));
+        let mut result = ObjectResult::of(self.findings[first_finding..].iter().map(|(finding, _)| finding.outcome));
         if let Some(Content::Workload(summary)) = &mut record.content {
             if is_allowed && summary.hold.is_some() {
-                fate = Fate::Held;
+                result = ObjectResult::Held;
             }
             self.carry_status(summary, manifest, &stored, old);
-            self.rollouts.note(&self.cluster, &subject.namespace, summary, fate);
+            self.rollouts.note(&self.cluster, &subject.namespace, summary, result);
         }
         if let Some(Content::Order(order)) = &mut record.content
             && let Some(before) = self.cluster.order(&OrderKey::new(&subject.namespace, &subject.name))
@@ -85,7 +85,7 @@ impl<'a, 'm> Admission<'a, 'm> {
         if is_allowed {
             self.cluster.apply(record, None);
         }
-        self.report.objects.push(Checked::new(subject, old.is_some(), fate));
+        self.report.objects.push(Checked::new(subject, old.is_some(), result));
         Ok(())
     }
 
@@ -107,8 +107,8 @@ impl<'a, 'm> Admission<'a, 'm> {
         subject: &Subject,
         old: Option<&str>,
     ) -> Result<(Verdict, Cow<'m, str>), InputError> {
-        let (cluster, evidence) = (&self.cluster, &Evidence::Snapshot);
-        let world = World { cluster, evidence, now: self.now, probe_image: Some(PROBE_IMAGE) };
+        let (cluster, peer_reads) = (&self.cluster, &PeerReads::Cached);
+        let world = World { cluster, peer_reads, now: self.now, probe_image: Some(PROBE_IMAGE) };
         let decide = |phase, request: &Request<'_>| engine::decide(phase, request, self.policy, world);
         let read = |new| {
             Request::read(subject.kind, &subject.namespace, new, old).map_err(|error| manifest.unreadable(&error))

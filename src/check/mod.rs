@@ -17,7 +17,7 @@ use crate::manifests::api_server::apply_defaults;
 use crate::manifests::{self, InputError, Manifest, Side, Source, parallel};
 use crate::policy::Policy;
 use crate::report::{CheckReport, Subject};
-use crate::snapshot::{Cluster, Record, Resource};
+use crate::snapshot::{Cluster, ObjectSummary, Resource};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum CheckError {
@@ -31,7 +31,7 @@ pub(crate) enum CheckError {
 }
 
 /// The manifests on both sides of an upgrade.
-pub(crate) struct Release<'a> {
+pub(crate) struct ManifestSet<'a> {
     old: Vec<Manifest<'a>>,
     new: Vec<Manifest<'a>>,
 }
@@ -44,25 +44,25 @@ pub(crate) struct Live {
     pub objects: HashMap<Subject, String>,
 }
 
-impl<'a> Release<'a> {
+impl<'a> ManifestSet<'a> {
     /// `namespace` is for the objects that state none.
     pub fn read(old: Option<&'a [Source]>, new: &'a [Source], namespace: Option<&str>) -> Result<Self, CheckError> {
-        let mut release =
+        let mut set =
             Self { old: manifests::read(old.unwrap_or_default(), Side::Old)?, new: manifests::read(new, Side::New)? };
-        if release.new.is_empty() {
+        if set.new.is_empty() {
             return Err(CheckError::NothingNew);
         }
-        if release.old.is_empty() && old.is_some() {
+        if set.old.is_empty() && old.is_some() {
             return Err(CheckError::NothingOld);
         }
         let namespace = match namespace {
             Some(namespace) => namespace.to_owned(),
-            None => manifests::infer_namespace(&release.old, &release.new)?,
+            None => manifests::infer_namespace(&set.old, &set.new)?,
         };
-        manifests::settle(&mut release.old, &namespace)?;
-        manifests::settle(&mut release.new, &namespace)?;
-        release.new.sort_by_cached_key(sending_order);
-        Ok(release)
+        manifests::settle(&mut set.old, &namespace)?;
+        manifests::settle(&mut set.new, &namespace)?;
+        set.new.sort_by_cached_key(sending_order);
+        Ok(set)
     }
 
     /// The objects that admission would see.
@@ -106,7 +106,7 @@ impl<'a> Release<'a> {
 }
 
 /// The orders in `sources`, for an audit of a cluster that has none installed.
-pub(crate) fn read_orders(sources: &[Source], namespace: &str) -> Result<Vec<Record>, InputError> {
+pub(crate) fn read_orders(sources: &[Source], namespace: &str) -> Result<Vec<ObjectSummary>, InputError> {
     let mut orders = manifests::read(sources, Side::New)?;
     orders.retain(|manifest| matches!(manifest.judged_kind(), Some(Kind::UpgradeOrder | Kind::ClusterUpgradeOrder)));
     manifests::settle(&mut orders, namespace)?;
@@ -136,19 +136,19 @@ fn runs_first(job: &Manifest<'_>) -> bool {
 }
 
 /// What the snapshot keeps of `manifest`, once it has become `json`.
-fn record(manifest: &Manifest<'_>, json: &str) -> Result<Option<Record>, InputError> {
+fn record(manifest: &Manifest<'_>, json: &str) -> Result<Option<ObjectSummary>, InputError> {
     let Some(resource) = manifest.resource else { return Ok(None) };
     let read = || {
         // An order copies its namespace as it is read; other records can be given theirs after.
         if resource != Resource::UpgradeOrders {
-            return Record::read(resource, json);
+            return ObjectSummary::read(resource, json);
         }
         let mut order: Value = serde_json::from_str(json)?;
         order["metadata"]["namespace"] = manifest.namespace.as_str().into();
-        Record::read(resource, &order.to_string())
+        ObjectSummary::read(resource, &order.to_string())
     };
     let record = read().map_err(|error| manifest.unreadable(&error))?;
-    Ok(Some(Record { namespace: manifest.namespace.clone(), name: manifest.name.clone(), ..record }))
+    Ok(Some(ObjectSummary { namespace: manifest.namespace.clone(), name: manifest.name.clone(), ..record }))
 }
 
 /// Rules compare fields by their text, so a live object is written the way a manifest is.

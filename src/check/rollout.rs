@@ -3,7 +3,7 @@
 use std::collections::BTreeMap;
 
 use crate::kubernetes::kind::Kind;
-use crate::report::{Fate, Rollout, Step};
+use crate::report::{ObjectResult, Rollout, Step};
 use crate::snapshot::{Cluster, InstanceKey, WorkloadSummary};
 
 #[derive(Default)]
@@ -18,12 +18,12 @@ struct Moves {
 
 impl Rollouts {
     /// `cluster` must not have `workload` applied yet.
-    pub fn note(&mut self, cluster: &Cluster, namespace: &str, workload: &WorkloadSummary, fate: Fate) {
+    pub fn note(&mut self, cluster: &Cluster, namespace: &str, workload: &WorkloadSummary, result: ObjectResult) {
         let before = cluster.namespace(namespace).and_then(|namespace| namespace.workload(&workload.key));
         for order in cluster.orders_in(namespace) {
             let Some(place) = order.place(|label| workload.labels.get(label)) else { continue };
-            let from = before.map(|before| order.release(before.summary.started_images()).version);
-            let to = order.release(&workload.images).version;
+            let from = before.map(|before| order.template_version(before.summary.started_images()).version);
+            let to = order.template_version(&workload.images).version;
             if from.as_ref() == Some(&to) {
                 continue;
             }
@@ -36,7 +36,7 @@ impl Rollouts {
                 name: workload.key.name.to_string(),
                 from: from.map(|version| version.to_string()),
                 to: to.to_string(),
-                verdict: fate,
+                verdict: result,
             });
         }
     }

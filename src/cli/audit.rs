@@ -11,7 +11,7 @@ use kube::api::ListParams;
 use kube::{Api, Client};
 
 use super::kubectl::{Scope, duration, refused, within};
-use super::reader::{Survey, emit, read_sources, refuse_second_stdin};
+use super::reader::{ClusterReader, emit, read_sources, refuse_second_stdin};
 use super::{Exit, Failure, Output};
 use crate::api::order::OrderKey;
 use crate::audit::{Audit, KINDS, Nodes};
@@ -20,7 +20,7 @@ use crate::client::{self, PAGE_SIZE, Raw};
 use crate::config::read_policy;
 use crate::policy::Policy;
 use crate::report::AuditReport;
-use crate::snapshot::{Cluster, Record, Resource};
+use crate::snapshot::{Cluster, ObjectSummary, Resource};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -72,8 +72,13 @@ impl Args {
         Ok(ExitCode::from(u8::from(report.summary().hazards > 0)))
     }
 
-    async fn audit(&self, client: &Client, policy: &Policy, orders: Vec<Record>) -> Result<AuditReport, Failure> {
-        let (survey, namespace) = (Survey::new(client)?, self.scope.namespace(client));
+    async fn audit(
+        &self,
+        client: &Client,
+        policy: &Policy,
+        orders: Vec<ObjectSummary>,
+    ) -> Result<AuditReport, Failure> {
+        let (reader, namespace) = (ClusterReader::new(client)?, self.scope.namespace(client));
         // A mistyped namespace lists as an empty one, which must not pass for a healthy one.
         if let Some(name) = namespace
             && let Ok(None) = client::get(client, Resource::Namespaces, "", name).await
@@ -83,7 +88,7 @@ impl Args {
         let (mut cluster, mut nodes) = (None, None);
         if !self.relying {
             let snapshot =
-                cluster.insert(survey.snapshot(namespace.as_ref().map(std::slice::from_ref), |_, _| {}).await?);
+                cluster.insert(reader.snapshot(namespace.as_ref().map(std::slice::from_ref), |_, _| {}).await?);
             add_orders(snapshot, orders)?;
             nodes = list_nodes(client).await;
         }
@@ -91,7 +96,7 @@ impl Args {
         let mut audit = Audit::new(cluster.as_ref(), nodes, policy, Timestamp::now());
         for kind in KINDS {
             let inspect = |raw: &Raw| audit.inspect(kind, raw.json()).map_err(kube::Error::SerdeError);
-            survey.list(Resource::of(kind), namespace, inspect).await.map_err(refused)?;
+            reader.list(Resource::of(kind), namespace, inspect).await.map_err(refused)?;
         }
         let mut leases = Vec::new();
         for namespace in audit.lease_namespaces() {
@@ -102,7 +107,7 @@ impl Args {
 }
 
 /// An order in the wrong namespace judges nothing, which must not pass for a healthy cluster.
-fn add_orders(cluster: &mut Cluster, orders: Vec<Record>) -> Result<(), Failure> {
+fn add_orders(cluster: &mut Cluster, orders: Vec<ObjectSummary>) -> Result<(), Failure> {
     let keys: Vec<_> = orders.iter().map(|order| OrderKey::new(&order.namespace, &order.name)).collect();
     orders.into_iter().for_each(|order| cluster.apply(order, None));
     let is_idle = |key: &OrderKey| {

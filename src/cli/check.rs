@@ -9,9 +9,9 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Client, ResourceExt};
 
 use super::kubectl::{Kubectl, duration, within};
-use super::reader::{Survey, emit, read_sources, refuse_second_stdin};
+use super::reader::{ClusterReader, emit, read_sources, refuse_second_stdin};
 use super::{Exit, Failure, complain};
-use crate::check::{Live, Release};
+use crate::check::{Live, ManifestSet};
 use crate::client::Raw;
 use crate::config::read_policy;
 use crate::kubernetes::kind::Kind;
@@ -76,17 +76,17 @@ impl Args {
         let (old, new) = (read_sources(&self.old)?, read_sources(&self.new)?);
         let client = if self.live { Some(self.kubectl.connect().await?) } else { None };
         let namespace = client.as_ref().map(Client::default_namespace).or(self.kubectl.namespace.as_deref());
-        let release = Release::read((!self.old.is_empty()).then_some(&old), &new, namespace)?;
-        if let Some([old, new]) = release.mismatch() {
+        let set = ManifestSet::read((!self.old.is_empty()).then_some(&old), &new, namespace)?;
+        if let Some([old, new]) = set.mismatch() {
             let example = format!("{old} in {} is not {new} in {}", old.namespace, new.namespace);
             complain(&format!("nothing in --old matches, so every object counts as new: {example}"));
         }
         let live = match &client {
-            Some(client) => within(self.timeout, read_live(client, release.subjects())).await?,
+            Some(client) => within(self.timeout, read_live(client, set.subjects())).await?,
             None => Live::default(),
         };
 
-        let report = release.check(live, &policy, Timestamp::now())?;
+        let report = set.check(live, &policy, Timestamp::now())?;
         emit(|out| match self.output {
             Output::Text => report.write_text(out),
             Output::Json => report.write_json(out),
@@ -108,7 +108,7 @@ async fn read_live(client: &Client, wanted: BTreeSet<Subject>) -> Result<Live, F
         objects
             .extend(subject.filter(|subject| wanted.contains(subject)).map(|subject| (subject, raw.json().to_owned())));
     };
-    let cluster = Survey::new(client)?.snapshot(Some(&namespaces), keep).await?;
+    let cluster = ClusterReader::new(client)?.snapshot(Some(&namespaces), keep).await?;
     for name in namespaces.into_iter().filter(|name| cluster.namespace(name).is_none()) {
         complain(&format!("found nothing in the namespace {name}, so every object there counts as new"));
     }

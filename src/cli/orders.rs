@@ -8,7 +8,7 @@ use crate::api::order::OrderKey;
 use crate::api::status::InstanceStatus;
 use crate::client;
 use crate::kubernetes::kind::Kind;
-use crate::order::{Evidence, Lineup};
+use crate::order::{InstanceView, PeerReads};
 use crate::snapshot::{Cluster, InstanceKey, Resource, StoredOrder};
 
 /// Pods come last, so that none is older than the status of its workload.
@@ -72,10 +72,10 @@ pub(super) fn instances<'e>(
         .instances_of(&order.key)
         .filter(|(key, instance)| !instance.members.is_empty() && namespace.is_none_or(|name| *key.namespace == *name));
     let planned = in_scope.map(|(key, _)| {
-        let mut lineup = Lineup::of(cluster, order, key.clone(), &Evidence::Snapshot, Timestamp::now());
+        let mut view = InstanceView::of(cluster, order, key.clone(), &PeerReads::Cached, Timestamp::now());
         let plan = match earlier(key) {
-            Some(earlier) => lineup.plan(Some(earlier)),
-            None => lineup.plan(stored.status.instance(key)),
+            Some(earlier) => view.plan(Some(earlier)),
+            None => view.plan(stored.status.instance(key)),
         };
         (key.clone(), plan.status)
     });

@@ -50,12 +50,12 @@ pub(super) fn emit(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Resu
 }
 
 /// Reads a cluster a page at a time, and counts on standard error if that is a terminal.
-pub(super) struct Survey<'c> {
+pub(super) struct ClusterReader<'c> {
     client: &'c Client,
     progress: ProgressBar,
 }
 
-impl<'c> Survey<'c> {
+impl<'c> ClusterReader<'c> {
     pub fn new(client: &'c Client) -> Result<Self, Failure> {
         let style = ProgressStyle::with_template("{spinner} Reading {msg}; {human_pos} objects so far")?;
         let progress = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);

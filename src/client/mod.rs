@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::raw::Raw;
 pub(crate) use self::release::{Released, finish_release, force_release, request_release};
-use crate::snapshot::{Cluster, Record, Resource};
+use crate::snapshot::{Cluster, ObjectSummary, Resource};
 
 const FIELD_MANAGER: &str = "rollguard";
 
@@ -88,7 +88,7 @@ pub(crate) async fn get(
     resource: Resource,
     namespace: &str,
     name: &str,
-) -> Result<Option<Record>, Error> {
+) -> Result<Option<ObjectSummary>, Error> {
     objects(client, resource, Some(namespace)).get_opt(name).await?.map(|raw| raw.record(resource)).transpose()
 }
 

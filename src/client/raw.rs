@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::json::Json;
 use crate::kubernetes::meta::Meta;
-use crate::snapshot::{Record, Resource};
+use crate::snapshot::{ObjectSummary, Resource};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Raw {
@@ -23,8 +23,8 @@ impl Raw {
         self.json.get()
     }
 
-    pub fn record(&self, resource: Resource) -> Result<Record, kube::Error> {
-        Record::read(resource, self.json()).map_err(kube::Error::SerdeError)
+    pub fn record(&self, resource: Resource) -> Result<ObjectSummary, kube::Error> {
+        ObjectSummary::read(resource, self.json()).map_err(kube::Error::SerdeError)
     }
 
     pub fn metadata(&self) -> Meta<'_> {

@@ -17,7 +17,7 @@ const RENEW_SECONDS_EARLY: u64 = 5;
 const RETRY: Duration = Duration::from_secs(2);
 
 /// Keeps `leading` current. When `shutdown` completes, hands the Lease over and returns.
-pub(crate) async fn campaign(
+pub(crate) async fn run_election(
     client: Client,
     name: &str,
     leading: watch::Sender<bool>,

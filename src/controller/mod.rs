@@ -6,5 +6,5 @@ pub(crate) mod labels;
 mod orders;
 mod queue;
 
-pub(crate) use election::campaign;
+pub(crate) use election::run_election;
 pub(crate) use orders::Controller;

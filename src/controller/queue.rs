@@ -31,7 +31,7 @@ pub(super) enum Outcome {
 }
 
 #[derive(Default)]
-pub(super) struct Agenda {
+pub(super) struct WorkQueue {
     due: BTreeSet<Task>,
     /// Tasks that run or rest, and whether each was asked for again meanwhile.
     busy: HashMap<Task, bool>,
@@ -40,7 +40,7 @@ pub(super) struct Agenda {
     failures: HashMap<Task, u32>,
 }
 
-impl Agenda {
+impl WorkQueue {
     pub fn add(&mut self, task: Task) {
         match self.busy.get_mut(&task) {
             Some(again) => *again = true,
@@ -119,33 +119,33 @@ mod tests {
         Task::Status(OrderKey::new("zoo", "otter"))
     }
 
-    async fn due_after(agenda: &mut Agenda, milliseconds: u64) -> Option<Task> {
+    async fn due_after(queue: &mut WorkQueue, milliseconds: u64) -> Option<Task> {
         tokio::time::advance(Duration::from_millis(milliseconds)).await;
-        agenda.wake();
-        agenda.take()
+        queue.wake();
+        queue.take()
     }
 
     #[tokio::test(start_paused = true)]
     async fn a_task_asked_for_while_it_runs_rests_and_then_runs_once() {
-        let mut agenda = Agenda::default();
-        agenda.started(&status());
-        agenda.add(status());
-        agenda.add(status());
-        agenda.finished(status(), Outcome::Done(Duration::from_secs(1)));
-        assert_eq!(due_after(&mut agenda, 999).await, None);
-        assert_eq!(due_after(&mut agenda, 1).await, Some(status()));
-        assert_eq!(due_after(&mut agenda, 10_000).await, None);
+        let mut queue = WorkQueue::default();
+        queue.started(&status());
+        queue.add(status());
+        queue.add(status());
+        queue.finished(status(), Outcome::Done(Duration::from_secs(1)));
+        assert_eq!(due_after(&mut queue, 999).await, None);
+        assert_eq!(due_after(&mut queue, 1).await, Some(status()));
+        assert_eq!(due_after(&mut queue, 10_000).await, None);
     }
 
     #[tokio::test(start_paused = true)]
     async fn failures_back_off_however_busy_the_cluster_is() {
-        let mut agenda = Agenda::default();
+        let mut queue = WorkQueue::default();
         for delay in [100, 200, 400] {
-            agenda.started(&status());
-            agenda.finished(status(), Outcome::Failed);
-            agenda.add(status());
-            assert_eq!(due_after(&mut agenda, delay - 1).await, None);
-            assert_eq!(due_after(&mut agenda, 1).await, Some(status()));
+            queue.started(&status());
+            queue.finished(status(), Outcome::Failed);
+            queue.add(status());
+            assert_eq!(due_after(&mut queue, delay - 1).await, None);
+            assert_eq!(due_after(&mut queue, 1).await, Some(status()));
         }
     }
 }

@@ -108,7 +108,7 @@ impl Holder {
     pub(crate) fn of_config_map(metadata: &ObjectMeta) -> Option<Self> {
         #[derive(Deserialize)]
         #[serde(rename_all = "camelCase")]
-        struct Record {
+        struct ElectionRecord {
             holder_identity: String,
             lease_duration_seconds: Option<i32>,
             renew_time: Option<Timestamp>,
@@ -116,7 +116,7 @@ impl Holder {
 
         let annotations = metadata.annotations.as_ref();
         if let Some(record) = annotations.and_then(|all| all.get(RECORD_ANNOTATION)) {
-            let record: Record = serde_json::from_str(record).ok()?;
+            let record: ElectionRecord = serde_json::from_str(record).ok()?;
             let term = Term::new(record.renew_time, record.lease_duration_seconds);
             return Self::new(&record.holder_identity, term);
         }

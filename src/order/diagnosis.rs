@@ -1,9 +1,9 @@
 //! Why an instance is not moving, and whether it has left its order.
 
-use super::instance::Lineup;
+use super::instance::InstanceView;
 use super::member::Member;
 use super::path::illegal_move;
-use crate::api::order::Release;
+use crate::api::order::ImageVersion;
 use crate::api::status::Reason;
 use crate::kubernetes::kind::Kind;
 use crate::snapshot::{WorkloadKey, WorkloadSummary};
@@ -60,12 +60,12 @@ impl Member<'_> {
 
     /// A StatefulSet waits for a broken pod to become Ready, even once its template has moved on.
     fn abandoned_pod(&self) -> Option<String> {
-        let is_abandoned = |release: &Release| {
-            [Some(&self.target), self.completed].into_iter().flatten().all(|wanted| wanted.version != release.version)
+        let is_abandoned = |image: &ImageVersion| {
+            [Some(&self.target), self.completed].into_iter().flatten().all(|wanted| wanted.version != image.version)
         };
-        let (pod, release) = self.pods.iter().find(|(pod, release)| !pod.ready && is_abandoned(release))?;
+        let (pod, image) = self.pods.iter().find(|(pod, image)| !pod.ready && is_abandoned(image))?;
         (self.workload.key.kind == Kind::StatefulSet && self.completed.is_some())
-            .then(|| format!("; {} is still on {} and will not be replaced: delete it", pod.name, release.version))
+            .then(|| format!("; {} is still on {} and will not be replaced: delete it", pod.name, image.version))
     }
 
     /// At zero replicas Kubernetes takes the held template for the current one, and scales that up.
@@ -77,13 +77,13 @@ impl Member<'_> {
             None => held.is_above(started),
         };
         let is_new = is_new && self.is_held();
-        let escaped = self.pods.iter().filter(|(pod, release)| is_new && !pod.terminating && release.version == *held);
+        let escaped = self.pods.iter().filter(|(pod, image)| is_new && !pod.terminating && image.version == *held);
         let pods = listed(escaped.map(|(pod, _)| &pod.name));
         (!pods.is_empty()).then(|| format!("is held, but these pods started on {held}: {pods}"))
     }
 }
 
-impl Lineup<'_> {
+impl InstanceView<'_> {
     /// The members that run or have started a version that the order would have refused.
     /// One that is there by an override is not among them.
     pub fn out_of_order(&self) -> impl Iterator<Item = Diagnosis> {
@@ -107,9 +107,9 @@ impl Lineup<'_> {
         let job_below = || {
             self.stages.iter().enumerate().take(stage).find_map(|(index, earlier)| {
                 earlier.jobs.iter().find_map(|jobs| {
-                    let release = jobs.release().filter(|release| self.in_lockstep(release, &member.started))?;
+                    let image = jobs.image().filter(|image| self.in_lockstep(image, &member.started))?;
                     let name = WorkloadKey::new(Kind::Job, jobs.name());
-                    version.is_above(&release.version).then(|| (index, name, release.version.clone(), false))
+                    version.is_above(&image.version).then(|| (index, name, image.version.clone(), false))
                 })
             })
         };

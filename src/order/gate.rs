@@ -4,13 +4,13 @@ use std::cmp::Ordering;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::instance::{Lineup, StageMembers};
+use super::instance::{InstanceView, StageMembers};
 use super::jobs::Jobs;
 use super::member::Member;
 use crate::api::crd::{Coupling, Until};
-use crate::api::order::Release;
+use crate::api::order::ImageVersion;
 use crate::kubernetes::version::Version;
-use crate::snapshot::Memory;
+use crate::snapshot::LastCompleted;
 use crate::text::listed;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -20,7 +20,7 @@ pub(crate) enum Turn {
     Open,
     /// Open only because nothing else is seen to move, which is also how it looks when the rest of
     /// the release has yet to arrive.
-    OpenSoFar,
+    OpenAfterSettle,
     Wait(Blocker),
 }
 
@@ -43,23 +43,23 @@ enum Relation {
 }
 
 struct Move<'m, 'c> {
-    lineup: &'m Lineup<'c>,
+    view: &'m InstanceView<'c>,
     stage: usize,
-    target: &'m Release,
+    target: &'m ImageVersion,
     /// The target is a later release than one that runs, not only another build or hash.
     ascends: bool,
-    rests_on_absence: bool,
+    needs_settle: bool,
 }
 
-impl Lineup<'_> {
+impl InstanceView<'_> {
     /// `mover` is the member as it is now; `target` is what it asks to start.
-    pub fn turn(&self, stage: usize, mover: &Member<'_>, target: &Release) -> Turn {
+    pub fn turn(&self, stage: usize, mover: &Member<'_>, target: &ImageVersion) -> Turn {
         if target.version == mover.started.version {
             return Turn::Return;
         }
         let runs = mover.runs();
         let ascends = runs.iter().any(|run| target.version.is_above(run));
-        let mut step = Move { lineup: self, stage, target, ascends, rests_on_absence: false };
+        let mut step = Move { view: self, stage, target, ascends, needs_settle: false };
 
         let returns = runs.iter().all(|run| **run == target.version);
         // A template that never came up counts here, since it keeps the earlier stages from going down.
@@ -75,48 +75,44 @@ impl Lineup<'_> {
         match blocker {
             Some(blocker) => Turn::Wait(blocker),
             None if returns => Turn::Return,
-            None if self.unconfirmed && (descends || step.rests_on_absence) => Turn::Wait(Blocker {
+            None if self.unconfirmed && (descends || step.needs_settle) => Turn::Wait(Blocker {
                 situation: "the other stages could not be read from the API server".into(),
                 remedy: None,
                 ends_at: None,
             }),
-            None if step.rests_on_absence => Turn::OpenSoFar,
+            None if step.needs_settle => Turn::OpenAfterSettle,
             None => Turn::Open,
         }
     }
 
-    pub(super) fn in_lockstep(&self, a: &Release, b: &Release) -> bool {
+    pub(super) fn in_lockstep(&self, a: &ImageVersion, b: &ImageVersion) -> bool {
         self.order.coupling == Coupling::Lockstep && !a.foreign && !b.foreign
     }
 
     /// The first member before `stage` that still has a version below `release`, and that version.
-    pub(super) fn member_below(&self, stage: usize, release: &Release) -> Option<(usize, &Member<'_>, &Version)> {
+    pub(super) fn member_below(&self, stage: usize, image: &ImageVersion) -> Option<(usize, &Member<'_>, &Version)> {
         self.members().take_while(|(index, _)| *index < stage).find_map(|(index, member)| {
             let counted = match self.stages[index].spec.until {
                 Until::Ready => member.present(),
                 Until::Started => vec![&member.started.version],
             };
-            let below = counted.into_iter().find(|version| release.version.is_above(version))?;
-            self.in_lockstep(&member.started, release).then_some((index, member, below))
+            let below = counted.into_iter().find(|version| image.version.is_above(version))?;
+            self.in_lockstep(&member.started, image).then_some((index, member, below))
         })
     }
 
-    fn lower_stage(&self, stage: usize, target: &Release) -> Option<Blocker> {
+    fn lower_stage(&self, stage: usize, target: &ImageVersion) -> Option<Blocker> {
         let (index, member, _) = self.member_below(stage, target)?;
         let remedy = target.version.is_above(&member.target.version).then(|| upgrade_first(member, target));
         Some(blocked_by(index, member, remedy))
     }
 
     /// Nothing says when pods with no owner end, so they count for as long as a stall takes.
-    fn orphan_blocker(&self, stage: usize, orphan: &Memory) -> Option<Blocker> {
+    fn orphan_blocker(&self, stage: usize, orphan: &LastCompleted) -> Option<Blocker> {
         let ends_at = orphan.time.checked_add(self.order.stall_after).ok().filter(|end| *end > self.now)?;
-        let Memory { workload, release, .. } = orphan;
+        let LastCompleted { workload, image, .. } = orphan;
         Some(Blocker {
-            situation: format!(
-                "{workload} (stage {}) was deleted with its pods left on {}",
-                stage + 1,
-                release.version
-            ),
+            situation: format!("{workload} (stage {}) was deleted with its pods left on {}", stage + 1, image.version),
             remedy: Some(format!("create {workload} again")),
             ends_at: Some(ends_at),
         })
@@ -125,7 +121,7 @@ impl Lineup<'_> {
 
 impl Move<'_, '_> {
     fn earlier_blocker(&mut self) -> Option<Blocker> {
-        let earlier = self.lineup.stages.iter().enumerate().take(self.stage);
+        let earlier = self.view.stages.iter().enumerate().take(self.stage);
         earlier.into_iter().find_map(|(index, stage)| {
             if stage.is_empty() && stage.spec.required {
                 let components = listed(&stage.spec.components);
@@ -138,9 +134,9 @@ impl Move<'_, '_> {
             (stage.jobs.iter().find_map(|jobs| self.job_blocker(index, stage, jobs)))
                 .or_else(|| stage.members.iter().find_map(|member| self.member_blocker(index, stage, member)))
                 .or_else(|| {
-                    let lineup = self.lineup;
-                    let mut behind = stage.orphans.iter().filter(|orphan| self.lacks(&orphan.release));
-                    behind.find_map(|orphan| lineup.orphan_blocker(index, orphan))
+                    let view = self.view;
+                    let mut behind = stage.orphans.iter().filter(|orphan| self.lacks(&orphan.image));
+                    behind.find_map(|orphan| view.orphan_blocker(index, orphan))
                 })
         })
     }
@@ -160,7 +156,7 @@ impl Move<'_, '_> {
         if !self.ascends && jobs.came_from(&self.target.version) {
             return None;
         }
-        let lacks = self.lacks(jobs.release()?);
+        let lacks = self.lacks(jobs.image()?);
         let failed = jobs.unfinished().is_some_and(|(job, _)| job.failure.is_some());
         let running = jobs.unfinished().is_some() && stage.spec.until == Until::Ready;
         if lacks || failed || running {
@@ -184,14 +180,14 @@ impl Move<'_, '_> {
         name: &dyn std::fmt::Display,
         since: Option<Timestamp>,
     ) -> Option<Blocker> {
-        let ends_at = stage.soak_ends(since, self.lineup.now)?;
+        let ends_at = stage.soak_ends(since, self.view.now)?;
         let situation = format!("{name} (stage {}) soaks for {:#}, until {ends_at:.0}", index + 1, stage.spec.soak);
         Some(Blocker { situation, remedy: None, ends_at: Some(ends_at) })
     }
 
-    fn lacks(&mut self, earlier: &Release) -> bool {
+    fn lacks(&mut self, earlier: &ImageVersion) -> bool {
         let relation = match earlier.version.precedence(&self.target.version) {
-            _ if !self.lineup.in_lockstep(earlier, self.target) => Relation::Unrelated,
+            _ if !self.view.in_lockstep(earlier, self.target) => Relation::Unrelated,
             Some(Ordering::Less) if self.ascends => Relation::Lacks,
             Some(_) if self.ascends => Relation::Covers,
             _ if !earlier.shares_repository(self.target) => Relation::Unrelated,
@@ -199,27 +195,27 @@ impl Move<'_, '_> {
             _ if earlier.version == self.target.version => Relation::Covers,
             _ => Relation::Lacks,
         };
-        self.rests_on_absence |= matches!(relation, Relation::Unrelated);
+        self.needs_settle |= matches!(relation, Relation::Unrelated);
         matches!(relation, Relation::Lacks)
     }
 
     /// A downgrade is often the cure for an unhealthy stage, so it asks nothing of anyone's health.
     fn later_blocker(&mut self) -> Option<Blocker> {
-        let (lineup, target) = (self.lineup, self.target);
-        let later = lineup.stages.iter().enumerate().skip(self.stage + 1).rev();
+        let (view, target) = (self.view, self.target);
+        let later = view.stages.iter().enumerate().skip(self.stage + 1).rev();
         later.into_iter().find_map(|(index, stage)| {
             let is_above =
-                |release: &Release| lineup.in_lockstep(release, target) && release.version.is_above(&target.version);
-            let mut ahead = stage.orphans.iter().filter(|orphan| is_above(&orphan.release));
+                |image: &ImageVersion| view.in_lockstep(image, target) && image.version.is_above(&target.version);
+            let mut ahead = stage.orphans.iter().filter(|orphan| is_above(&orphan.image));
             (stage.members.iter().find_map(|member| self.later_member_blocker(index, member)))
-                .or_else(|| ahead.find_map(|orphan| lineup.orphan_blocker(index, orphan)))
+                .or_else(|| ahead.find_map(|orphan| view.orphan_blocker(index, orphan)))
         })
     }
 
     fn later_member_blocker(&mut self, index: usize, member: &Member<'_>) -> Option<Blocker> {
         let target = &self.target.version;
-        if !self.lineup.in_lockstep(&member.started, self.target) || !member.started.version.is_ordered() {
-            self.rests_on_absence = true;
+        if !self.view.in_lockstep(&member.started, self.target) || !member.started.version.is_ordered() {
+            self.needs_settle = true;
             return member.is_going_down().then(|| blocked_by(index, member, None));
         }
         member.present().iter().any(|version| version.is_above(target)).then(|| {
@@ -236,7 +232,7 @@ impl StageMembers<'_> {
     }
 }
 
-fn upgrade_first(member: &Member<'_>, target: &Release) -> String {
+fn upgrade_first(member: &Member<'_>, target: &ImageVersion) -> String {
     format!("upgrade {} to {} first", member.workload.key, target.version)
 }
 

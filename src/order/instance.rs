@@ -8,21 +8,21 @@ use super::jobs::Jobs;
 use super::member::Member;
 use crate::api::order::{Order, Stage};
 use crate::kubernetes::kind::Kind;
-use crate::snapshot::{Cluster, Instance, InstanceKey, Memory, Namespace, WorkloadKey, WorkloadSummary};
+use crate::snapshot::{Cluster, Instance, InstanceKey, LastCompleted, Namespace, WorkloadKey, WorkloadSummary};
 
 /// How far the snapshot's workloads can be trusted.
 #[derive(Clone, Debug, Default)]
-pub(crate) enum Evidence {
+pub(crate) enum PeerReads {
     /// The snapshot is all there is.
     #[default]
-    Snapshot,
+    Cached,
     /// These were read just now and replace the snapshot's. `None` is one that is gone.
     Live(HashMap<WorkloadKey, Option<WorkloadSummary>>),
     /// A live read failed, so nothing may rest on what the snapshot does not show.
     Unconfirmed,
 }
 
-pub(crate) struct Lineup<'c> {
+pub(crate) struct InstanceView<'c> {
     pub order: &'c Order,
     pub key: InstanceKey,
     pub stages: Vec<StageMembers<'c>>,
@@ -38,7 +38,7 @@ pub(crate) struct StageMembers<'c> {
     pub members: Vec<Member<'c>>,
     pub jobs: Vec<Jobs<'c>>,
     /// Members that were deleted with their pods left running, and have yet to be created again.
-    pub orphans: Vec<&'c Memory>,
+    pub orphans: Vec<&'c LastCompleted>,
 }
 
 impl StageMembers<'_> {
@@ -47,40 +47,43 @@ impl StageMembers<'_> {
     }
 }
 
-impl<'c> Lineup<'c> {
+impl<'c> InstanceView<'c> {
     pub fn of(
         cluster: &'c Cluster,
         order: &'c Order,
         key: InstanceKey,
-        evidence: &'c Evidence,
+        peer_reads: &'c PeerReads,
         now: Timestamp,
     ) -> Self {
         let (namespace, instance) = (cluster.namespace(&key.namespace), cluster.instance(&key));
         let empty = |spec| StageMembers { spec, members: Vec::new(), jobs: Vec::new(), orphans: Vec::new() };
         let stages = order.stages.iter().map(empty).collect();
-        let unconfirmed = matches!(evidence, Evidence::Unconfirmed);
-        let mut lineup = Self { order, key, stages, now, unconfirmed, cluster, namespace, instance };
+        let unconfirmed = matches!(peer_reads, PeerReads::Unconfirmed);
+        let mut view = Self { order, key, stages, now, unconfirmed, cluster, namespace, instance };
 
-        let memories = instance.iter().flat_map(|instance| &instance.memories);
-        let memories = memories.filter_map(|memory| Some((order.stage_of(&memory.component)?, memory)));
-        for (stage, memory) in memories.clone().filter(|(_, memory)| memory.workload.kind == Kind::Job) {
-            lineup.jobs(stage, &memory.component).recall(memory);
+        let completions = instance.iter().flat_map(|instance| &instance.completions);
+        let completions =
+            completions.filter_map(|last_completed| Some((order.stage_of(&last_completed.component)?, last_completed)));
+        for (stage, last_completed) in
+            completions.clone().filter(|(_, last_completed)| last_completed.workload.kind == Kind::Job)
+        {
+            view.jobs(stage, &last_completed.component).recall(last_completed);
         }
         for key in instance.iter().flat_map(|instance| &instance.members) {
-            let workload = match evidence {
-                Evidence::Live(read) if read.contains_key(key) => read[key].as_ref(),
+            let workload = match peer_reads {
+                PeerReads::Live(read) if read.contains_key(key) => read[key].as_ref(),
                 _ => namespace.and_then(|namespace| namespace.workload(key)).map(|tracked| &*tracked.summary),
             };
             if let Some(workload) = workload {
-                lineup.add(workload);
+                view.add(workload);
             }
         }
-        for (stage, memory) in memories.filter(|(_, memory)| memory.orphaned) {
-            if lineup.members().all(|(_, member)| member.workload.key != memory.workload) {
-                lineup.stages[stage].orphans.push(memory);
+        for (stage, last_completed) in completions.filter(|(_, last_completed)| last_completed.orphaned) {
+            if view.members().all(|(_, member)| member.workload.key != last_completed.workload) {
+                view.stages[stage].orphans.push(last_completed);
             }
         }
-        lineup
+        view
     }
 
     /// `workload` with the pods and the history that the snapshot has for it.
@@ -90,8 +93,8 @@ impl<'c> Lineup<'c> {
     {
         let tracked = self.namespace.and_then(|namespace| namespace.workload(&workload.key));
         let pods = self.namespace.map_or(&[][..], |namespace| namespace.pods_of(&workload.key));
-        let memory = self.instance.and_then(|instance| instance.memory(&workload.key, ""));
-        Member::new(self.order, workload, tracked, pods, memory, self.now)
+        let last_completed = self.instance.and_then(|instance| instance.last_completed(&workload.key, ""));
+        Member::new(self.order, workload, tracked, pods, last_completed, self.now)
     }
 
     /// The lineups of the other orders that cover `workload`, with its stage in each.
@@ -100,7 +103,7 @@ impl<'c> Lineup<'c> {
         others.filter_map(|order| {
             let place = order.place(|label| workload.labels.get(label))?;
             let key = InstanceKey::new(&order.key, &self.key.namespace, place.instance);
-            Some((place.stage, Self::of(self.cluster, order, key, &Evidence::Snapshot, self.now)))
+            Some((place.stage, Self::of(self.cluster, order, key, &PeerReads::Cached, self.now)))
         })
     }
 
@@ -116,8 +119,8 @@ impl<'c> Lineup<'c> {
         let place = self.order.place(|label| workload.labels.get(label));
         let Some(place) = place.filter(|place| *place.instance == *self.key.name) else { return };
         if workload.key.kind == Kind::Job {
-            let release = self.order.release(&workload.images);
-            self.jobs(place.stage, place.component).add(workload, release);
+            let image = self.order.template_version(&workload.images);
+            self.jobs(place.stage, place.component).add(workload, image);
         } else {
             let member = self.member(workload);
             self.stages[place.stage].members.push(member);

@@ -2,18 +2,18 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::order::Release;
+use crate::api::order::ImageVersion;
 use crate::kubernetes::version::Version;
-use crate::snapshot::{Memory, WorkloadSummary};
+use crate::snapshot::{LastCompleted, WorkloadSummary};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Jobs<'c> {
     pub component: &'c str,
     /// The last success, and when it was.
-    pub succeeded: Option<(Release, Timestamp)>,
-    remembered: Option<&'c Memory>,
+    pub succeeded: Option<(ImageVersion, Timestamp)>,
+    remembered: Option<&'c LastCompleted>,
     /// Those that still exist, oldest first.
-    present: Vec<(&'c WorkloadSummary, Release)>,
+    present: Vec<(&'c WorkloadSummary, ImageVersion)>,
 }
 
 impl<'c> Jobs<'c> {
@@ -21,50 +21,51 @@ impl<'c> Jobs<'c> {
         Self { component, succeeded: None, remembered: None, present: Vec::new() }
     }
 
-    pub(super) fn recall(&mut self, memory: &'c Memory) {
-        (self.succeeded, self.remembered) = (Some((memory.release.clone(), memory.time)), Some(memory));
+    pub(super) fn recall(&mut self, last_completed: &'c LastCompleted) {
+        (self.succeeded, self.remembered) =
+            (Some((last_completed.image.clone(), last_completed.time)), Some(last_completed));
     }
 
-    pub(super) fn add(&mut self, job: &'c WorkloadSummary, release: Release) {
+    pub(super) fn add(&mut self, job: &'c WorkloadSummary, image: ImageVersion) {
         if let Some(time) = job.succeeded
             && self.succeeded.as_ref().is_none_or(|(_, known)| *known < time)
         {
-            self.succeeded = Some((release.clone(), time));
+            self.succeeded = Some((image.clone(), time));
         }
-        self.present.insert(self.present.partition_point(|(other, _)| other.created <= job.created), (job, release));
+        self.present.insert(self.present.partition_point(|(other, _)| other.created <= job.created), (job, image));
     }
 
     /// The newest Job that runs or, failing that, has failed, unless a success has replaced it.
-    pub fn unfinished(&self) -> Option<&(&'c WorkloadSummary, Release)> {
-        let open = self.present.iter().filter(|(job, release)| job.succeeded.is_none() && !self.replaces(job, release));
+    pub fn unfinished(&self) -> Option<&(&'c WorkloadSummary, ImageVersion)> {
+        let open = self.present.iter().filter(|(job, image)| job.succeeded.is_none() && !self.replaces(job, image));
         open.max_by_key(|(job, _)| job.failed.is_none())
     }
 
     /// A success of another version replaces the Jobs before it. One of the same version must have
     /// begun after the failure, or it is a sibling with other work to do.
-    fn replaces(&self, job: &WorkloadSummary, release: &Release) -> bool {
-        self.successes().any(|(success, began)| match success.version == release.version {
+    fn replaces(&self, job: &WorkloadSummary, image: &ImageVersion) -> bool {
+        self.successes().any(|(success, began)| match success.version == image.version {
             true => job.failed.is_some() && began >= job.failed,
-            false => (began, success.version.is_above(&release.version)) > (job.created, false),
+            false => (began, success.version.is_above(&image.version)) > (job.created, false),
         })
     }
 
     /// Each success, and when its Job was created.
-    fn successes(&self) -> impl Iterator<Item = (&Release, Option<Timestamp>)> {
+    fn successes(&self) -> impl Iterator<Item = (&ImageVersion, Option<Timestamp>)> {
         let present = self.present.iter().filter(|(job, _)| job.succeeded.is_some());
-        let remembered = self.remembered.map(|memory| (&memory.release, memory.began));
-        present.map(|(job, release)| (release, job.created)).chain(remembered)
+        let remembered = self.remembered.map(|last_completed| (&last_completed.image, last_completed.began));
+        present.map(|(job, image)| (image, job.created)).chain(remembered)
     }
 
     /// The release of the Job that counts: an unfinished one, else the last success.
-    pub fn release(&self) -> Option<&Release> {
-        self.unfinished().map(|(_, release)| release).or(self.succeeded.as_ref().map(|(release, _)| release))
+    pub fn image(&self) -> Option<&ImageVersion> {
+        self.unfinished().map(|(_, image)| image).or(self.succeeded.as_ref().map(|(image, _)| image))
     }
 
     /// Whether `version` ran before their last success. Where tags have no order, nothing else tells a rollback.
     pub fn came_from(&self, version: &Version) -> bool {
-        self.remembered.is_some_and(|memory| memory.previous.contains(version))
-            && self.unfinished().is_none_or(|(_, release)| release.version != *version)
+        self.remembered.is_some_and(|last_completed| last_completed.previous.contains(version))
+            && self.unfinished().is_none_or(|(_, image)| image.version != *version)
     }
 
     pub fn name(&self) -> &str {
@@ -73,11 +74,11 @@ impl<'c> Jobs<'c> {
 
     pub fn progress(&self) -> String {
         match (self.unfinished(), &self.succeeded) {
-            (Some((job, release)), _) => match &job.failure {
-                Some(failure) => format!("failed at {} ({failure})", release.version),
-                None => format!("is still running at {}", release.version),
+            (Some((job, image)), _) => match &job.failure {
+                Some(failure) => format!("failed at {} ({failure})", image.version),
+                None => format!("is still running at {}", image.version),
             },
-            (None, Some((release, _))) => format!("last succeeded at {}", release.version),
+            (None, Some((image, _))) => format!("last succeeded at {}", image.version),
             (None, None) => "has not run".into(),
         }
     }

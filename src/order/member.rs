@@ -3,24 +3,24 @@
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::api::crd::Until;
-use crate::api::order::{Order, Release};
+use crate::api::order::{ImageVersion, Order};
 use crate::api::status::{MemberStatus, State};
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::version::Version;
-use crate::snapshot::{Memory, PodSummary, Tracked, WorkloadSummary, old_pods};
+use crate::snapshot::{LastCompleted, PodSummary, Tracked, WorkloadSummary, old_pods};
 use crate::text::listed;
 
 /// A Deployment or a StatefulSet.
 #[derive(Clone, Debug)]
 pub(crate) struct Member<'c> {
     pub workload: &'c WorkloadSummary,
-    pub pods: Vec<(&'c PodSummary, Release)>,
+    pub pods: Vec<(&'c PodSummary, ImageVersion)>,
     /// What its template asks for.
-    pub target: Release,
+    pub target: ImageVersion,
     /// The same, or under a hold what the template was before.
-    pub started: Release,
+    pub started: ImageVersion,
     /// The last version that it completed.
-    pub completed: Option<&'c Release>,
+    pub completed: Option<&'c ImageVersion>,
     pub old_pods: Vec<&'c str>,
     completed_at: Option<Timestamp>,
 }
@@ -32,16 +32,16 @@ impl<'c> Member<'c> {
         workload: &'c WorkloadSummary,
         tracked: Option<&Tracked>,
         pods: &'c [PodSummary],
-        memory: Option<&'c Memory>,
+        last_completed: Option<&'c LastCompleted>,
         now: Timestamp,
     ) -> Self {
         let known = tracked.filter(|tracked| tracked.complete && tracked.summary.images == workload.images);
         Self {
             workload,
-            pods: pods.iter().map(|pod| (pod, order.pod_release(&pod.images, &workload.images))).collect(),
-            target: order.release(&workload.images),
-            started: order.release(workload.started_images()),
-            completed: memory.map(|memory| &memory.release),
+            pods: pods.iter().map(|pod| (pod, order.pod_version(&pod.images, &workload.images))).collect(),
+            target: order.template_version(&workload.images),
+            started: order.template_version(workload.started_images()),
+            completed: last_completed.map(|last_completed| &last_completed.image),
             old_pods: old_pods(workload, pods).map(|pod| &*pod.name).collect(),
             completed_at: known.map_or(Some(now), |tracked| tracked.completed_at),
         }
@@ -65,8 +65,7 @@ impl<'c> Member<'c> {
 
     /// When it reached `until`, as closely as can be told.
     pub fn reached_at(&self, until: Until) -> Option<Timestamp> {
-        let current =
-            self.pods.iter().filter(|(_, release)| release.version == self.target.version).map(|(pod, _)| pod);
+        let current = self.pods.iter().filter(|(_, image)| image.version == self.target.version).map(|(pod, _)| pod);
         // The API's times are cut to the second.
         let rounded_up = |time: Timestamp| time.checked_add(SignedDuration::from_secs(1)).ok();
         match until {
@@ -95,12 +94,12 @@ impl<'c> Member<'c> {
         if self.workload.has_run_its_template() {
             return vec![&self.target.version];
         }
-        let ready_pods = self.pods.iter().filter(|(pod, _)| pod.ready).map(|(_, release)| release);
+        let ready_pods = self.pods.iter().filter(|(pod, _)| pod.ready).map(|(_, image)| image);
         // The pods' cache may lag behind the counts.
         let counted =
             (observed && !self.is_held() && ready > 0 && ready > total.saturating_sub(updated)).then_some(&self.target);
         let working = distinct(ready_pods.chain(self.completed).chain(counted));
-        let any_pod = || distinct(self.pods.iter().map(|(_, release)| release));
+        let any_pod = || distinct(self.pods.iter().map(|(_, image)| image));
         [working, any_pod()]
             .into_iter()
             .find(|versions| !versions.is_empty())
@@ -117,7 +116,7 @@ impl<'c> Member<'c> {
 
     /// Every version that has a pod or is free to get one.
     pub fn present(&self) -> Vec<&Version> {
-        distinct(std::iter::once(&self.started).chain(self.pods.iter().map(|(_, release)| release)))
+        distinct(std::iter::once(&self.started).chain(self.pods.iter().map(|(_, image)| image)))
     }
 
     /// Whether a newer version than its target has a pod, or may have one that the pods' cache does not show.
@@ -167,11 +166,11 @@ impl<'c> Member<'c> {
     }
 }
 
-fn distinct<'r>(releases: impl Iterator<Item = &'r Release>) -> Vec<&'r Version> {
+fn distinct<'r>(images: impl Iterator<Item = &'r ImageVersion>) -> Vec<&'r Version> {
     let mut versions = Vec::new();
-    for release in releases {
-        if !versions.contains(&&release.version) {
-            versions.push(&release.version);
+    for image in images {
+        if !versions.contains(&&image.version) {
+            versions.push(&image.version);
         }
     }
     versions

@@ -12,7 +12,7 @@ mod status;
 
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gate::{Blocker, Turn};
-pub(crate) use instance::{Evidence, Lineup};
+pub(crate) use instance::{InstanceView, PeerReads};
 pub(crate) use member::Member;
 pub(crate) use path::{IllegalMove, illegal_move};
 pub(crate) use plan::Plan;

@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::api::crd::{Downgrade, Step};
-use crate::api::order::{Order, Release};
+use crate::api::order::{ImageVersion, Order};
 use crate::kubernetes::version::Version;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -14,7 +14,7 @@ pub(crate) struct IllegalMove {
 }
 
 /// Why `target` may not follow one of the versions that run, if it may not.
-pub(crate) fn illegal_move(order: &Order, runs: &[&Version], target: &Release) -> Option<IllegalMove> {
+pub(crate) fn illegal_move(order: &Order, runs: &[&Version], target: &ImageVersion) -> Option<IllegalMove> {
     let to = &target.version;
     let mut origins: Vec<_> = runs.iter().copied().filter(|from| *from != to && !target.foreign).collect();
     origins.sort_by_key(|from| [0, 1, 2].map(|index| from.part(index)));

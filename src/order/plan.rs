@@ -5,7 +5,7 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::diagnosis::Diagnosis;
 use super::gate::Turn;
-use super::instance::{Lineup, StageMembers};
+use super::instance::{InstanceView, StageMembers};
 use super::jobs::Jobs;
 use super::member::Member;
 use super::stages::Stages;
@@ -28,11 +28,11 @@ pub(crate) struct Plan {
     pub look_again_at: Option<Timestamp>,
 }
 
-impl Lineup<'_> {
+impl InstanceView<'_> {
     /// `previous` supplies the clocks; everything else comes from the snapshot.
     pub fn plan(&mut self, previous: Option<&InstanceStatus>) -> Plan {
         let stages = self.stages_since(previous);
-        let mut planner = Planner { lineup: self, stages: &stages, look_again_at: None };
+        let mut planner = Planner { view: self, stages: &stages, look_again_at: None };
         let release = planner.releases();
         let (phase, reason, message, trouble) = planner.summarise();
         let look_again_at = planner.look_again_at;
@@ -52,7 +52,7 @@ impl Lineup<'_> {
 }
 
 struct Planner<'p, 'c> {
-    lineup: &'p Lineup<'c>,
+    view: &'p InstanceView<'c>,
     stages: &'p Stages,
     look_again_at: Option<Timestamp>,
 }
@@ -61,19 +61,18 @@ impl Planner<'_, '_> {
     /// Whether `wait` has passed since `since`. If not, the plan is due again when it has.
     fn has_passed(&mut self, since: Timestamp, wait: SignedDuration) -> bool {
         let due = since.checked_add(wait).unwrap_or(Timestamp::MAX);
-        if due > self.lineup.now {
+        if due > self.view.now {
             self.look_again_at = Some(self.look_again_at.map_or(due, |earlier| earlier.min(due)));
         }
-        due <= self.lineup.now
+        due <= self.view.now
     }
 
     fn releases(&mut self) -> Vec<WorkloadKey> {
-        let lineup = self.lineup;
-        let held =
-            lineup.members().filter(|(_, member)| member.is_held() && lineup.order.when_early == WhenEarly::Hold);
-        let due = held.filter(|(stage, member)| match lineup.turn(*stage, member, &member.target) {
+        let view = self.view;
+        let held = view.members().filter(|(_, member)| member.is_held() && view.order.when_early == WhenEarly::Hold);
+        let due = held.filter(|(stage, member)| match view.turn(*stage, member, &member.target) {
             Turn::Open | Turn::Return => true,
-            Turn::OpenSoFar => self.has_passed(self.stages.last_change, lineup.order.settle),
+            Turn::OpenAfterSettle => self.has_passed(self.stages.last_change, view.order.settle),
             Turn::Wait(blocker) => blocker.ends_at.is_some_and(|end| self.has_passed(end, SignedDuration::ZERO)),
         });
         due.map(|(_, member)| member.workload.key.clone()).collect()
@@ -87,7 +86,7 @@ impl Planner<'_, '_> {
         if let Some(stall) = self.stuck_member().or_else(|| is_only_holding.then(|| self.blocked_hold())?) {
             return troubled(Phase::Stalled, stall);
         }
-        match (self.lineup.out_of_order().next(), activity) {
+        match (self.view.out_of_order().next(), activity) {
             (Some(broken), activity) if self.has_passed(self.stages.last_change, WATCH_SKEW) => {
                 troubled(if activity.is_some() { Phase::Progressing } else { Phase::Stalled }, broken)
             }
@@ -101,7 +100,7 @@ impl Planner<'_, '_> {
     }
 
     fn rolling(&self) -> Option<(Reason, String)> {
-        let message = self.lineup.stages.iter().find_map(|stage| {
+        let message = self.view.stages.iter().find_map(|stage| {
             let job = stage.jobs.iter().find(|jobs| jobs.unfinished().is_some() && !self.is_left_over(jobs));
             let member = stage.members.iter().find(|member| !member.is_held() && !member.is_complete());
             (job.map(|jobs| format!("Job/{} {}", jobs.name(), jobs.progress())))
@@ -112,26 +111,26 @@ impl Planner<'_, '_> {
 
     /// Helm keeps the hook that failed an upgrade. As a stall it would fail the rollback too.
     fn is_left_over(&self, jobs: &Jobs<'_>) -> bool {
-        let Some((job, release)) = jobs.unfinished().filter(|(job, _)| job.failed.is_some()) else { return false };
+        let Some((job, image)) = jobs.unfinished().filter(|(job, _)| job.failed.is_some()) else { return false };
         let Some(hook) = &job.helm_hook else { return false };
-        let members = || self.lineup.members().map(|(_, member)| member);
+        let members = || self.view.members().map(|(_, member)| member);
         let waits = |member: &Member<'_>| {
             let Member { target, started, .. } = member;
-            target.version == release.version || (member.is_held() && !started.version.is_above(&target.version))
+            target.version == image.version || (member.is_held() && !started.version.is_above(&target.version))
         };
         // Nothing tells which upgrade a later hook with an image of its own belongs to.
-        let is_known = hook.contains("pre-") || members().any(|member| member.target.shares_repository(release));
+        let is_known = hook.contains("pre-") || members().any(|member| member.target.shares_repository(image));
         is_known && !members().any(waits)
     }
 
     fn soak(&mut self) -> Option<(Reason, String)> {
-        let lineup = self.lineup;
+        let view = self.view;
         let mut first = None;
-        for (number, stage) in (1..).zip(&lineup.stages) {
+        for (number, stage) in (1..).zip(&view.stages) {
             let complete = stage.members.iter().filter(|member| member.is_complete());
             let jobs = stage.jobs.iter().map(|jobs| jobs.succeeded.as_ref().map(|(_, time)| *time));
             let starts = complete.map(|member| member.reached_at(stage.spec.until)).chain(jobs);
-            for end in starts.filter_map(|since| stage.soak_ends(since, lineup.now)) {
+            for end in starts.filter_map(|since| stage.soak_ends(since, view.now)) {
                 self.has_passed(end, SignedDuration::ZERO);
                 first.get_or_insert((Reason::Soaking, format!("stage {number} soaks until {end:.0}")));
             }
@@ -140,7 +139,7 @@ impl Planner<'_, '_> {
     }
 
     fn holding(&self) -> Option<(Reason, String)> {
-        let (index, member) = self.lineup.members().find(|(_, member)| member.is_held())?;
+        let (index, member) = self.view.members().find(|(_, member)| member.is_held())?;
         let cause = self.stages.list[index].waiting_for.as_deref().unwrap_or_default();
         Some((Reason::Holding, format!("{} {}; waiting for: {cause}", member.workload.key, member.progress())))
     }
@@ -165,11 +164,11 @@ impl Planner<'_, '_> {
 
     /// The first member that has failed, or has rolled without progress for `stallAfter`.
     fn stuck_member(&mut self) -> Option<Diagnosis> {
-        let lineup = self.lineup;
-        lineup.stages.iter().zip(&self.stages.list).find_map(|(stage, status)| {
+        let view = self.view;
+        view.stages.iter().zip(&self.stages.list).find_map(|(stage, status)| {
             status.members.iter().find_map(|member| {
                 let since = member.last_progress_time.as_ref();
-                let is_overdue = since.is_some_and(|time| self.has_passed(time.0, lineup.order.stall_after));
+                let is_overdue = since.is_some_and(|time| self.has_passed(time.0, view.order.stall_after));
                 (is_overdue || member.state == State::Failed).then(|| self.diagnose(stage, member))?
             })
         })
@@ -188,9 +187,9 @@ impl Planner<'_, '_> {
     /// A hold that has waited for `stallAfter` while nothing moved.
     fn blocked_hold(&mut self) -> Option<Diagnosis> {
         let ((_, message), (_, member)) =
-            self.holding().zip(self.lineup.members().find(|(_, member)| member.is_held()))?;
+            self.holding().zip(self.view.members().find(|(_, member)| member.is_held()))?;
         let message = format!("{message}; `rollguard release` ends a hold");
-        self.has_passed(self.stages.last_progress, self.lineup.order.stall_after).then(|| Diagnosis {
+        self.has_passed(self.stages.last_progress, self.view.order.stall_after).then(|| Diagnosis {
             reason: Reason::Blocked,
             workload: member.workload.key.clone(),
             partition: None,

@@ -6,10 +6,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use super::gate::Turn;
-use super::instance::Lineup;
+use super::instance::InstanceView;
 use super::jobs::Jobs;
 use super::member::Member;
-use crate::api::order::Release;
+use crate::api::order::ImageVersion;
 use crate::api::status::{InstanceStatus, MemberStatus, StageStatus, State};
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::version::Version;
@@ -22,7 +22,7 @@ pub(super) struct Stages {
     pub last_progress: Timestamp,
 }
 
-impl Lineup<'_> {
+impl InstanceView<'_> {
     /// `previous` supplies the clocks; everything else comes from the snapshot.
     pub(super) fn stages_since(&mut self, previous: Option<&InstanceStatus>) -> Stages {
         let before = previous.into_iter().flat_map(InstanceStatus::members);
@@ -61,7 +61,7 @@ impl Lineup<'_> {
         let empty = if stage.spec.required { State::Missing } else { State::Skipped };
         let hold = stage.members.iter().find(|member| member.is_held()).map(|member| self.hold_cause(index, member));
         let mut targets =
-            (stage.members.iter().map(|member| &member.target)).chain(stage.jobs.iter().filter_map(Jobs::release));
+            (stage.members.iter().map(|member| &member.target)).chain(stage.jobs.iter().filter_map(Jobs::image));
         let lead = targets.find_map(|target| self.lead_over(index, target));
         let waiting_for = hold.or(lead.map(|version| format!("an update to {version}")));
         let state = members.iter().map(|member| member.state).min().unwrap_or(empty);
@@ -71,7 +71,7 @@ impl Lineup<'_> {
     fn hold_cause(&self, stage: usize, member: &Member<'_>) -> String {
         match self.turn(stage, member, &member.target) {
             Turn::Wait(blocker) => blocker.situation,
-            Turn::OpenSoFar => "the rest of the release to arrive".into(),
+            Turn::OpenAfterSettle => "the rest of the release to arrive".into(),
             Turn::Open | Turn::Return => self.other_order_blocker(member).unwrap_or_else(|| "its release".into()),
         }
     }
@@ -85,9 +85,9 @@ impl Lineup<'_> {
     }
 
     /// The version of the nearest earlier member, if a member with this `target` has yet to be sent it.
-    fn lead_over(&self, stage: usize, target: &Release) -> Option<&Version> {
+    fn lead_over(&self, stage: usize, target: &ImageVersion) -> Option<&Version> {
         let earlier = self.stages[..stage].iter().rev().flat_map(|stage| &stage.members).map(|earlier| &earlier.target);
-        let leads = |lead: &&Release| {
+        let leads = |lead: &&ImageVersion| {
             lead.version.is_above(&target.version)
                 || (lead.shares_repository(target) && lead.version.is_other_build_than(&target.version))
         };
@@ -128,21 +128,21 @@ impl Lineup<'_> {
     }
 
     fn job_status(&self, index: usize, jobs: &Jobs<'_>) -> Option<MemberStatus> {
-        let (stage, release) = (&self.stages[index], jobs.release()?);
+        let (stage, image) = (&self.stages[index], jobs.image()?);
         let state = match jobs.unfinished() {
             Some((job, _)) if job.failure.is_some() => State::Failed,
             Some(_) => State::Rolling,
             None if stage.soak_ends(jobs.succeeded.as_ref().map(|(_, time)| *time), self.now).is_some() => {
                 State::Soaking
             }
-            None if self.lead_over(index, release).is_some_and(|lead| !jobs.came_from(lead)) => State::Behind,
+            None if self.lead_over(index, image).is_some_and(|lead| !jobs.came_from(lead)) => State::Behind,
             None => State::Complete,
         };
         Some(MemberStatus {
             kind: Kind::Job,
             name: jobs.name().into(),
             state,
-            version: release.version.to_string(),
+            version: image.version.to_string(),
             running: Vec::new(),
             desired: 1,
             updated: 1,

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use crate::api::order::OrderKey;
 use crate::api::status::{InstanceStatus, OrderStatus, Phase, Reason, Remembered};
 use crate::kubernetes::kind::Kind;
-use crate::snapshot::{Cluster, Instance, InstanceKey, Memory, StoredOrder};
+use crate::snapshot::{Cluster, Instance, InstanceKey, LastCompleted, StoredOrder};
 use crate::text::{listed, printable, shortened};
 
 pub(crate) const NO_MEMBERS: &str = "no workload has both the selector's labels and a listed value of componentLabel";
@@ -97,18 +97,22 @@ fn bounded(instances: &[&InstanceStatus]) -> Vec<InstanceStatus> {
 /// What a restart would lose: every Job's success, and the completed versions of members that
 /// are incomplete or gone. Past the limit, the oldest are left out.
 fn remembered(cluster: &Cluster, order: &OrderKey) -> Vec<Remembered> {
-    let is_evident = |key: &InstanceKey, instance: &Instance, memory: &Memory| {
-        let workload = cluster.namespace(&key.namespace).and_then(|namespace| namespace.workload(&memory.workload));
-        instance.members.contains(&memory.workload)
+    let is_evident = |key: &InstanceKey, instance: &Instance, last_completed: &LastCompleted| {
+        let workload =
+            cluster.namespace(&key.namespace).and_then(|namespace| namespace.workload(&last_completed.workload));
+        instance.members.contains(&last_completed.workload)
             && workload.is_some_and(|tracked| tracked.summary.has_run_its_template())
     };
-    let all = cluster
-        .instances_of(order)
-        .flat_map(|(key, instance)| instance.memories.iter().map(move |memory| (key, instance, memory)));
-    let mut kept: Vec<_> = all.filter(|(key, instance, memory)| !is_evident(key, instance, memory)).collect();
+    let all = cluster.instances_of(order).flat_map(|(key, instance)| {
+        instance.completions.iter().map(move |last_completed| (key, instance, last_completed))
+    });
+    let mut kept: Vec<_> =
+        all.filter(|(key, instance, last_completed)| !is_evident(key, instance, last_completed)).collect();
     if kept.len() > REMEMBERED {
-        kept.sort_by_key(|(_, instance, memory)| std::cmp::Reverse((!instance.members.is_empty(), memory.time)));
+        kept.sort_by_key(|(_, instance, last_completed)| {
+            std::cmp::Reverse((!instance.members.is_empty(), last_completed.time))
+        });
         kept.truncate(REMEMBERED);
     }
-    kept.into_iter().map(|(key, _, memory)| memory.stored(key)).collect()
+    kept.into_iter().map(|(key, _, last_completed)| last_completed.stored(key)).collect()
 }

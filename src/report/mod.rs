@@ -30,7 +30,7 @@ pub(crate) struct Checked {
     #[serde(flatten)]
     subject: Subject,
     operation: Operation,
-    verdict: Fate,
+    verdict: ObjectResult,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -43,7 +43,7 @@ enum Operation {
 /// What becomes of one object.
 #[derive(Clone, Copy, PartialEq, Serialize)]
 #[serde(rename_all = "lowercase")]
-pub(crate) enum Fate {
+pub(crate) enum ObjectResult {
     Admitted,
     Repaired,
     Held,
@@ -69,7 +69,7 @@ pub(crate) struct Step {
     pub name: String,
     pub from: Option<String>,
     pub to: String,
-    pub verdict: Fate,
+    pub verdict: ObjectResult,
 }
 
 #[derive(Serialize)]
@@ -102,12 +102,12 @@ pub(crate) struct AuditSummary {
 }
 
 impl Checked {
-    pub fn new(subject: Subject, existed: bool, verdict: Fate) -> Self {
+    pub fn new(subject: Subject, existed: bool, verdict: ObjectResult) -> Self {
         Self { subject, operation: if existed { Operation::Update } else { Operation::Create }, verdict }
     }
 }
 
-impl Fate {
+impl ObjectResult {
     pub fn of(outcomes: impl Iterator<Item = Level>) -> Self {
         match outcomes.min() {
             Some(Level::Denied) => Self::Denied,
@@ -119,15 +119,15 @@ impl Fate {
 
 impl CheckReport<'_> {
     pub fn summary(&self) -> CheckSummary {
-        let with = |fate| self.objects.iter().filter(|object| object.verdict == fate).count();
+        let with = |result| self.objects.iter().filter(|object| object.verdict == result).count();
         let created = self.objects.iter().filter(|object| object.operation == Operation::Create).count();
         CheckSummary {
             checked: self.objects.len(),
             created,
             updated: self.objects.len() - created,
-            repaired: with(Fate::Repaired),
-            held: with(Fate::Held),
-            denied: with(Fate::Denied),
+            repaired: with(ObjectResult::Repaired),
+            held: with(ObjectResult::Held),
+            denied: with(ObjectResult::Denied),
             warnings: self.findings.iter().filter(|finding| finding.outcome.severity() == "warning").count(),
             other_objects: self.other_objects,
         }

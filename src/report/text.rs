@@ -5,7 +5,7 @@ use std::io::{self, Write};
 use annotate_snippets::{AnnotationKind, Group, Renderer, Snippet};
 
 use super::finding::{Finding, Level};
-use super::{AuditReport, CheckReport, Fate, Rollout};
+use super::{AuditReport, CheckReport, ObjectResult, Rollout};
 use crate::text::{printable, shortened};
 
 impl CheckReport<'_> {
@@ -101,12 +101,12 @@ fn write_rollout(out: &mut dyn Write, rollout: &Rollout) -> io::Result<()> {
     let name_width = rows.iter().map(|(_, name, _)| name.len()).max().unwrap_or(0);
     let versions_width = rows.iter().map(|(.., versions)| versions.len()).max().unwrap_or(0);
     for (step, name, versions) in rows {
-        let fate = match step.verdict {
-            Fate::Admitted | Fate::Repaired => "starts at once",
-            Fate::Held => "held until its turn",
-            Fate::Denied => "denied",
+        let result = match step.verdict {
+            ObjectResult::Admitted | ObjectResult::Repaired => "starts at once",
+            ObjectResult::Held => "held until its turn",
+            ObjectResult::Denied => "denied",
         };
-        writeln!(out, "  stage {}  {name:name_width$}  {versions:versions_width$}  {fate}", step.stage)?;
+        writeln!(out, "  stage {}  {name:name_width$}  {versions:versions_width$}  {result}", step.stage)?;
     }
     writeln!(out)
 }

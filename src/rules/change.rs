@@ -6,7 +6,7 @@ use super::finding::Finding;
 use super::{Mode, Rule};
 use crate::json::Json;
 use crate::kubernetes::kind::Kind;
-use crate::order::Evidence;
+use crate::order::PeerReads;
 use crate::snapshot::{Cluster, Namespace, WorkloadKey};
 use crate::workload::Workload;
 
@@ -14,7 +14,7 @@ use crate::workload::Workload;
 #[derive(Clone, Copy)]
 pub(crate) struct World<'a> {
     pub cluster: &'a Cluster,
-    pub evidence: &'a Evidence,
+    pub peer_reads: &'a PeerReads,
     pub now: Timestamp,
     /// The image that leader-election probes are copied from.
     pub probe_image: Option<&'a str>,

@@ -16,7 +16,7 @@ use tokio::task::JoinSet;
 use tracing::info;
 
 pub(crate) use self::args::Args;
-use crate::cache::{Cache, Snapshot};
+use crate::cache::{Cache, SharedCluster};
 use crate::config::{self, Config};
 use crate::controller::{self, Controller};
 use crate::tls;
@@ -60,7 +60,7 @@ impl Background {
 pub(crate) async fn run(args: Args) -> Result<(), Error> {
     args.start_logging();
     let shutdown = shutdown_signal()?.shared();
-    let (registry, snapshot) = (Registry::new(), Snapshot::default());
+    let (registry, snapshot) = (Registry::new(), SharedCluster::default());
     let mut background = Background::default();
 
     let client = args.cluster().await.map_err(Error::Cluster)?;
@@ -128,7 +128,7 @@ async fn elect(
     shutdown: impl Future<Output = ()> + Clone,
 ) -> Result<(), Error> {
     let Some(client) = client else { return Ok(()) };
-    controller::campaign(client, lease, leads, shutdown.clone()).await;
+    controller::run_election(client, lease, leads, shutdown.clone()).await;
     shutdown.now_or_never().ok_or_else(|| Error::TaskEnded("leader election".into()))
 }
 

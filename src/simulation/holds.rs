@@ -6,7 +6,7 @@ use super::sim::NAMESPACE;
 use super::{Sim, member, order, shop, with};
 use crate::api::hold::ReleaseRequest;
 use crate::api::order::OrderKey;
-use crate::order::{Evidence, Lineup};
+use crate::order::{InstanceView, PeerReads};
 use crate::snapshot::InstanceKey;
 
 const HOLD: &str = "whenEarly: Hold";
@@ -261,6 +261,6 @@ fn a_hold_for_another_order_names_that_order() {
     sim.send(member("db", "2.0")).warns("held");
     let (key, now) = (InstanceKey::new(&OrderKey::new(NAMESPACE, "shop"), NAMESPACE, ""), sim.now);
     let order = sim.cluster.order(&key.order).unwrap().order.as_ref().unwrap();
-    let message = Lineup::of(&sim.cluster, order, key, &Evidence::Snapshot, now).plan(None).status.message;
+    let message = InstanceView::of(&sim.cluster, order, key, &PeerReads::Cached, now).plan(None).status.message;
     assert!(message.ends_with("UpgradeOrder/contrary, where Deployment/web (stage 1) runs 1.0"), "{message}");
 }

@@ -4,7 +4,7 @@ use super::sim::NAMESPACE;
 use super::{Sim, member, order, shop, with};
 use crate::api::order::OrderKey;
 use crate::api::status::{OrderStatus, Phase, Reason};
-use crate::order::{Evidence, Lineup, order_status};
+use crate::order::{InstanceView, PeerReads, order_status};
 use crate::snapshot::InstanceKey;
 
 fn stored(sim: &Sim) -> OrderStatus {
@@ -176,14 +176,14 @@ fn a_status_stays_bounded_and_one_change_touches_one_instance() {
         job
     };
     (0..2000).for_each(|index| sim.put(job(index)));
-    sim.cluster.take_touched();
+    sim.cluster.take_dirty();
     sim.put(with(job(1999), "{metadata: {name: again}, status: {conditions: [{type: Failed, status: 'True'}]}}"));
     sim.edit("again", |job| super::container(job)["image"] = "zoo/shop:2".into()).passes();
-    assert_eq!(Vec::from_iter(sim.cluster.take_touched().instances), [InstanceKey::new(&key, NAMESPACE, "1999")]);
+    assert_eq!(Vec::from_iter(sim.cluster.take_dirty().instances), [InstanceKey::new(&key, NAMESPACE, "1999")]);
 
     let stored = sim.cluster.order(&key).unwrap();
     let plan = |(instance, _): (&InstanceKey, _)| {
-        Lineup::of(&sim.cluster, stored.order.as_ref().unwrap(), instance.clone(), &Evidence::Snapshot, sim.now)
+        InstanceView::of(&sim.cluster, stored.order.as_ref().unwrap(), instance.clone(), &PeerReads::Cached, sim.now)
             .plan(None)
             .status
     };

@@ -11,10 +11,10 @@ use crate::api::names;
 use crate::api::order::OrderKey;
 use crate::engine::{self, Request, Verdict};
 use crate::kubernetes::kind::Kind;
-use crate::order::{Evidence, Lineup, Plan};
+use crate::order::{InstanceView, PeerReads, Plan};
 use crate::policy::Policy;
 use crate::rules::{Phase, World};
-use crate::snapshot::{Cluster, Content, InstanceKey, Record, Resource};
+use crate::snapshot::{Cluster, Content, InstanceKey, ObjectSummary, Resource};
 
 pub const NAMESPACE: &str = "zoo";
 const UNKNOWN: &str = "fieldFromTheFuture";
@@ -28,7 +28,7 @@ pub struct Sim {
     pub lags: bool,
     pub reads_live: bool,
     objects: BTreeMap<(Resource, String), Value>,
-    undelivered: BTreeMap<Resource, VecDeque<Record>>,
+    undelivered: BTreeMap<Resource, VecDeque<ObjectSummary>>,
     plan: Option<Plan>,
     writes: u64,
 }
@@ -166,7 +166,7 @@ impl Sim {
         let request = Request::read(kind, NAMESPACE, &new, old.as_deref()).unwrap();
         let world = World {
             cluster: &self.cluster,
-            evidence: &Evidence::Snapshot,
+            peer_reads: &PeerReads::Cached,
             now: self.now,
             probe_image: self.probe_image,
         };
@@ -175,13 +175,13 @@ impl Sim {
             let live = self
                 .objects
                 .get(&(resource, peer.name.to_string()))
-                .map(|object| Record::read(resource, &object.to_string()).unwrap());
+                .map(|object| ObjectSummary::read(resource, &object.to_string()).unwrap());
             match live.and_then(|record| record.content) {
                 Some(Content::Workload(summary)) => (peer, Some(*summary)),
                 _ => (peer, None),
             }
         });
-        engine::decide(phase, &request, &self.policy, World { evidence: &Evidence::Live(peers.collect()), ..world })
+        engine::decide(phase, &request, &self.policy, World { peer_reads: &PeerReads::Live(peers.collect()), ..world })
     }
 
     /// Stores an object without admission, as if rollguard were away.
@@ -196,17 +196,18 @@ impl Sim {
             old["metadata"].get("creationTimestamp").cloned().unwrap_or_else(|| self.now.to_string().into());
         (meta["namespace"], meta["generation"], meta["resourceVersion"]) =
             (NAMESPACE.into(), generation.into(), self.writes.to_string().into());
-        self.announce(Record::read(key.0, &object.to_string()).unwrap());
+        self.announce(ObjectSummary::read(key.0, &object.to_string()).unwrap());
         self.objects.insert(key, object);
     }
 
     pub fn delete(&mut self, object: &Value) {
         let (resource, name) = key(object);
-        let record = Record::read(resource, &self.objects.remove(&(resource, name)).unwrap().to_string()).unwrap();
-        self.announce(Record { content: None, ..record });
+        let record =
+            ObjectSummary::read(resource, &self.objects.remove(&(resource, name)).unwrap().to_string()).unwrap();
+        self.announce(ObjectSummary { content: None, ..record });
     }
 
-    fn announce(&mut self, record: Record) {
+    fn announce(&mut self, record: ObjectSummary) {
         let resource = record.resource;
         self.undelivered.entry(resource).or_default().push_back(record);
         if !self.lags {
@@ -225,7 +226,7 @@ impl Sim {
     pub fn restart(&mut self) {
         (self.cluster, self.plan) = (Cluster::default(), None);
         for ((resource, _), object) in &self.objects {
-            self.cluster.apply(Record::read(*resource, &object.to_string()).unwrap(), None);
+            self.cluster.apply(ObjectSummary::read(*resource, &object.to_string()).unwrap(), None);
         }
     }
 
@@ -296,7 +297,7 @@ impl Sim {
         let order_key = OrderKey::new(NAMESPACE, "shop");
         let (stored, key) = (self.cluster.order(&order_key).unwrap(), InstanceKey::new(&order_key, NAMESPACE, ""));
         let previous = self.plan.as_ref().map(|plan| &plan.status).or(stored.status.instance(&key));
-        let plan = Lineup::of(&self.cluster, stored.order.as_ref().unwrap(), key, &Evidence::Snapshot, self.now)
+        let plan = InstanceView::of(&self.cluster, stored.order.as_ref().unwrap(), key, &PeerReads::Cached, self.now)
             .plan(previous);
         let status =
             crate::order::order_status(&self.cluster, &order_key, stored, [&plan.status].into_iter(), self.now);

@@ -3,7 +3,7 @@
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::Cluster;
-use super::last_completed::Memory;
+use super::last_completed::LastCompleted;
 use super::summary::{WorkloadKey, WorkloadSummary};
 use crate::api::order::{Order, OrderKey};
 use crate::kubernetes::kind::Kind;
@@ -28,37 +28,41 @@ impl InstanceKey {
 pub(crate) struct Instance {
     /// Sorted.
     pub members: Vec<WorkloadKey>,
-    pub memories: Vec<Memory>,
+    pub completions: Vec<LastCompleted>,
 }
 
 impl Instance {
-    pub fn memory(&self, workload: &WorkloadKey, component: &str) -> Option<&Memory> {
-        self.memories.iter().find(|memory| memory.is_about(workload, component))
+    pub fn last_completed(&self, workload: &WorkloadKey, component: &str) -> Option<&LastCompleted> {
+        self.completions.iter().find(|last_completed| last_completed.is_about(workload, component))
     }
 
     /// What is known of a workload already stays if it `is_better`.
-    fn remember(&mut self, memory: Memory, is_better: impl Fn(&Memory, &Memory) -> bool) {
-        match self.memories.iter_mut().find(|known| known.is_about(&memory.workload, &memory.component)) {
+    fn remember(&mut self, last_completed: LastCompleted, is_better: impl Fn(&LastCompleted, &LastCompleted) -> bool) {
+        match self
+            .completions
+            .iter_mut()
+            .find(|known| known.is_about(&last_completed.workload, &last_completed.component))
+        {
             Some(known) if known.workload.kind == Kind::Job => {
-                let wins_tie = !is_better(known, &memory);
-                known.add_success(memory, wins_tie);
+                let wins_tie = !is_better(known, &last_completed);
+                known.add_success(last_completed, wins_tie);
             }
-            Some(known) if is_better(known, &memory) => {}
-            Some(known) => *known = memory,
-            None => self.memories.push(memory),
+            Some(known) if is_better(known, &last_completed) => {}
+            Some(known) => *known = last_completed,
+            None => self.completions.push(last_completed),
         }
     }
 
     /// What the later stages ran when a Job succeeded is what a rollback returns to.
-    fn with_what_ran_before(&self, order: &Order, mut success: Memory) -> Memory {
-        if self.memory(&success.workload, &success.component).is_none_or(|known| known.time < success.time) {
-            let (stage, release) = (order.stage_of(&success.component), success.release.clone());
-            let follows = |other: &&Memory| {
+    fn with_what_ran_before(&self, order: &Order, mut success: LastCompleted) -> LastCompleted {
+        if self.last_completed(&success.workload, &success.component).is_none_or(|known| known.time < success.time) {
+            let (stage, image) = (order.stage_of(&success.component), success.image.clone());
+            let follows = |other: &&LastCompleted| {
                 other.workload.kind != Kind::Job
                     && order.stage_of(&other.component) > stage
-                    && other.release.shares_repository(&release)
+                    && other.image.shares_repository(&image)
             };
-            success.add_previous(self.memories.iter().filter(follows).map(|other| other.release.version.clone()));
+            success.add_previous(self.completions.iter().filter(follows).map(|other| other.image.version.clone()));
         }
         success
     }
@@ -67,23 +71,28 @@ impl Instance {
         if let Err(position) = self.members.binary_search(&workload.key) {
             self.members.insert(position, workload.key.clone());
         }
-        let memory = |key, time, began| {
-            let (component, release) = (component.into(), order.release(&workload.images));
-            Memory { workload: key, component, release, time, began, previous: Vec::new(), orphaned: false }
+        let last_completed = |key, time, began| {
+            let (component, image) = (component.into(), order.template_version(&workload.images));
+            LastCompleted { workload: key, component, image, time, began, previous: Vec::new(), orphaned: false }
         };
         let completion = match (workload.key.kind, workload.succeeded) {
             (Kind::Job, None) => None,
             (Kind::Job, Some(time)) => {
-                Some(self.with_what_ran_before(order, memory(WorkloadKey::new(Kind::Job, ""), time, workload.created)))
+                Some(self.with_what_ran_before(
+                    order,
+                    last_completed(WorkloadKey::new(Kind::Job, ""), time, workload.created),
+                ))
             }
             _ => (workload.has_run_its_template())
-                .then(|| memory(workload.key.clone(), seen_at.or(workload.created).unwrap_or_default(), None)),
+                .then(|| last_completed(workload.key.clone(), seen_at.or(workload.created).unwrap_or_default(), None)),
         };
-        if let Some(memory) = completion {
-            self.remember(memory, |known, new| known.release == new.release);
+        if let Some(last_completed) = completion {
+            self.remember(last_completed, |known, new| known.image == new.image);
         }
-        if let Some(memory) = self.memories.iter_mut().find(|memory| memory.workload == workload.key) {
-            memory.orphaned = workload.orphaning && workload.desired > 0;
+        if let Some(last_completed) =
+            self.completions.iter_mut().find(|last_completed| last_completed.workload == workload.key)
+        {
+            last_completed.orphaned = workload.orphaning && workload.desired > 0;
         }
     }
 }
@@ -96,7 +105,7 @@ impl Cluster {
         }
         let workload = self.namespace(namespace).and_then(|contents| contents.workload(key));
         if workload.is_some_and(|tracked| tracked.summary.labelled_ordered || tracked.summary.hold.is_some()) {
-            self.touched.workloads.insert((namespace.into(), key.clone()));
+            self.dirty.workloads.insert((namespace.into(), key.clone()));
         }
     }
 
@@ -105,8 +114,8 @@ impl Cluster {
         let Some(place) = order.place(|label| tracked.summary.labels.get(label)) else { return };
         let instance = InstanceKey::new(&order.key, namespace, place.instance);
         self.instances.entry(instance.clone()).or_default().observe(order, place.component, &tracked.summary, seen_at);
-        self.touched.instances.insert(instance);
-        self.touched.workloads.insert((namespace.into(), key.clone()));
+        self.dirty.instances.insert(instance);
+        self.dirty.workloads.insert((namespace.into(), key.clone()));
     }
 
     pub(super) fn leave_instances(&mut self, namespace: &str, key: &WorkloadKey, seen_at: Option<Timestamp>) {
@@ -122,11 +131,13 @@ impl Cluster {
         for instance_key in left {
             if let Some(instance) = self.instances.get_mut(&instance_key) {
                 instance.members.retain(|member| member != key);
-                if let Some(memory) = instance.memories.iter_mut().find(|memory| memory.workload == *key) {
-                    memory.time = seen_at.unwrap_or(memory.time);
+                if let Some(last_completed) =
+                    instance.completions.iter_mut().find(|last_completed| last_completed.workload == *key)
+                {
+                    last_completed.time = seen_at.unwrap_or(last_completed.time);
                 }
             }
-            self.touched.instances.insert(instance_key);
+            self.dirty.instances.insert(instance_key);
         }
     }
 
@@ -146,13 +157,13 @@ impl Cluster {
         let known: Vec<_> = self.instances_of(key).map(|(instance, _)| instance.clone()).collect();
         for instance_key in known {
             let Some(mut instance) = self.instances.remove(&instance_key) else { continue };
-            self.touched
+            self.dirty
                 .workloads
                 .extend(instance.members.drain(..).map(|member| (instance_key.namespace.clone(), member)));
             if !forget {
                 self.instances.insert(instance_key.clone(), instance);
             }
-            self.touched.instances.insert(instance_key);
+            self.dirty.instances.insert(instance_key);
         }
         let Some(order) = self.orders.get(key).and_then(|stored| stored.order.clone().ok()) else { return };
         let covered = |name: &&str| order.covers_namespace(name, |label| self.namespace_label(name, label));
@@ -173,25 +184,25 @@ impl Cluster {
         for stored in &status.remembered {
             let instance =
                 self.instances.entry(InstanceKey::new(key, &stored.namespace, &stored.instance)).or_default();
-            instance.remember(Memory::recalled(stored), |_, _| true);
+            instance.remember(LastCompleted::recalled(stored), |_, _| true);
         }
     }
 
     /// Bounds the memory of what is gone. A Job's version lasts as long as its instance has members.
     pub fn forget_departed(&mut self, now: Timestamp) {
-        self.instances.retain(|key, Instance { members, memories }| {
-            let known = memories.len();
-            memories.retain(|memory| {
-                let in_use = match memory.workload.kind {
+        self.instances.retain(|key, Instance { members, completions }| {
+            let known = completions.len();
+            completions.retain(|last_completed| {
+                let in_use = match last_completed.workload.kind {
                     Kind::Job => !members.is_empty(),
-                    _ => members.binary_search(&memory.workload).is_ok(),
+                    _ => members.binary_search(&last_completed.workload).is_ok(),
                 };
-                in_use || now.duration_since(memory.time) < KEEP_DEPARTED
+                in_use || now.duration_since(last_completed.time) < KEEP_DEPARTED
             });
-            if memories.len() < known {
-                self.touched.orders.insert(key.order.clone());
+            if completions.len() < known {
+                self.dirty.orders.insert(key.order.clone());
             }
-            !(members.is_empty() && memories.is_empty())
+            !(members.is_empty() && completions.is_empty())
         });
     }
 

@@ -5,7 +5,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::instance::InstanceKey;
 use super::summary::WorkloadKey;
-use crate::api::order::Release;
+use crate::api::order::ImageVersion;
 use crate::api::status::Remembered;
 use crate::kubernetes::kind::Kind;
 use crate::kubernetes::version::Version;
@@ -14,11 +14,11 @@ const MOST_PREVIOUS: usize = 3;
 
 /// The last version that a member completed, or that any Job of a component succeeded with.
 #[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Memory {
+pub(crate) struct LastCompleted {
     /// Without a name for Jobs.
     pub workload: WorkloadKey,
     pub component: Box<str>,
-    pub release: Release,
+    pub image: ImageVersion,
     /// When a Job succeeded, or when a workload was last seen to change or go.
     pub time: Timestamp,
     /// For Jobs: when the last one to succeed with this version was created.
@@ -29,12 +29,12 @@ pub(crate) struct Memory {
     pub orphaned: bool,
 }
 
-impl Memory {
+impl LastCompleted {
     pub(super) fn recalled(stored: &Remembered) -> Self {
         Self {
             workload: WorkloadKey::new(stored.kind, &stored.name),
             component: stored.component.as_str().into(),
-            release: Release {
+            image: ImageVersion {
                 version: Version::parse(&stored.version),
                 repository: stored.repository.as_str().into(),
                 foreign: stored.foreign.unwrap_or_default(),
@@ -53,9 +53,9 @@ impl Memory {
             component: self.component.to_string(),
             kind: self.workload.kind,
             name: self.workload.name.to_string(),
-            version: self.release.version.to_string(),
-            repository: self.release.repository.to_string(),
-            foreign: self.release.foreign.then_some(true),
+            version: self.image.version.to_string(),
+            repository: self.image.repository.to_string(),
+            foreign: self.image.foreign.then_some(true),
             previous_versions: self.previous.iter().map(ToString::to_string).collect(),
             orphaned: self.orphaned.then_some(true),
             start_time: self.began.map(Time),
@@ -71,7 +71,7 @@ impl Memory {
     }
 
     pub(super) fn add_previous(&mut self, versions: impl Iterator<Item = Version>) {
-        let own = &self.release.version;
+        let own = &self.image.version;
         for version in versions.filter(|other| other != own && !own.is_above(other) && !other.is_above(own)) {
             if self.previous.len() < MOST_PREVIOUS && !self.previous.contains(&version) {
                 self.previous.push(version);
@@ -83,9 +83,9 @@ impl Memory {
     pub(super) fn add_success(&mut self, other: Self, wins_tie: bool) {
         let is_later = other.time > self.time || (other.time == self.time && wins_tie);
         let older = if is_later { std::mem::replace(self, other) } else { other };
-        if older.release.version == self.release.version {
+        if older.image.version == self.image.version {
             self.began = self.began.max(older.began);
         }
-        self.add_previous(std::iter::once(older.release.version).chain(older.previous));
+        self.add_previous(std::iter::once(older.image.version).chain(older.previous));
     }
 }

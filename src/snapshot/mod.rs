@@ -13,9 +13,9 @@ use std::sync::Arc;
 use k8s_openapi::jiff::Timestamp;
 
 pub(crate) use self::instance::{Instance, InstanceKey};
-pub(crate) use self::last_completed::Memory;
+pub(crate) use self::last_completed::LastCompleted;
 pub(crate) use self::namespace::{Namespace, Tracked, old_pods};
-pub(crate) use self::object::{Content, Record, Resource, StoredOrder};
+pub(crate) use self::object::{Content, ObjectSummary, Resource, StoredOrder};
 pub(crate) use self::summary::{PodSummary, WorkloadKey, WorkloadSummary};
 use crate::api::order::{Order, OrderKey};
 
@@ -26,12 +26,12 @@ pub(crate) struct Cluster {
     namespaces: HashMap<Box<str>, Namespace>,
     orders: BTreeMap<OrderKey, StoredOrder>,
     instances: BTreeMap<InstanceKey, Instance>,
-    touched: Touched,
+    dirty: Dirty,
 }
 
 /// What changed since the controller last looked.
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Touched {
+pub(crate) struct Dirty {
     pub orders: BTreeSet<OrderKey>,
     pub instances: BTreeSet<InstanceKey>,
     /// Workloads with a label or a hold to look after, and their namespaces.
@@ -82,8 +82,8 @@ impl Cluster {
     }
 
     /// Stores one object. `seen_at` is `None` in a first listing, which does not say when anything happened.
-    pub fn apply(&mut self, record: Record, seen_at: Option<Timestamp>) {
-        let Record { resource, namespace, name, content, .. } = record;
+    pub fn apply(&mut self, record: ObjectSummary, seen_at: Option<Timestamp>) {
+        let ObjectSummary { resource, namespace, name, content, .. } = record;
         match (resource, content) {
             (Resource::Namespaces, content) => self.set_namespace(&name, content),
             (_, Some(Content::Order(stored))) => self.set_order(OrderKey::new(&namespace, &name), Some(*stored)),
@@ -106,7 +106,10 @@ impl Cluster {
 
     pub fn remove(&mut self, resource: Resource, namespace: &str, name: &str, seen_at: Option<Timestamp>) {
         let (namespace, name) = (namespace.to_owned(), name.to_owned());
-        self.apply(Record { resource, namespace, name, resource_version: String::new(), content: None }, seen_at);
+        self.apply(
+            ObjectSummary { resource, namespace, name, resource_version: String::new(), content: None },
+            seen_at,
+        );
     }
 
     /// The namespace and name of every object of one resource that is kept.
@@ -126,16 +129,16 @@ impl Cluster {
         }
     }
 
-    pub fn take_touched(&mut self) -> Touched {
-        std::mem::take(&mut self.touched)
+    pub fn take_dirty(&mut self) -> Dirty {
+        std::mem::take(&mut self.dirty)
     }
 
     /// For a new leader, which must look at everything once.
-    pub fn touch_everything(&mut self) {
-        self.touched.orders.extend(self.orders.keys().cloned());
-        self.touched.instances.extend(self.instances.keys().cloned());
+    pub fn mark_all_dirty(&mut self) {
+        self.dirty.orders.extend(self.orders.keys().cloned());
+        self.dirty.instances.extend(self.instances.keys().cloned());
         for (namespace, contents) in &self.namespaces {
-            self.touched
+            self.dirty
                 .workloads
                 .extend(contents.workloads().map(|tracked| (namespace.clone(), tracked.summary.key.clone())));
         }
@@ -153,7 +156,7 @@ impl Cluster {
     }
 
     fn set_order(&mut self, key: OrderKey, stored: Option<StoredOrder>) {
-        self.touched.orders.insert(key.clone());
+        self.dirty.orders.insert(key.clone());
         let before = match stored {
             Some(stored) => self.orders.insert(key.clone(), stored),
             None => self.orders.remove(&key),

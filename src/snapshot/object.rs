@@ -94,7 +94,7 @@ impl Resource {
 
 /// One object, summarised.
 #[derive(Clone, Debug)]
-pub(crate) struct Record {
+pub(crate) struct ObjectSummary {
     pub resource: Resource,
     pub namespace: String,
     pub name: String,
@@ -133,7 +133,7 @@ struct OtherSpec<'a> {
     access_modes: List<Text<'a>>,
 }
 
-impl Record {
+impl ObjectSummary {
     pub fn read(resource: Resource, json: &str) -> serde_json::Result<Self> {
         let record = |meta: &Meta<'_>, content| Self {
             resource,

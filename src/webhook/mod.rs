@@ -26,10 +26,10 @@ use self::body::{Budget, Failure};
 pub(crate) use self::listener::serve;
 use self::observe::Observer;
 use self::review::{Head, Review};
-use crate::cache::Snapshot;
+use crate::cache::SharedCluster;
 use crate::client;
 use crate::engine::{self, Request};
-use crate::order::Evidence;
+use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::rules::{Phase, World};
 use crate::snapshot::{Cluster, Content, Resource, WorkloadKey};
@@ -41,7 +41,7 @@ const LIVE_READS_AT_ONCE: usize = 16;
 const QUICK_TO_READ: usize = 4 << 20;
 
 pub(crate) struct Webhook {
-    snapshot: Snapshot,
+    snapshot: SharedCluster,
     policy: watch::Receiver<Arc<Policy>>,
     client: Option<kube::Client>,
     probe_image: Option<String>,
@@ -51,7 +51,7 @@ pub(crate) struct Webhook {
 
 impl Webhook {
     pub fn new(
-        snapshot: Snapshot,
+        snapshot: SharedCluster,
         policy: watch::Receiver<Arc<Policy>>,
         client: Option<kube::Client>,
         probe_image: Option<String>,
@@ -90,9 +90,10 @@ impl Webhook {
             return answer::untouched(&review.head);
         };
         let policy = self.policy.borrow().clone();
-        let evidence = self.confirm(request, &policy).await;
-        let verdict =
-            working(is_large, || engine::decide(phase, request, &policy, self.world(&self.snapshot.read(), &evidence)));
+        let peer_reads = self.confirm(request, &policy).await;
+        let verdict = working(is_large, || {
+            engine::decide(phase, request, &policy, self.world(&self.snapshot.read(), &peer_reads))
+        });
         self.observer.decided(phase, request, review.dry_run, &verdict);
         answer::verdict(&review.head, &verdict)
     }
@@ -102,34 +103,34 @@ impl Webhook {
         answer::unreadable(phase, Head::salvage(start).as_ref(), &problem.to_string())
     }
 
-    fn world<'w>(&'w self, cluster: &'w Cluster, evidence: &'w Evidence) -> World<'w> {
-        World { cluster, evidence, now: Timestamp::now(), probe_image: self.probe_image.as_deref() }
+    fn world<'w>(&'w self, cluster: &'w Cluster, peer_reads: &'w PeerReads) -> World<'w> {
+        World { cluster, peer_reads, now: Timestamp::now(), probe_image: self.probe_image.as_deref() }
     }
 
     /// Reads the other members of an instance afresh when one of them changes version. The cache may
     /// not yet show a change that was admitted a moment ago, by this replica or another.
-    async fn confirm(&self, request: &Request<'_>, policy: &Policy) -> Evidence {
-        let Some(client) = &self.client else { return Evidence::Snapshot };
-        let peers = engine::peers(request, policy, self.world(&self.snapshot.read(), &Evidence::Snapshot));
+    async fn confirm(&self, request: &Request<'_>, policy: &Policy) -> PeerReads {
+        let Some(client) = &self.client else { return PeerReads::Cached };
+        let peers = engine::peers(request, policy, self.world(&self.snapshot.read(), &PeerReads::Cached));
         if peers.is_empty() {
-            return Evidence::Snapshot;
+            return PeerReads::Cached;
         }
         // Boxed, so that the common request does not carry this future's size.
         match Box::pin(tokio::time::timeout(LIVE_READ_DEADLINE, read_live(client, &request.namespace, peers))).await {
-            Ok(Ok(evidence)) => evidence,
+            Ok(Ok(peer_reads)) => peer_reads,
             failed => {
                 let error = failed
                     .ok()
                     .and_then(Result::err)
                     .map_or_else(|| "timed out".into(), |error| client::describe(&error));
                 warn!(namespace = %request.namespace, error, "cannot read the other members live");
-                Evidence::Unconfirmed
+                PeerReads::Unconfirmed
             }
         }
     }
 }
 
-async fn read_live(client: &kube::Client, namespace: &str, peers: Vec<WorkloadKey>) -> kube::Result<Evidence> {
+async fn read_live(client: &kube::Client, namespace: &str, peers: Vec<WorkloadKey>) -> kube::Result<PeerReads> {
     let read = |key: WorkloadKey| async move {
         let record = client::get(client, Resource::of(key.kind), namespace, &key.name).await?;
         Ok(match record.and_then(|record| record.content) {
@@ -142,7 +143,7 @@ async fn read_live(client: &kube::Client, namespace: &str, peers: Vec<WorkloadKe
         .buffer_unordered(LIVE_READS_AT_ONCE)
         .try_collect::<HashMap<_, _>>()
         .await
-        .map(Evidence::Live)
+        .map(PeerReads::Live)
 }
 
 /// Small reviews on the same thread should not wait for a large one.

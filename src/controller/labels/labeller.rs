@@ -41,7 +41,7 @@ enum Error {
 }
 
 /// Runs until the sender of `candidates` is dropped. Writes nothing before it has read the lock.
-pub(super) async fn keep(client: Client, election: Election, mut candidates: watch::Receiver<Candidates>) {
+pub(super) async fn run(client: Client, election: Election, mut candidates: watch::Receiver<Candidates>) {
     let mut holders = holders(&client, &election).fuse();
     let mut labels = Labels { pods: Api::namespaced(client, &election.namespace), last_labelled: None };
     let mut unreadable = Complaint::new(&election, "cannot watch a leader lock, so its label stays where it is");

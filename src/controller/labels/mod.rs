@@ -14,7 +14,7 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 
 use self::plan::{Candidates, Election, elections};
-use crate::cache::Snapshot;
+use crate::cache::SharedCluster;
 use crate::policy::Policy;
 
 /// Bounds how often a busy cluster's pods are scanned. A new holder does not wait for it.
@@ -23,7 +23,7 @@ const SCAN_PAUSE: Duration = Duration::from_millis(250);
 /// Works while `leading` is true. Returns only if that loses its sender, or if a task panics.
 pub(crate) async fn run(
     client: Client,
-    snapshot: Snapshot,
+    snapshot: SharedCluster,
     policy: watch::Receiver<Arc<Policy>>,
     mut leading: watch::Receiver<bool>,
 ) {
@@ -36,22 +36,22 @@ pub(crate) async fn run(
 }
 
 /// Dropping this ends every task.
-async fn lead(client: &Client, snapshot: &Snapshot, policy: &watch::Receiver<Arc<Policy>>) {
+async fn lead(client: &Client, snapshot: &SharedCluster, policy: &watch::Receiver<Arc<Policy>>) {
     let mut changes = snapshot.changes();
-    let mut keepers = BTreeMap::<Election, watch::Sender<Candidates>>::new();
+    let mut labellers = BTreeMap::<Election, watch::Sender<Candidates>>::new();
     let mut tasks = JoinSet::new();
     while std::iter::from_fn(|| tasks.try_join_next()).all(|task| task.is_ok()) {
         let mut elections = elections(&snapshot.read());
         elections.retain(|election, _| !policy.borrow().exempts_namespace(&election.namespace));
-        keepers.retain(|election, _| elections.contains_key(election));
+        labellers.retain(|election, _| elections.contains_key(election));
         for (election, now) in elections {
-            let keeper = keepers.entry(election).or_insert_with_key(|election| {
+            let labeller = labellers.entry(election).or_insert_with_key(|election| {
                 let (sender, candidates) = watch::channel(now.clone());
-                tasks.spawn(labeller::keep(client.clone(), election.clone(), candidates));
+                tasks.spawn(labeller::run(client.clone(), election.clone(), candidates));
                 sender
             });
             // Also when nothing differs: a label may have been put on and taken off between two scans.
-            keeper.send_replace(now);
+            labeller.send_replace(now);
         }
         tokio::time::sleep(SCAN_PAUSE).await;
         if changes.changed().await.is_err() {

@@ -16,16 +16,16 @@ use tokio::time::Instant;
 use tracing::info;
 
 use self::gauges::Metrics;
-use self::reconciler::State;
+use self::reconciler::Reconciler;
 use self::writer::Writer;
-use crate::cache::Snapshot;
+use crate::cache::SharedCluster;
 use crate::policy::Policy;
 use crate::snapshot::Cluster;
 
 const WRITES_AT_ONCE: usize = 8;
 
 pub(crate) struct Controller {
-    snapshot: Snapshot,
+    snapshot: SharedCluster,
     policy: watch::Receiver<Arc<Policy>>,
     writer: Writer,
     metrics: Metrics,
@@ -34,7 +34,7 @@ pub(crate) struct Controller {
 impl Controller {
     pub fn new(
         client: Client,
-        snapshot: Snapshot,
+        snapshot: SharedCluster,
         policy: watch::Receiver<Arc<Policy>>,
         registry: &Registry,
     ) -> prometheus::Result<Self> {
@@ -58,28 +58,28 @@ impl Controller {
     async fn follow(&self) {
         let mut changes = self.snapshot.changes();
         while changes.changed().await.is_ok() {
-            self.snapshot.take_touched();
+            self.snapshot.take_dirty();
         }
     }
 
     async fn lead(&self) {
         let (mut changes, mut policy) = (self.snapshot.changes(), self.policy.clone());
-        let mut state = State::new(&self.metrics);
+        let mut state = Reconciler::new(&self.metrics);
         let mut writes = FuturesUnordered::new();
         policy.mark_changed();
         loop {
             if policy.has_changed().unwrap_or_default() {
-                self.snapshot.update(Cluster::touch_everything);
+                self.snapshot.update(Cluster::mark_all_dirty);
             }
-            let touched = self.snapshot.take_touched();
+            let dirty = self.snapshot.take_dirty();
             let current = policy.borrow_and_update().clone();
-            state.absorb(&self.snapshot, touched);
+            state.absorb(&self.snapshot, dirty);
             while writes.len() < WRITES_AT_ONCE
                 && let Some((task, write)) = state.next_write(&self.snapshot, &current)
             {
                 writes.push(async move { (task, self.writer.perform(write).await) });
             }
-            let wake_at = state.agenda.next_timer();
+            let wake_at = state.queue.next_timer();
             tokio::select! {
                 Some((task, outcome)) = writes.next() => state.finished(task, outcome),
                 _ = changes.changed() => {}

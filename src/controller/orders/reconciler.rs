@@ -9,48 +9,54 @@ use super::gauges::Metrics;
 use super::writer::{Target, Write};
 use crate::api::crd::WhenEarly;
 use crate::api::order::OrderKey;
-use crate::cache::Snapshot;
+use crate::cache::SharedCluster;
 use crate::controller::events::Announcement;
-use crate::controller::queue::{Agenda, Outcome, Task};
+use crate::controller::queue::{Outcome, Task, WorkQueue};
 use crate::kubernetes::kind::Kind;
-use crate::order::{Evidence, Lineup, Plan, order_status};
+use crate::order::{InstanceView, PeerReads, Plan, order_status};
 use crate::policy::Policy;
-use crate::snapshot::{Cluster, InstanceKey, Touched, WorkloadKey, WorkloadSummary};
+use crate::snapshot::{Cluster, Dirty, InstanceKey, WorkloadKey, WorkloadSummary};
 
 /// An Event that cannot be written is tried for about a minute.
 const EVENT_ATTEMPTS: u32 = 16;
 
-pub(super) struct State<'m> {
-    pub agenda: Agenda,
+pub(super) struct Reconciler<'m> {
+    pub queue: WorkQueue,
     plans: BTreeMap<InstanceKey, Plan>,
     announcements: HashMap<u64, Announcement>,
     announced: u64,
     metrics: &'m Metrics,
 }
 
-impl<'m> State<'m> {
+impl<'m> Reconciler<'m> {
     pub fn new(metrics: &'m Metrics) -> Self {
-        Self { agenda: Agenda::default(), plans: BTreeMap::new(), announcements: HashMap::new(), announced: 0, metrics }
+        Self {
+            queue: WorkQueue::default(),
+            plans: BTreeMap::new(),
+            announcements: HashMap::new(),
+            announced: 0,
+            metrics,
+        }
     }
 
-    pub fn absorb(&mut self, snapshot: &Snapshot, touched: Touched) {
-        self.agenda.wake();
-        for key in touched.instances {
+    pub fn absorb(&mut self, snapshot: &SharedCluster, dirty: Dirty) {
+        self.queue.wake();
+        for key in dirty.instances {
             self.plan(&snapshot.read(), key);
         }
-        for key in touched.orders {
-            self.agenda.add(Task::Status(key));
+        for key in dirty.orders {
+            self.queue.add(Task::Status(key));
         }
-        for (namespace, workload) in touched.workloads.into_iter().filter(|(_, workload)| workload.kind != Kind::Job) {
-            self.agenda.add(Task::Release(namespace.clone(), workload.clone()));
-            self.agenda.add(Task::Label(namespace, workload));
+        for (namespace, workload) in dirty.workloads.into_iter().filter(|(_, workload)| workload.kind != Kind::Job) {
+            self.queue.add(Task::Release(namespace.clone(), workload.clone()));
+            self.queue.add(Task::Label(namespace, workload));
         }
     }
 
     /// The most urgent write that the snapshot calls for now.
-    pub fn next_write(&mut self, snapshot: &Snapshot, policy: &Policy) -> Option<(Task, Write)> {
+    pub fn next_write(&mut self, snapshot: &SharedCluster, policy: &Policy) -> Option<(Task, Write)> {
         loop {
-            let task = self.agenda.take()?;
+            let task = self.queue.take()?;
             let cluster = snapshot.read();
             let write = match &task {
                 Task::Plan(key) => {
@@ -64,21 +70,21 @@ impl<'m> State<'m> {
             };
             match write {
                 Some(write) => {
-                    self.agenda.started(&task);
+                    self.queue.started(&task);
                     return Some((task, write));
                 }
-                None => self.agenda.needless(&task),
+                None => self.queue.needless(&task),
             }
         }
     }
 
     pub fn finished(&mut self, task: Task, outcome: Outcome) {
         if let Task::Announce(id) = &task
-            && (matches!(outcome, Outcome::Done(_)) || self.agenda.failures(&task) >= EVENT_ATTEMPTS)
+            && (matches!(outcome, Outcome::Done(_)) || self.queue.failures(&task) >= EVENT_ATTEMPTS)
         {
             self.announcements.remove(id);
         }
-        self.agenda.finished(task, outcome);
+        self.queue.finished(task, outcome);
     }
 
     fn plan(&mut self, cluster: &Cluster, key: InstanceKey) {
@@ -89,22 +95,22 @@ impl<'m> State<'m> {
             && let Ok(order) = &stored.order
         {
             let previous = before.as_ref().map(|plan| &plan.status).or_else(|| stored.status.instance(&key));
-            let next = Lineup::of(cluster, order, key.clone(), &Evidence::Snapshot, now).plan(previous);
+            let next = InstanceView::of(cluster, order, key.clone(), &PeerReads::Cached, now).plan(previous);
             for announcement in Announcement::between(&key, &stored.uid, previous, &next) {
                 announcement.log();
                 self.announced += 1;
                 self.announcements.insert(self.announced, announcement);
-                self.agenda.add(Task::Announce(self.announced));
+                self.queue.add(Task::Announce(self.announced));
             }
             for workload in &next.release {
-                self.agenda.add(Task::Release(key.namespace.clone(), workload.clone()));
+                self.queue.add(Task::Release(key.namespace.clone(), workload.clone()));
             }
             plan = Some(next);
         }
         self.metrics.replace_stall(&key, before.as_ref(), plan.as_ref());
-        self.agenda.add(Task::Status(key.order.clone()));
+        self.queue.add(Task::Status(key.order.clone()));
         let wait = plan.as_ref().and_then(|plan| plan.look_again_at).map(|at| at.duration_since(now).unsigned_abs());
-        self.agenda.add_after(&Task::Plan(key.clone()), wait);
+        self.queue.add_after(&Task::Plan(key.clone()), wait);
         self.plans.extend(plan.map(|plan| (key, plan)));
     }
 

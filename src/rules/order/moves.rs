@@ -3,9 +3,9 @@
 use super::{upgrade_order, upgrade_path};
 use crate::api::hold::Hold;
 use crate::api::names;
-use crate::api::order::{Order, Place, Release};
+use crate::api::order::{ImageVersion, Order, Place};
 use crate::kubernetes::image::Images;
-use crate::order::{IllegalMove, Lineup, Member, Turn, illegal_move};
+use crate::order::{IllegalMove, InstanceView, Member, Turn, illegal_move};
 use crate::rules::finding::template_annotation;
 use crate::rules::{Change, Finding};
 use crate::snapshot::{InstanceKey, WorkloadKey, WorkloadSummary};
@@ -59,7 +59,7 @@ pub(super) struct Update<'u, 'a> {
 pub(super) struct Move<'m> {
     pub order: &'m Order,
     pub mover: Member<'m>,
-    pub target: Release,
+    pub target: ImageVersion,
     pub turn: Turn,
     pub overridden: bool,
 }
@@ -78,18 +78,18 @@ impl<'u, 'a> Update<'u, 'a> {
     }
 
     fn changes_version(&self, order: &Order) -> bool {
-        order.release(&self.new.images).version != order.release(self.old.started_images()).version
+        order.template_version(&self.new.images).version != order.template_version(self.old.started_images()).version
     }
 
     pub fn moves(&self) -> impl Iterator<Item = Move<'_>> {
         let (change, world) = (self.change, self.change.world);
         orders(change).filter(|(order, _)| self.changes_version(order)).map(move |(order, place)| {
             let key = InstanceKey::new(&order.key, change.namespace, place.instance);
-            let lineup = Lineup::of(world.cluster, order, key, world.evidence, world.now);
-            let (mover, target) = (lineup.member(&self.old), order.release(&self.new.images));
+            let view = InstanceView::of(world.cluster, order, key, world.peer_reads, world.now);
+            let (mover, target) = (view.member(&self.old), order.template_version(&self.new.images));
             Move {
                 order,
-                turn: lineup.turn(place.stage, &mover, &target),
+                turn: view.turn(place.stage, &mover, &target),
                 overridden: self.new.overrides(&target.version),
                 mover,
                 target,

@@ -16,7 +16,7 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     let finding = update.moves().find_map(|step| {
         let cause = match &step.turn {
             Turn::Wait(blocker) => blocker.situation.as_str(),
-            Turn::OpenSoFar => "the rest of the release may still arrive",
+            Turn::OpenAfterSettle => "the rest of the release may still arrive",
             Turn::Open | Turn::Return => return None,
         };
         // Warnings come with a denial too, and "held" would be untrue.

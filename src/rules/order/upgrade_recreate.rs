@@ -18,8 +18,8 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     let findings = orders(change).filter_map(|(order, place)| {
         let instance =
             change.world.cluster.instance(&InstanceKey::new(&order.key, change.namespace, place.instance))?;
-        let before = &instance.memory(&change.key(), place.component)?.release.version;
-        let illegal = illegal_move(order, &[before], &order.release(&Images::of(template)))?;
+        let before = &instance.last_completed(&change.key(), place.component)?.image.version;
+        let illegal = illegal_move(order, &[before], &order.template_version(&Images::of(template)))?;
         let pointer = format!("/spec/template/spec/containers/{}/image", template.default_container());
         let message = format!("it ran {before} before it was deleted, and under {}, {}", order.key, illegal.problem);
         Some(Finding::advise(pointer, message, format!("if its data was kept, {}", illegal.way_out)))

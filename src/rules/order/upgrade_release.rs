@@ -48,7 +48,7 @@ fn keep_or_end(change: &Change<'_, Workload<'_>>, hold: Hold, request: Option<Re
         let waits = match step.turn {
             Turn::Wait(_) => step.order.when_early != WhenEarly::Warn,
             // Only the controller knows how long the release has had to settle.
-            Turn::OpenSoFar => step.order.when_early == WhenEarly::Hold && request.is_none(),
+            Turn::OpenAfterSettle => step.order.when_early == WhenEarly::Hold && request.is_none(),
             // Whatever else is written meanwhile stays as sent, and `kubectl diff` stays empty.
             Turn::Open => request.is_none() && update.new.images == update.old.images,
             Turn::Return => false,

@@ -1,7 +1,7 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::containers::declares;
-use super::handler::{FORMS, Handler, Wish};
+use super::handler::{FORMS, Handler, ReadinessSetting};
 use crate::api::names;
 use crate::kubernetes::lock::Lock;
 use crate::rules::finding::template_annotation;
@@ -46,7 +46,7 @@ fn malformed(workload: &Workload<'_>) -> Vec<Finding> {
             findings.push(Finding::deny(template_annotation(key), message, format!("write {forms}")));
         }
     };
-    require(names::READINESS, FORMS, &|value| Wish::parse(value).is_some());
+    require(names::READINESS, FORMS, &|value| ReadinessSetting::parse(value).is_some());
     require(names::READINESS, "a port's number, or a name that a container declares", &|value| match Handler::parse(
         value,
     ) {
@@ -68,6 +68,6 @@ pub(crate) fn mistyped_labels(cluster: &Cluster, namespace: &str) -> Vec<Finding
         Some(Finding::hint("/metadata/name", message, format!("write {forms}")))
     };
     let mode = mistyped(names::MODE, "warn or off or enforce", |value| Mode::parse(value).is_some());
-    let readiness = mistyped(names::READINESS, "auto or off", |value| Wish::parse(value).is_some());
+    let readiness = mistyped(names::READINESS, "auto or off", |value| ReadinessSetting::parse(value).is_some());
     mode.into_iter().chain(readiness).collect()
 }

@@ -24,13 +24,13 @@ pub(super) enum Protocol {
 
 /// What the annotation, or the namespace's label, asks for.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Wish {
+pub(super) enum ReadinessSetting {
     Exactly(Handler),
     Auto,
     Off,
 }
 
-impl Wish {
+impl ReadinessSetting {
     pub fn parse(text: &str) -> Option<Self> {
         match text {
             "auto" => Some(Self::Auto),

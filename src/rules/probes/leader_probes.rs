@@ -24,7 +24,7 @@ const LIVENESS_TIMEOUT: i32 = 7;
 /// The JSON in `rollguard.dev/injected-leader-probes`.
 #[derive(Clone, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]
-struct Record {
+struct InjectedLeaderProbes {
     container: String,
     image: String,
     /// The application's image when `image` was chosen. It also tells an undo from a new version.
@@ -37,7 +37,7 @@ struct Record {
     liveness: bool,
 }
 
-impl Record {
+impl InjectedLeaderProbes {
     fn on(template: &PodTemplate<'_>) -> Option<Self> {
         serde_json::from_str(template.annotation(names::INJECTED_LEADER_PROBES)?).ok()
     }
@@ -50,7 +50,7 @@ struct Injection<'i, 'a> {
     container: &'i Container<'a>,
     image: Option<String>,
     application_image: String,
-    earlier: Option<Record>,
+    earlier: Option<InjectedLeaderProbes>,
 }
 
 impl<'i, 'a> Injection<'i, 'a> {
@@ -62,15 +62,15 @@ impl<'i, 'a> Injection<'i, 'a> {
             .ok()
             .filter(|_| change.new.metadata.controller().is_none())?;
         let old = change.old.map(|old| &old.spec.template);
-        let live = old.and_then(Record::on);
-        let earlier = Record::on(template).or(live.clone());
+        let live = old.and_then(InjectedLeaderProbes::on);
+        let earlier = InjectedLeaderProbes::on(template).or(live.clone());
         let (index, container) = earlier
             .as_ref()
             .and_then(|record| template.container(&record.container))
             .or_else(|| contender(template))?;
 
         // An exported manifest keeps its first record while its image moves on.
-        let fits = |record: &Record| container.image == record.application_image.as_str();
+        let fits = |record: &InjectedLeaderProbes| container.image == record.application_image.as_str();
         let earlier = earlier.clone().filter(fits).or(live.clone().filter(fits)).or(earlier);
 
         // A newer rollguard arrives with the application's next image, so it restarts nothing by itself.
@@ -114,8 +114,8 @@ fn wraps_readiness(change: &Change<'_, Workload<'_>>) -> bool {
 fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     let template = &change.new.spec.template;
     // Removing the last annotation sends `annotations: null`, which takes the record along.
-    let wiped = || Record::on(&change.old?.spec.template).filter(|_| delivery::is_in(template));
-    let findings = match (Injection::wanted(change), Record::on(template).or_else(wiped)) {
+    let wiped = || InjectedLeaderProbes::on(&change.old?.spec.template).filter(|_| delivery::is_in(template));
+    let findings = match (Injection::wanted(change), InjectedLeaderProbes::on(template).or_else(wiped)) {
         (Some(injection), _) => inject(template, &injection),
         (None, Some(record)) => vec![remove(template, &record)],
         (None, None) => return Vec::new(),
@@ -145,7 +145,7 @@ fn inject(template: &PodTemplate<'_>, injection: &Injection<'_, '_>) -> Vec<Find
     let watches_leader = lock.kind == LockKind::Lease
         && container.liveness_probe.as_ref().is_none_or(|probe| probe.handler_count() == 0 || is_only_ours(probe));
     if original.is_empty() && !watches_leader {
-        return Record::on(template).map(|record| remove(template, &record)).into_iter().collect();
+        return InjectedLeaderProbes::on(template).map(|record| remove(template, &record)).into_iter().collect();
     }
     let Some(image) = &injection.image else {
         return vec![Finding::advise(
@@ -156,7 +156,7 @@ fn inject(template: &PodTemplate<'_>, injection: &Injection<'_, '_>) -> Vec<Find
     };
 
     let mut edits = Vec::new();
-    let mut record = Record {
+    let mut record = InjectedLeaderProbes {
         container: container.name.to_string(),
         image: image.clone(),
         application_image: injection.application_image.clone(),
@@ -200,7 +200,7 @@ fn inject(template: &PodTemplate<'_>, injection: &Injection<'_, '_>) -> Vec<Find
     vec![Finding::repair(pointer, message, way_out, edits)]
 }
 
-fn remove(template: &PodTemplate<'_>, record: &Record) -> Finding {
+fn remove(template: &PodTemplate<'_>, record: &InjectedLeaderProbes) -> Finding {
     let pointer = template_annotation(names::INJECTED_LEADER_PROBES);
     let container = template.container(&record.container);
     let mut edits = vec![Edit::remove(&pointer)];
@@ -222,7 +222,7 @@ fn remove(template: &PodTemplate<'_>, record: &Record) -> Finding {
     Finding::silent_repair(pointer, "removed the leader-election probes", edits)
 }
 
-fn restore_timeout(index: usize, container: &Container<'_>, record: &Record) -> Option<Edit> {
+fn restore_timeout(index: usize, container: &Container<'_>, record: &InjectedLeaderProbes) -> Option<Edit> {
     let is_raised = container.readiness_probe.as_ref()?.timeout_seconds == Some(READINESS_TIMEOUT);
     let own = record.timeout_seconds.filter(|_| is_raised)?;
     Some(Edit::set(container_pointer(index, "readinessProbe/timeoutSeconds"), own))

@@ -6,7 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::containers::{applications, configured_ports, declares, health_address, is_loopback, port_number, words};
 use super::election::may_elect;
-use super::handler::{Handler, Protocol, Wish};
+use super::handler::{Handler, Protocol, ReadinessSetting};
 use crate::api::names;
 use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::template::{Container, PodTemplate, Probe};
@@ -34,18 +34,18 @@ pub(super) enum Conclusion {
     NoEvidence(Option<String>),
 }
 
-pub(super) struct Inquiry<'i, 'a> {
+pub(super) struct ProbeSelector<'i, 'a> {
     template: &'i PodTemplate<'a>,
-    wish: Option<Wish>,
+    setting: Option<ReadinessSetting>,
     /// Where Services send TCP traffic on these pods, by number and by name.
     numbered: BTreeMap<i32, &'i IntOrString>,
     named: BTreeMap<&'i str, &'i IntOrString>,
 }
 
-impl<'i, 'a> Inquiry<'i, 'a> {
+impl<'i, 'a> ProbeSelector<'i, 'a> {
     pub fn new(change: &'i Change<'a, Workload<'a>>) -> Self {
         let template = &change.new.spec.template;
-        let wish = template
+        let setting = template
             .annotation(names::READINESS)
             .or_else(|| change.world.cluster.namespace_label(change.namespace, names::READINESS));
         let labels = &template.metadata.labels;
@@ -57,12 +57,12 @@ impl<'i, 'a> Inquiry<'i, 'a> {
                 IntOrString::String(name) => named.insert(name.as_str(), target),
             };
         }
-        Self { template, wish: wish.and_then(Wish::parse), numbered, named }
+        Self { template, setting: setting.and_then(ReadinessSetting::parse), numbered, named }
     }
 
     /// The container that declares the port which the annotation names.
     fn named_container(&self) -> Option<(usize, &'i Container<'a>)> {
-        let Some(Wish::Exactly(handler)) = &self.wish else { return None };
+        let Some(ReadinessSetting::Exactly(handler)) = &self.setting else { return None };
         self.template.spec.containers.iter().enumerate().find(|(_, container)| declares(container, &handler.port))
     }
 
@@ -83,9 +83,9 @@ impl<'i, 'a> Inquiry<'i, 'a> {
     }
 
     pub fn conclude(&self, container: &Container<'_>) -> Conclusion {
-        match &self.wish {
-            Some(Wish::Off) => return Conclusion::Unsafe(None),
-            Some(Wish::Exactly(handler)) => return Conclusion::Probe(handler.clone(), "its annotation"),
+        match &self.setting {
+            Some(ReadinessSetting::Off) => return Conclusion::Unsafe(None),
+            Some(ReadinessSetting::Exactly(handler)) => return Conclusion::Probe(handler.clone(), "its annotation"),
             _ => {}
         }
         let words = words(container);
@@ -146,7 +146,7 @@ impl<'i, 'a> Inquiry<'i, 'a> {
         let Some(first) = declared.clone().next().or(served.keys().next().copied()) else {
             return Err(Conclusion::NoEvidence(None));
         };
-        if self.wish == Some(Wish::Auto) {
+        if self.setting == Some(ReadinessSetting::Auto) {
             // A container may declare thousands, and each look costs a pass over it.
             let safe = declared.by_ref().take(16).find(|port| self.objection(container, words, *port).is_none());
             return Ok((IntOrString::Int(safe.unwrap_or(first)), "its declared port"));

@@ -1,8 +1,8 @@
 use serde_json::{Value, json};
 
 use super::container_pointer;
-use super::handler::{Handler, Protocol, Wish};
-use super::readiness_evidence::{Conclusion, Inquiry};
+use super::handler::{Handler, Protocol, ReadinessSetting};
+use super::readiness_evidence::{Conclusion, ProbeSelector};
 use crate::api::names;
 use crate::json::{Json, pointer_to_key};
 use crate::kubernetes::kind::Kind;
@@ -17,12 +17,12 @@ pub(crate) const RULE: Rule =
 
 /// `CONTAINER=HANDLER` in the pod template, where `kubectl rollout undo` brings it back with the probe.
 #[derive(Clone, PartialEq)]
-struct Record {
+struct InjectedReadiness {
     container: String,
     handler: Handler,
 }
 
-impl Record {
+impl InjectedReadiness {
     fn on(template: &PodTemplate<'_>) -> Option<Self> {
         let (container, handler) = template.annotation(names::INJECTED_READINESS)?.split_once('=')?;
         Some(Self { container: container.into(), handler: Handler::parse(handler)? })
@@ -49,8 +49,9 @@ fn check<'a>(change: &Change<'a, Workload<'a>>) -> Vec<Finding> {
         return Vec::new();
     }
     let template = &change.new.spec.template;
-    let live = change.old.and_then(|old| Record::on(&old.spec.template));
-    let sent = Record::on(template).filter(|sent| live.is_none() || template.container(&sent.container).is_some());
+    let live = change.old.and_then(|old| InjectedReadiness::on(&old.spec.template));
+    let sent =
+        InjectedReadiness::on(template).filter(|sent| live.is_none() || template.container(&sent.container).is_some());
     let is_wanted =
         template.annotation(names::READINESS).is_some() || (change.old.is_none() && change.kind == Kind::Deployment);
     let is_exported = || change.new.metadata.states(&template_annotation(names::INJECTED_READINESS));
@@ -68,17 +69,17 @@ fn check<'a>(change: &Change<'a, Workload<'a>>) -> Vec<Finding> {
 }
 
 fn inject<'a>(change: &Change<'a, Workload<'a>>) -> Option<Finding> {
-    let inquiry = Inquiry::new(change);
+    let selector = ProbeSelector::new(change);
     let (index, container) =
-        inquiry.serving_container().filter(|(_, container)| container.readiness_probe.is_none())?;
+        selector.serving_container().filter(|(_, container)| container.readiness_probe.is_none())?;
     let pointer = container_pointer(index, "readinessProbe");
-    match inquiry.conclude(container) {
+    match selector.conclude(container) {
         Conclusion::Probe(handler, source) => {
             let message = format!("added the readiness probe {handler} to {}, from {source}", container.name);
             // Timings would leak into a probe that the user adds later.
             let edits = vec![
                 Edit::set(&pointer, json!({handler.field(): handler.json()})),
-                Record::write(container, Some(&handler)),
+                InjectedReadiness::write(container, Some(&handler)),
             ];
             Some(Finding::repair(pointer, message, "a probe of your own replaces it", edits))
         }
@@ -90,7 +91,7 @@ fn inject<'a>(change: &Change<'a, Workload<'a>>) -> Option<Finding> {
     }
 }
 
-fn maintain<'a>(change: &Change<'a, Workload<'a>>, record: &Record, found: Found) -> Vec<Finding> {
+fn maintain<'a>(change: &Change<'a, Workload<'a>>, record: &InjectedReadiness, found: Found) -> Vec<Finding> {
     let forget = Edit::remove(template_annotation(names::INJECTED_READINESS));
     let injected = || inject(change).filter(|finding| matches!(finding.action, Action::Repair { .. }));
     let Some((index, container)) = change.new.spec.template.container(&record.container) else {
@@ -110,16 +111,16 @@ fn maintain<'a>(change: &Change<'a, Workload<'a>>, record: &Record, found: Found
     }
 
     let is_settled = found == Found::Restored || is_unchanged(change, record);
-    let inquiry = (!is_settled).then(|| Inquiry::new(change));
-    if inquiry.as_ref().is_some_and(|inquiry| inquiry.names_another(container)) {
+    let selector = (!is_settled).then(|| ProbeSelector::new(change));
+    if selector.as_ref().is_some_and(|selector| selector.names_another(container)) {
         let dropped = repair("dropped the injected readiness probe", vec![forget, Edit::remove(&pointer)]);
         return [dropped].into_iter().chain(injected()).collect();
     }
-    let handler = match &inquiry {
-        Some(inquiry) => follow(change, inquiry, record, container),
+    let handler = match &selector {
+        Some(selector) => follow(change, selector, record, container),
         None => Some(record.handler.clone()),
     };
-    let mut edits = vec![Record::write(container, handler.as_ref())];
+    let mut edits = vec![InjectedReadiness::write(container, handler.as_ref())];
     match &handler {
         Some(handler) if *handler == record.handler && probe.is_some() => {}
         Some(handler) => {
@@ -139,7 +140,7 @@ fn maintain<'a>(change: &Change<'a, Workload<'a>>, record: &Record, found: Found
     (!is_needless).then(|| repair(&message, edits)).into_iter().collect()
 }
 
-fn is_users(probe: &Probe<'_>, record: &Record, found: Found, meta: &Meta<'_>) -> bool {
+fn is_users(probe: &Probe<'_>, record: &InjectedReadiness, found: Found, meta: &Meta<'_>) -> bool {
     let differs = probe.handler_count() > 1 || !record.handler.is_in(probe) || probe.has_own_timings();
     differs
         || match found {
@@ -151,7 +152,7 @@ fn is_users(probe: &Probe<'_>, record: &Record, found: Found, meta: &Meta<'_>) -
 }
 
 /// The part of our probe that a patch has left in the user's: a second handler, or a path where they state none.
-fn merged_in(probe: &Probe<'_>, record: &Record, meta: &Meta<'_>) -> Option<&'static str> {
+fn merged_in(probe: &Probe<'_>, record: &InjectedReadiness, meta: &Meta<'_>) -> Option<&'static str> {
     if probe.handler_count() > 1 {
         return record.handler.is_in(probe).then(|| record.handler.field());
     }
@@ -163,32 +164,34 @@ fn merged_in(probe: &Probe<'_>, record: &Record, meta: &Meta<'_>) -> Option<&'st
 
 /// Only a template that changes anyway is a reason to think again: a new Service or a new rollguard
 /// must not restart the pods.
-fn is_unchanged(change: &Change<'_, Workload<'_>>, record: &Record) -> bool {
+fn is_unchanged(change: &Change<'_, Workload<'_>>, record: &InjectedReadiness) -> bool {
     change.old.is_some_and(|old| old.spec.template.container(&record.container).is_some())
         && as_written(change.new_json) == as_written(change.old_json)
 }
 
 /// Whether the annotation says `off`, or has just been taken away.
 fn is_declined(change: &Change<'_, Workload<'_>>) -> bool {
-    let wish = |workload: &Workload<'_>| Wish::parse(workload.spec.template.annotation(names::READINESS)?);
-    wish(change.new).map_or_else(|| change.old.and_then(wish).is_some(), |wish| wish == Wish::Off)
+    let setting =
+        |workload: &Workload<'_>| ReadinessSetting::parse(workload.spec.template.annotation(names::READINESS)?);
+    setting(change.new)
+        .map_or_else(|| change.old.and_then(setting).is_some(), |setting| setting == ReadinessSetting::Off)
 }
 
 /// The handler for the container as it is now.
 fn follow<'a>(
     change: &Change<'a, Workload<'a>>,
-    inquiry: &Inquiry<'_, 'a>,
-    record: &Record,
+    selector: &ProbeSelector<'_, 'a>,
+    record: &InjectedReadiness,
     container: &Container<'a>,
 ) -> Option<Handler> {
     if is_declined(change) {
         return None;
     }
-    match (inquiry.conclude(container), &record.handler) {
+    match (selector.conclude(container), &record.handler) {
         (Conclusion::Probe(handler, _), _) => Some(handler),
         (Conclusion::NoEvidence(_), Handler { protocol: Protocol::Tcp, port }) => {
             let (_, before) = change.old?.spec.template.container(&record.container)?;
-            inquiry.successor(port, before, container).map(Handler::tcp)
+            selector.successor(port, before, container).map(Handler::tcp)
         }
         _ => None,
     }
