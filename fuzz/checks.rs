@@ -15,7 +15,7 @@ use crate::kubernetes::version::Version;
 use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::rules::{Phase, World};
-use crate::snapshot::{Cluster, ObjectSummary, Resource};
+use crate::snapshot::{Cluster, Kind, ObjectSummary};
 use crate::webhook::review::{Head, Review};
 
 /// An order that holds, and an instance whose first stage is still on 1.0.0.
@@ -26,9 +26,9 @@ static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
         "versions": {"maxStep": "Minor", "waypoints": [{"before": "1.5", "reach": "1.4.2"}]},
     }});
     let mut cluster = Cluster::default();
-    let members = ["store", "web"].map(|component| (Resource::Deployments, member(component)));
-    for (resource, object) in members.into_iter().chain([(Resource::UpgradeOrders, order)]) {
-        cluster.apply(ObjectSummary::read(resource, &object.to_string()).unwrap(), None);
+    let members = ["store", "web"].map(|component| (Kind::Workload(DEPLOYMENT), member(component)));
+    for (kind, object) in members.into_iter().chain([(Kind::Order(OrderKind::Namespaced), order)]) {
+        cluster.apply(ObjectSummary::read(kind, &object.to_string()).unwrap(), None);
     }
     cluster
 });

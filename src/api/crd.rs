@@ -1,5 +1,5 @@
 //! The `UpgradeOrder` and `ClusterUpgradeOrder` resources as users write them.
-//! Doc comments here are what `kubectl explain` shows.
+//! The doc comments of the specs are what `kubectl explain` shows.
 
 use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceDefinition;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
@@ -8,6 +8,37 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::status::OrderStatus;
+use crate::kubernetes::resource::{Need, Resource, Role};
+use crate::kubernetes::schema::defaults::custom_resource;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) enum OrderKind {
+    Namespaced,
+    ClusterWide,
+}
+
+const UPGRADE_ORDERS: Resource = Resource {
+    api_version: "rollguard.dev/v1alpha1",
+    kind: "UpgradeOrder",
+    plural: "upgradeorders",
+    short_name: None,
+    is_namespaced: true,
+    role: Role::Judged,
+    need: Need::IfInstalled,
+    apply_defaults: custom_resource,
+};
+
+const CLUSTER_UPGRADE_ORDERS: Resource =
+    Resource { kind: "ClusterUpgradeOrder", plural: "clusterupgradeorders", is_namespaced: false, ..UPGRADE_ORDERS };
+
+impl OrderKind {
+    pub fn resource(self) -> &'static Resource {
+        match self {
+            Self::Namespaced => &UPGRADE_ORDERS,
+            Self::ClusterWide => &CLUSTER_UPGRADE_ORDERS,
+        }
+    }
+}
 
 /// The order in which an application's components may change version.
 #[derive(CustomResource, Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]

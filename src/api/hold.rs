@@ -2,13 +2,9 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::images::Images;
 use super::names;
-use crate::kubernetes::image::Images;
-use crate::kubernetes::kind::Kind;
-use crate::workload::Workload;
-
-/// With `partition` equal to `replicas`, a scale-up would start on the held version.
-pub(crate) const HOLDING_PARTITION: i32 = i32::MAX;
+use crate::workload::{OwnValues, Workload, WorkloadKind};
 
 /// The JSON in `rollguard.dev/held`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -32,15 +28,12 @@ impl Hold {
     }
 
     /// The hold, if it is recorded and really stops the rollout.
-    pub fn in_force_on(kind: Kind, workload: &Workload<'_>) -> Option<Self> {
-        Self::recorded_on(workload).filter(|_| is_stopped(kind, workload))
+    pub fn in_force_on(kind: WorkloadKind, workload: &Workload<'_>) -> Option<Self> {
+        Self::recorded_on(workload).filter(|_| kind.brake().is_some_and(|brake| brake.is_on(&workload.spec)))
     }
-}
 
-pub(crate) fn is_stopped(kind: Kind, workload: &Workload<'_>) -> bool {
-    match kind {
-        Kind::Deployment => workload.spec.is_paused(),
-        _ => workload.spec.strategy.is_rolling() && workload.spec.partition() == Some(HOLDING_PARTITION),
+    pub fn own_values(&self) -> OwnValues {
+        OwnValues { paused: self.paused, partition: self.partition }
     }
 }
 

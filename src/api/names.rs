@@ -33,12 +33,6 @@ pub(crate) const INJECTED_LEADER_PROBES: &str = "rollguard.dev/injected-leader-p
 /// Workload annotation: rollguard, not the user, set `maxUnavailable`.
 pub(crate) const DEADLOCK_GUARD: &str = "rollguard.dev/deadlock-guard";
 
-pub(crate) const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
-pub(crate) const DEPLOYMENT_REVISION: &str = "deployment.kubernetes.io/revision";
-pub(crate) const HELM_HOOK: &str = "helm.sh/hook";
-pub(crate) const HELM_RELEASE: &str = "meta.helm.sh/release-name";
-pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
-
 /// The names in the value of [`SKIP`] or [`REPAIRED`].
 pub(crate) fn rules_in(value: Option<&str>) -> impl Iterator<Item = &str> {
     value.unwrap_or_default().split(',').map(str::trim).filter(|name| !name.is_empty())

@@ -6,10 +6,10 @@ use std::fmt;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::jiff::SignedDuration;
 
-use super::crd::{ClusterUpgradeOrderSpec, Coupling, Downgrade, Step, Until, WhenEarly};
+use super::crd::{ClusterUpgradeOrderSpec, Coupling, Downgrade, OrderKind, Step, Until, WhenEarly};
+use super::images::{ContainerImage, Images};
 use super::order_check::{Fault, compile};
-use crate::kubernetes::image::{ContainerImage, ImageRef, Images, ends_with_path};
-use crate::kubernetes::kind::Kind;
+use crate::kubernetes::image::{ImageRef, ends_with_path};
 use crate::kubernetes::selector;
 use crate::kubernetes::version::Version;
 
@@ -25,14 +25,28 @@ impl OrderKey {
         Self { namespace: namespace.into(), name: name.into() }
     }
 
-    pub fn kind(&self) -> Kind {
-        if self.namespace.is_empty() { Kind::ClusterUpgradeOrder } else { Kind::UpgradeOrder }
+    pub fn kind(&self) -> OrderKind {
+        if self.namespace.is_empty() { OrderKind::ClusterWide } else { OrderKind::Namespaced }
     }
 }
 
 impl fmt::Display for OrderKey {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind(), self.name)
+        write!(f, "{}/{}", self.kind().resource().kind, self.name)
+    }
+}
+
+/// Names one instance: the members of an order that share a namespace and a value of the instance label.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct InstanceKey {
+    pub order: OrderKey,
+    pub namespace: Box<str>,
+    pub name: Box<str>,
+}
+
+impl InstanceKey {
+    pub fn new(order: &OrderKey, namespace: &str, name: &str) -> Self {
+        Self { order: order.clone(), namespace: namespace.into(), name: name.into() }
     }
 }
 
@@ -111,8 +125,10 @@ impl Order {
 
     pub fn covers_namespace<'l>(&self, name: &str, label: impl Fn(&str) -> Option<&'l str>) -> bool {
         match self.key.kind() {
-            Kind::UpgradeOrder => *self.key.namespace == *name,
-            _ => self.namespace_selector.as_ref().is_none_or(|wanted| selector::matches(wanted, label)),
+            OrderKind::Namespaced => *self.key.namespace == *name,
+            OrderKind::ClusterWide => {
+                self.namespace_selector.as_ref().is_none_or(|wanted| selector::matches(wanted, label))
+            }
         }
     }
 

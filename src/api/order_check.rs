@@ -6,10 +6,9 @@ use std::collections::HashMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::jiff::SignedDuration;
 
-use super::crd::{ClusterUpgradeOrderSpec, StageSpec, VersionsSpec};
+use super::crd::{ClusterUpgradeOrderSpec, OrderKind, StageSpec, VersionsSpec};
 use super::order::{DeniedMove, Order, OrderKey, Stage, Waypoint};
 use crate::kubernetes::image::ImageRef;
-use crate::kubernetes::kind::Kind;
 use crate::kubernetes::selector;
 use crate::kubernetes::version::Version;
 
@@ -49,7 +48,7 @@ pub(super) fn compile(key: OrderKey, spec: ClusterUpgradeOrderSpec) -> Result<Or
     check.selector("/spec/selector", &spec.selector);
     if let Some(selector) = &namespace_selector {
         check.selector("/spec/namespaceSelector", selector);
-        if key.kind() == Kind::UpgradeOrder {
+        if key.kind() == OrderKind::Namespaced {
             check.fault("/spec/namespaceSelector", "is set on an UpgradeOrder", "use a ClusterUpgradeOrder");
         }
     }

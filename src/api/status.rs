@@ -4,8 +4,8 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use crate::kubernetes::kind::Kind;
-use crate::snapshot::InstanceKey;
+use super::order::InstanceKey;
+use crate::workload::WorkloadKind;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
@@ -60,7 +60,8 @@ pub(crate) struct StageStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct MemberStatus {
-    pub kind: Kind,
+    #[schemars(with = "String")]
+    pub kind: WorkloadKind,
     pub name: String,
     pub state: State,
     /// The version that its template asks for.
@@ -94,7 +95,8 @@ pub(crate) struct Remembered {
     pub namespace: String,
     pub instance: String,
     pub component: String,
-    pub kind: Kind,
+    #[schemars(with = "String")]
+    pub kind: WorkloadKind,
     /// Empty for Jobs, whose names change from run to run.
     pub name: String,
     pub version: String,

@@ -8,7 +8,8 @@ use crate::api::names;
 use crate::json::Json;
 use crate::kubernetes::lock::Holder;
 use crate::report::{Finding, Level, Subject};
-use crate::snapshot::{Cluster, PodSummary, WorkloadKey};
+use crate::snapshot::{Cluster, PodSummary};
+use crate::workload::pointers::template_pointer;
 
 /// A Deployment whose only Ready pod is old, while a new one runs and does not become Ready.
 pub(super) struct StuckRollout<'c> {
@@ -19,7 +20,7 @@ pub(super) struct StuckRollout<'c> {
 
 impl<'c> StuckRollout<'c> {
     pub fn find(cluster: &'c Cluster, subject: Subject, json: &str, now: Timestamp) -> Option<Self> {
-        let pods = cluster.namespace(&subject.namespace)?.pods_of(&WorkloadKey::new(subject.kind, &subject.name));
+        let pods = cluster.namespace(&subject.namespace)?.pods_of(&subject.workload()?);
         // A second Ready pod proves that readiness does not wait for the lock.
         let mut ready = pods.iter().filter(|pod| pod.ready);
         let (Some(old), None) = (ready.next().filter(|pod| !pod.terminating), ready.next()) else { return None };
@@ -53,7 +54,7 @@ impl<'c> StuckRollout<'c> {
 
 /// How long the Deployment's own probes give a pod. Until then it may simply be starting.
 fn time_to_start(deployment: &str) -> SignedDuration {
-    let containers = Json::new(deployment).at("/spec/template/spec/containers").unwrap_or_default();
+    let containers = Json::new(deployment).at(&template_pointer("spec/containers")).unwrap_or_default();
     let patience = |probe: &Value| {
         let field = |name| probe[name].as_i64().unwrap_or(0);
         field("periodSeconds").saturating_mul(field("failureThreshold")).saturating_add(field("initialDelaySeconds"))

@@ -16,17 +16,20 @@ use self::lease::StuckRollout;
 pub(crate) use self::nodes::Nodes;
 use crate::api::names;
 use crate::engine::{self, Objects, Outcome, Request, Ruling};
-use crate::kubernetes::kind::Kind;
 use crate::kubernetes::meta::AnyObject;
 use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::report::{AuditReport, Finding, Level, Subject};
 use crate::rules::{self, Action, Phase, World};
-use crate::snapshot::{Cluster, WorkloadKey};
+use crate::snapshot::{Cluster, Kind};
 use crate::text::listed;
+use crate::workload::DEPLOYMENT;
 
 /// The kinds that [`Audit::inspect`] wants to see.
-pub(crate) const KINDS: [Kind; 3] = [Kind::Deployment, Kind::StatefulSet, Kind::Service];
+pub(crate) fn audited_kinds() -> impl Iterator<Item = Kind> {
+    // Orders are judged from the snapshot.
+    Kind::all().filter(|kind| kind.is_judged() && !matches!(kind, Kind::Order(_)))
+}
 
 /// The rules whose findings on a create say that an upgrade will go wrong. A missing readiness
 /// probe does not, and most clusters have many.
@@ -59,7 +62,8 @@ impl<'a> Audit<'a> {
         self.report.findings.extend(reliance::findings(&subject, &request));
 
         let is_judged = !self.policy.exempts_namespace(&meta.namespace) && !meta.deletion_timestamp.is_set();
-        let (Some(cluster), Objects::Workload(workload, _), true) = (self.cluster, &request.objects, is_judged) else {
+        let (Some(cluster), Objects::Workload(_, workload, _), true) = (self.cluster, &request.objects, is_judged)
+        else {
             return Ok(());
         };
         self.skip_annotations.extend(meta.annotations.get(names::SKIP).map(|skip| (subject.clone(), skip.to_owned())));
@@ -75,7 +79,7 @@ impl<'a> Audit<'a> {
         };
         self.report.findings.extend(hazards.map(|ruling| hazard(&subject, ruling, lacks_room(ruling))));
         self.report.findings.extend(stuck_partition(cluster, &subject));
-        if kind == Kind::Deployment && !workload.spec.is_paused() && !meta.annotations.has(names::HELD) {
+        if kind == DEPLOYMENT.into() && !workload.spec.is_paused() && !meta.annotations.has(names::HELD) {
             self.stuck_rollouts.extend(StuckRollout::find(cluster, subject, json, self.now));
         }
         Ok(())
@@ -115,11 +119,11 @@ fn hazard(subject: &Subject, ruling: &Ruling, is_borne_out: bool) -> Finding<'st
 
 /// A StatefulSet that has rolled as far as its partition lets it, in an order or not.
 fn stuck_partition(cluster: &Cluster, subject: &Subject) -> Option<Finding<'static>> {
-    let (namespace, key) = (cluster.namespace(&subject.namespace)?, WorkloadKey::new(subject.kind, &subject.name));
+    let (namespace, key) = (cluster.namespace(&subject.namespace)?, subject.workload()?);
     let set = &namespace.workload(&key)?.summary;
-    let (partition, updated, desired) = (set.partition, set.updated, set.desired);
+    let (partition, updated, desired) = (set.progress.partition, set.progress.updated, set.progress.desired);
     let has_stopped = partition > 0 && updated < desired && updated >= desired.saturating_sub(partition);
-    if !has_stopped || !set.observed || !set.between_revisions || set.hold.is_some() {
+    if !has_stopped || !set.progress.observed || !set.progress.between_revisions || set.hold.is_some() {
         return None;
     }
     let left = listed(

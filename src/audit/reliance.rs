@@ -22,7 +22,7 @@ pub(super) fn findings(subject: &Subject, request: &Request<'_>) -> Vec<Finding<
         let message = "it selects the leader label, which follows a failover only while rollguard runs";
         findings.push(relies("leader-probes", message, "select the pods by their own labels"));
     }
-    let Objects::Workload(workload, _) = &request.objects else { return findings };
+    let Objects::Workload(_, workload, _) = &request.objects else { return findings };
     let in_template = &workload.spec.template.metadata.annotations;
     if in_template.has(names::INJECTED_READINESS) {
         let message = "its readiness probe is injected, and a replace without rollguard drops it";

@@ -19,8 +19,9 @@ use tracing::{info, warn};
 
 pub(crate) use self::shared::SharedCluster;
 use crate::client::{self, Raw};
+use crate::kubernetes::resource::Need;
 use crate::metrics::{counters, gauges};
-use crate::snapshot::Resource;
+use crate::snapshot::Kind;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
@@ -46,7 +47,7 @@ impl Cache {
         Ok(Self {
             client,
             snapshot,
-            missing: watch::Sender::new(Resource::ALL.map(Resource::plural).into_iter().chain([VERSION]).collect()),
+            missing: watch::Sender::new(Kind::all().map(Kind::plural).chain([VERSION]).collect()),
             synced: gauges(registry, "rollguard_cache_synced", "1 while the watch of a resource works.", by_resource)?,
             objects: gauges(registry, "rollguard_cache_objects", "Summaries in the cache.", by_resource)?,
             errors: counters(registry, "rollguard_cache_errors_total", "Failed lists and watches.", by_resource)?,
@@ -59,14 +60,14 @@ impl Cache {
     }
 
     pub async fn run(self) {
-        tokio::join!(join_all(Resource::ALL.map(|resource| self.watch(resource))), self.keep_house());
+        tokio::join!(join_all(Kind::all().map(|kind| self.watch(kind))), self.keep_house());
     }
 
-    async fn watch(&self, resource: Resource) {
+    async fn watch(&self, kind: Kind) {
         let config = watcher::Config::default().page_size(client::PAGE_SIZE);
-        let mut events = pin!(watcher::watcher(client::objects(&self.client, resource, None), config));
+        let mut events = pin!(watcher::watcher(client::objects(&self.client, kind, None), config));
         let (synced, errors) =
-            (self.synced.with_label_values(&[resource.plural()]), self.errors.with_label_values(&[resource.plural()]));
+            (self.synced.with_label_values(&[kind.plural()]), self.errors.with_label_values(&[kind.plural()]));
         let mut listing: Option<Listing> = Some(Listing::default());
         let mut retry = FIRST_RETRY;
         loop {
@@ -74,10 +75,10 @@ impl Cache {
                 Ok(None) => return,
                 Ok(Some(Err(error))) => {
                     if retry == FIRST_RETRY {
-                        warn!(resource = resource.plural(), %error, "cannot watch; trying again");
+                        warn!(resource = kind.plural(), %error, "cannot watch; trying again");
                     }
-                    if can_do_without(resource, &error) {
-                        self.arrived(resource.plural());
+                    if can_do_without(kind, &error) {
+                        self.arrived(kind.plural());
                     }
                     errors.inc();
                     synced.set(0);
@@ -85,12 +86,12 @@ impl Cache {
                     retry = LONGEST_RETRY.min(retry * 2);
                     continue;
                 }
-                Ok(Some(Ok(event))) => self.apply(resource, event, &mut listing),
+                Ok(Some(Ok(event))) => self.apply(kind, event, &mut listing),
                 Err(_quiet) => {}
             }
             if listing.is_none() && synced.get() == 0 {
                 if retry != FIRST_RETRY {
-                    info!(resource = resource.plural(), "watching again");
+                    info!(resource = kind.plural(), "watching again");
                 }
                 synced.set(1);
                 retry = FIRST_RETRY;
@@ -98,12 +99,12 @@ impl Cache {
         }
     }
 
-    fn apply(&self, resource: Resource, event: Event<Raw>, listing: &mut Option<Listing>) {
+    fn apply(&self, kind: Kind, event: Event<Raw>, listing: &mut Option<Listing>) {
         let seen_at = self.missing.borrow().is_empty().then(Timestamp::now);
-        let store = |object: &Raw| match object.record(resource) {
+        let store = |object: &Raw| match object.record(kind) {
             Ok(record) => self.snapshot.update(|cluster| cluster.apply(record, seen_at)),
             Err(error) => {
-                warn!(resource = resource.plural(), name = object.name_any(), %error, "cannot read an object")
+                warn!(resource = kind.plural(), name = object.name_any(), %error, "cannot read an object")
             }
         };
         match event {
@@ -115,20 +116,20 @@ impl Cache {
             Event::InitDone => {
                 let listed = listing.take().unwrap_or_default();
                 self.snapshot.update(|cluster| {
-                    let gone = cluster.names(resource).filter(|name| !listed.has(*name));
+                    let gone = cluster.names(kind).filter(|name| !listed.has(*name));
                     for (namespace, name) in
                         gone.map(|(namespace, name)| (namespace.to_owned(), name.to_owned())).collect::<Vec<_>>()
                     {
-                        cluster.remove(resource, &namespace, &name, seen_at);
+                        cluster.remove(kind, &namespace, &name, seen_at);
                     }
                 });
-                self.count(resource);
-                self.arrived(resource.plural());
+                self.count(kind);
+                self.arrived(kind.plural());
             }
             Event::Apply(object) => store(&object),
             Event::Delete(object) => {
                 let namespace = object.namespace().unwrap_or_default();
-                self.snapshot.update(|cluster| cluster.remove(resource, &namespace, &object.name_any(), seen_at));
+                self.snapshot.update(|cluster| cluster.remove(kind, &namespace, &object.name_any(), seen_at));
             }
         }
     }
@@ -144,15 +145,15 @@ impl Cache {
             if self.missing.borrow().is_empty() {
                 self.snapshot.update(|cluster| cluster.forget_departed(Timestamp::now()));
             }
-            Resource::ALL.into_iter().for_each(|resource| self.count(resource));
+            Kind::all().for_each(|kind| self.count(kind));
             let is_known = !self.missing.borrow().contains(&VERSION);
             sleep(if is_known { HOUSEKEEPING } else { LONGEST_RETRY }).await;
         }
     }
 
-    fn count(&self, resource: Resource) {
-        let count = self.snapshot.read().names(resource).count();
-        self.objects.with_label_values(&[resource.plural()]).set(count.try_into().unwrap_or(i64::MAX));
+    fn count(&self, kind: Kind) {
+        let count = self.snapshot.read().names(kind).count();
+        self.objects.with_label_values(&[kind.plural()]).set(count.try_into().unwrap_or(i64::MAX));
     }
 
     fn arrived(&self, name: &str) {
@@ -161,13 +162,13 @@ impl Cache {
 }
 
 /// Without its CRD there are no orders, and some resources only sharpen a warning.
-fn can_do_without(resource: Resource, error: &watcher::Error) -> bool {
+fn can_do_without(kind: Kind, error: &watcher::Error) -> bool {
     let watcher::Error::InitialListFailed(error) = error else { return false };
-    matches!(
-        (resource, client::status_code(error)),
-        (Resource::UpgradeOrders | Resource::ClusterUpgradeOrders, Some(404))
-            | (Resource::Autoscalers | Resource::Claims, Some(403 | 404))
-    )
+    match kind.resource().need {
+        Need::Required => false,
+        Need::IfInstalled => client::status_code(error) == Some(404),
+        Need::Optional => matches!(client::status_code(error), Some(403 | 404)),
+    }
 }
 
 /// The names in a list so far, as hashes, so that a relist costs eight bytes an object.

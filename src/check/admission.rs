@@ -12,15 +12,15 @@ use crate::api::names;
 use crate::api::order::OrderKey;
 use crate::engine::{self, Outcome, Request, Ruling, Verdict};
 use crate::json::{self, Json, Lazy, field_path, pointer_to_key, segments};
-use crate::kubernetes::kind::Kind;
-use crate::manifests::api_server::{apply_defaults, name_stand_ins, trust_pins};
-use crate::manifests::{InputError, Manifest, parallel};
+use crate::kubernetes::meta::annotation;
+use crate::manifests::{InputError, Manifest, name_stand_ins, parallel, trust_pins};
 use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::report::{CheckReport, Checked, Finding, Level, ObjectResult, Subject};
-use crate::rules::{Phase, World, annotation};
-use crate::snapshot::{Cluster, Content, Resource, WorkloadSummary};
+use crate::rules::{Phase, World};
+use crate::snapshot::{Cluster, Content, Kind, WorkloadSummary};
 use crate::text::printable;
+use crate::workload::pointers::POD_TEMPLATE;
 
 /// A longer value is left to the message, which says what differs in it.
 const LONGEST_VALUE: usize = 100;
@@ -48,7 +48,7 @@ impl<'a, 'm> Admission<'a, 'm> {
     /// An object that admission never sees, though rules may consult it.
     pub fn pass(&mut self, manifest: &Manifest<'_>) -> Result<(), InputError> {
         self.report.other_objects += 1;
-        if let Some(record) = record(manifest, manifest.json())?.filter(|record| record.resource != Resource::Pods) {
+        if let Some(record) = record(manifest, manifest.json())?.filter(|record| record.kind != Kind::Pod) {
             self.cluster.apply(record, None);
         }
         Ok(())
@@ -153,21 +153,24 @@ impl<'a, 'm> Admission<'a, 'm> {
     fn carry_status(&self, new: &mut WorkloadSummary, manifest: &Manifest<'_>, stored: &str, old: Option<&str>) {
         let before = self.cluster.namespace(&manifest.namespace).and_then(|namespace| namespace.workload(&new.key));
         let before = before.map(|tracked| &tracked.summary);
-        if new.key.kind == Kind::Job {
+        if new.key.kind.runs_once() {
             let same = before.filter(|before| before.images == new.images);
             new.created = same.map_or(Some(self.now), |same| same.created);
-            new.succeeded = same.and_then(|same| same.succeeded).or(runs_first(manifest).then_some(self.now));
-            let unfinished = same.filter(|_| new.succeeded.is_none());
-            (new.failed, new.failure) = unfinished.map_or((None, None), |same| (same.failed, same.failure.clone()));
+            new.progress.succeeded =
+                same.and_then(|same| same.progress.succeeded).or(runs_first(manifest).then_some(self.now));
+            let unfinished = same.filter(|_| new.progress.succeeded.is_none());
+            (new.progress.failed, new.progress.failure) =
+                unfinished.map_or((None, None), |same| (same.progress.failed, same.progress.failure.clone()));
             return;
         }
-        let template = |json| Json::new(json).at("/spec/template");
-        let unchanged =
-            |before: &WorkloadSummary| before.desired == new.desired && old.and_then(template) == template(stored);
-        new.observed = before.is_some_and(|before| before.observed && unchanged(before));
-        (new.total, new.updated, new.ready) =
-            before.map_or((0, 0, 0), |before| (before.total, before.updated, before.ready));
-        new.between_revisions = before.is_some_and(|before| before.between_revisions);
+        let template = |json| Json::new(json).at(POD_TEMPLATE);
+        let unchanged = |before: &WorkloadSummary| {
+            before.progress.desired == new.progress.desired && old.and_then(template) == template(stored)
+        };
+        new.progress.observed = before.is_some_and(|before| before.progress.observed && unchanged(before));
+        (new.progress.total, new.progress.updated, new.progress.ready) =
+            before.map_or((0, 0, 0), |before| (before.progress.total, before.progress.updated, before.progress.ready));
+        new.progress.between_revisions = before.is_some_and(|before| before.progress.between_revisions);
     }
 }
 
@@ -186,7 +189,7 @@ fn patched<'m>(manifest: &'m Manifest<'_>, verdict: &Verdict) -> Result<Cow<'m, 
     }
     let mut object: Value = serde_json::from_str(manifest.json()).map_err(|error| failed(&error))?;
     json_patch::patch_unsafe(&mut object, &verdict.patch).map_err(|error| failed(&error))?;
-    apply_defaults(Resource::of(verdict.kind), &mut object).map_err(|error| failed(&error))?;
+    (verdict.kind.resource().apply_defaults)(&mut object).map_err(|error| failed(&error))?;
     Ok(object.to_string().into())
 }
 

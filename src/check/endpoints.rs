@@ -5,10 +5,10 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::json::Json;
-use crate::kubernetes::kind::Kind;
 use crate::manifests::Manifest;
 use crate::report::{Finding, Level, Subject};
-use crate::snapshot::{Cluster, WorkloadKey};
+use crate::snapshot::{Cluster, Kind};
+use crate::workload::pointers::template_pointer;
 
 type Labels = BTreeMap<String, String>;
 
@@ -22,13 +22,12 @@ pub(super) struct Endpoints<'a, 'm> {
 
 impl<'a, 'm> Endpoints<'a, 'm> {
     pub fn note(&mut self, manifest: &'m Manifest<'a>, subject: &Subject, old: Option<&str>, is_allowed: bool) {
-        let of_pods = |json| labels(json, "/spec/template/metadata/labels");
-        match (subject.kind, old) {
-            (Kind::Service, Some(_)) if is_allowed => self.services.push((manifest, subject.clone())),
-            (Kind::Deployment | Kind::StatefulSet, Some(old)) if !is_allowed => {
-                self.denied.push((subject.clone(), of_pods(manifest.json()), of_pods(old)));
-            }
-            _ => {}
+        let of_pods = |json| labels(json, &template_pointer("metadata/labels"));
+        let Some(old) = old else { return };
+        if is_allowed && subject.kind == Kind::Service {
+            self.services.push((manifest, subject.clone()));
+        } else if !is_allowed && subject.kind.workload().is_some() {
+            self.denied.push((subject.clone(), of_pods(manifest.json()), of_pods(old)));
         }
     }
 
@@ -42,7 +41,7 @@ impl<'a, 'm> Endpoints<'a, 'm> {
         }
         let mut running = ByLabel::new();
         for (name, namespace) in cluster.namespaces() {
-            for workload in namespace.workloads().filter(|workload| workload.summary.key.kind != Kind::Job) {
+            for workload in namespace.workloads().filter(|workload| !workload.summary.key.kind.runs_once()) {
                 running.add(name, workload.summary.labels.iter(), &workload.summary);
             }
         }
@@ -52,7 +51,7 @@ impl<'a, 'm> Endpoints<'a, 'm> {
             let selects = |labels: &Labels| selector.iter().all(|(key, value)| labels.get(key) == Some(value));
             let without_pods: BTreeSet<_> = (denied.candidates(&service.namespace, &selector).iter())
                 .filter(|(_, requested, staying)| selects(requested) && !selects(staying))
-                .map(|(workload, ..)| WorkloadKey::new(workload.kind, &workload.name))
+                .filter_map(|(workload, ..)| workload.workload())
                 .collect();
             let workload = without_pods.first()?;
             // A summary has the workload's own labels too, which can only hide a finding.

@@ -10,14 +10,14 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::Value;
 
 use self::admission::Admission;
-use crate::api::names;
+use crate::api::crd::OrderKind;
 use crate::json::Json;
-use crate::kubernetes::kind::Kind;
-use crate::manifests::api_server::apply_defaults;
+use crate::kubernetes::meta::annotation;
+use crate::kubernetes::well_known;
 use crate::manifests::{self, InputError, Manifest, Side, Source, parallel};
 use crate::policy::Policy;
 use crate::report::{CheckReport, Subject};
-use crate::snapshot::{Cluster, ObjectSummary, Resource};
+use crate::snapshot::{Cluster, Kind, ObjectSummary};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum CheckError {
@@ -73,7 +73,7 @@ impl<'a> ManifestSet<'a> {
     /// An old and a new object of one kind, if no two match: likely a wrong release name or namespace.
     pub fn mismatch(&self) -> Option<[Subject; 2]> {
         let new = self.subjects();
-        let old = || self.old.iter().filter_map(subject).filter(|old| old.kind != Kind::Job);
+        let old = || self.old.iter().filter_map(subject).filter(|old| !old.kind.runs_once());
         if old().any(|old| new.contains(&old)) {
             return None;
         }
@@ -108,44 +108,41 @@ impl<'a> ManifestSet<'a> {
 /// The orders in `sources`, for an audit of a cluster that has none installed.
 pub(crate) fn read_orders(sources: &[Source], namespace: &str) -> Result<Vec<ObjectSummary>, InputError> {
     let mut orders = manifests::read(sources, Side::New)?;
-    orders.retain(|manifest| matches!(manifest.judged_kind(), Some(Kind::UpgradeOrder | Kind::ClusterUpgradeOrder)));
+    orders.retain(|manifest| matches!(manifest.checked_kind(), Some(Kind::Order(_))));
     manifests::settle(&mut orders, namespace)?;
     orders.iter().filter_map(|manifest| record(manifest, manifest.json()).transpose()).collect()
 }
 
 fn subject(manifest: &Manifest<'_>) -> Option<Subject> {
-    Some(Subject::new(manifest.judged_kind()?, &manifest.namespace, &manifest.name))
+    Some(Subject::new(manifest.checked_kind()?, &manifest.namespace, &manifest.name))
 }
 
 /// Helm's order, except that orders come first, so that they govern the release that brings them.
-fn sending_order(manifest: &Manifest<'_>) -> u8 {
-    match manifest.judged_kind() {
-        None | Some(Kind::UpgradeOrder | Kind::ClusterUpgradeOrder) => 0,
-        Some(Kind::Job) if runs_first(manifest) => 1,
-        Some(Kind::Service) => 2,
-        Some(Kind::Deployment) => 3,
-        Some(Kind::StatefulSet) => 4,
-        Some(Kind::Job) => 5,
+fn sending_order(manifest: &Manifest<'_>) -> (u8, Option<Kind>) {
+    match manifest.checked_kind() {
+        None | Some(Kind::Order(_)) => (0, None),
+        Some(kind) if kind.runs_once() && runs_first(manifest) => (1, None),
+        Some(kind) => (2, Some(kind)),
     }
 }
 
 /// Whether Helm or Argo CD waits for this Job before it sends the rest.
 fn runs_first(job: &Manifest<'_>) -> bool {
-    let hook = |key| Json::new(job.json()).at(&crate::rules::annotation(key)).unwrap_or_default();
-    hook(names::HELM_HOOK).contains("pre-upgrade") || hook("argocd.argoproj.io/hook").contains("PreSync")
+    let hook = |key| Json::new(job.json()).at(&annotation(key)).unwrap_or_default();
+    hook(well_known::HELM_HOOK).contains("pre-upgrade") || hook("argocd.argoproj.io/hook").contains("PreSync")
 }
 
 /// What the snapshot keeps of `manifest`, once it has become `json`.
 fn record(manifest: &Manifest<'_>, json: &str) -> Result<Option<ObjectSummary>, InputError> {
-    let Some(resource) = manifest.resource else { return Ok(None) };
+    let Some(kind) = manifest.kind else { return Ok(None) };
     let read = || {
         // An order copies its namespace as it is read; other records can be given theirs after.
-        if resource != Resource::UpgradeOrders {
-            return ObjectSummary::read(resource, json);
+        if kind != Kind::Order(OrderKind::Namespaced) {
+            return ObjectSummary::read(kind, json);
         }
         let mut order: Value = serde_json::from_str(json)?;
         order["metadata"]["namespace"] = manifest.namespace.as_str().into();
-        ObjectSummary::read(resource, &order.to_string())
+        ObjectSummary::read(kind, &order.to_string())
     };
     let record = read().map_err(|error| manifest.unreadable(&error))?;
     Ok(Some(ObjectSummary { namespace: manifest.namespace.clone(), name: manifest.name.clone(), ..record }))
@@ -154,7 +151,7 @@ fn record(manifest: &Manifest<'_>, json: &str) -> Result<Option<ObjectSummary>, 
 /// Rules compare fields by their text, so a live object is written the way a manifest is.
 fn normalise(kind: Kind, json: &mut String) {
     if let Ok(mut object) = serde_json::from_str::<Value>(json)
-        && apply_defaults(Resource::of(kind), &mut object).is_ok()
+        && (kind.resource().apply_defaults)(&mut object).is_ok()
     {
         *json = object.to_string();
     }

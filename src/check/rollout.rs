@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
-use crate::kubernetes::kind::Kind;
+use crate::api::order::InstanceKey;
 use crate::report::{ObjectResult, Rollout, Step};
-use crate::snapshot::{Cluster, InstanceKey, WorkloadSummary};
+use crate::snapshot::{Cluster, WorkloadSummary};
 
 #[derive(Default)]
 pub(super) struct Rollouts(BTreeMap<InstanceKey, Moves>);
@@ -43,13 +43,13 @@ impl Rollouts {
 
     /// Creating is never ordered, so a first install has no rollout to show.
     pub fn finish(self) -> Vec<Rollout> {
-        let is_upgrade = |step: &Step| step.from.is_some() && step.kind != Kind::Job;
+        let is_upgrade = |step: &Step| step.from.is_some() && !step.kind.runs_once();
         let upgrades = self.0.into_iter().filter(|(_, moves)| moves.steps.iter().any(is_upgrade));
         let rollouts = upgrades.map(|(key, Moves { mut steps, any_up, any_down })| {
             let downgrade = any_down && !any_up;
             steps.sort_by(|a, b| if downgrade { b.stage.cmp(&a.stage) } else { a.stage.cmp(&b.stage) });
             Rollout {
-                order_kind: key.order.kind(),
+                order_kind: key.order.kind().into(),
                 order: key.order.name.into(),
                 namespace: key.namespace.into(),
                 instance: key.name.into(),

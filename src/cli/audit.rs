@@ -14,13 +14,13 @@ use super::kubectl::{Scope, duration, refused, within};
 use super::reader::{ClusterReader, emit, read_sources, refuse_second_stdin};
 use super::{Exit, Failure, Output};
 use crate::api::order::OrderKey;
-use crate::audit::{Audit, KINDS, Nodes};
+use crate::audit::{Audit, Nodes, audited_kinds};
 use crate::check::read_orders;
 use crate::client::{self, PAGE_SIZE, Raw};
 use crate::config::read_policy;
 use crate::policy::Policy;
 use crate::report::AuditReport;
-use crate::snapshot::{Cluster, ObjectSummary, Resource};
+use crate::snapshot::{Cluster, Kind, ObjectSummary};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -81,7 +81,7 @@ impl Args {
         let (reader, namespace) = (ClusterReader::new(client)?, self.scope.namespace(client));
         // A mistyped namespace lists as an empty one, which must not pass for a healthy one.
         if let Some(name) = namespace
-            && let Ok(None) = client::get(client, Resource::Namespaces, "", name).await
+            && let Ok(None) = client::get(client, Kind::Namespace, "", name).await
         {
             return Err(format!("there is no namespace {name}").into());
         }
@@ -94,9 +94,9 @@ impl Args {
         }
         // Rules consult the whole snapshot, so the objects are read a second time, not kept.
         let mut audit = Audit::new(cluster.as_ref(), nodes, policy, Timestamp::now());
-        for kind in KINDS {
+        for kind in audited_kinds() {
             let inspect = |raw: &Raw| audit.inspect(kind, raw.json()).map_err(kube::Error::SerdeError);
-            reader.list(Resource::of(kind), namespace, inspect).await.map_err(refused)?;
+            reader.list(kind, namespace, inspect).await.map_err(refused)?;
         }
         let mut leases = Vec::new();
         for namespace in audit.lease_namespaces() {

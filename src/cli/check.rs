@@ -14,9 +14,8 @@ use super::{Exit, Failure, complain};
 use crate::check::{Live, ManifestSet};
 use crate::client::Raw;
 use crate::config::read_policy;
-use crate::kubernetes::kind::Kind;
 use crate::report::Subject;
-use crate::snapshot::Resource;
+use crate::snapshot::Kind;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -102,11 +101,11 @@ async fn read_live(client: &Client, wanted: BTreeSet<Subject>) -> Result<Live, F
         wanted.iter().map(|subject| &*subject.namespace).filter(|name| !name.is_empty()).collect();
     namespaces.dedup();
     let mut objects = HashMap::new();
-    let keep = |resource, raw: &Raw| {
-        let subject = Kind::ALL.into_iter().find(|kind| Resource::of(*kind) == resource);
-        let subject = subject.map(|kind| Subject::new(kind, &raw.namespace().unwrap_or_default(), &raw.name_any()));
-        objects
-            .extend(subject.filter(|subject| wanted.contains(subject)).map(|subject| (subject, raw.json().to_owned())));
+    let keep = |kind: Kind, raw: &Raw| {
+        let subject = Subject::new(kind, &raw.namespace().unwrap_or_default(), &raw.name_any());
+        if wanted.contains(&subject) {
+            objects.insert(subject, raw.json().to_owned());
+        }
     };
     let cluster = ClusterReader::new(client)?.snapshot(Some(&namespaces), keep).await?;
     for name in namespaces.into_iter().filter(|name| cluster.namespace(name).is_none()) {

@@ -4,44 +4,43 @@
 use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 
-use crate::api::order::OrderKey;
+use crate::api::crd::OrderKind;
+use crate::api::order::{InstanceKey, OrderKey};
 use crate::api::status::InstanceStatus;
 use crate::client;
-use crate::kubernetes::kind::Kind;
 use crate::order::{InstanceView, PeerReads};
-use crate::snapshot::{Cluster, InstanceKey, Resource, StoredOrder};
-
-/// Pods come last, so that none is older than the status of its workload.
-const MEMBERS: [Resource; 4] = [Resource::Jobs, Resource::Deployments, Resource::StatefulSets, Resource::Pods];
+use crate::snapshot::{Cluster, Kind, StoredOrder};
+use crate::workload::WorkloadKind;
 
 /// The orders that apply in `namespace`, or in all, and what they order.
 pub(super) async fn load(client: &Client, namespace: Option<&str>) -> kube::Result<Cluster> {
     let mut cluster = Cluster::default();
-    client::load(client, &mut cluster, Resource::UpgradeOrders, namespace).await?;
+    client::load(client, &mut cluster, Kind::Order(OrderKind::Namespaced), namespace).await?;
     match load_cluster_orders(client, &mut cluster, namespace).await {
         // Someone confined to a namespace can still follow its own orders.
         Err(error)
             if client::status_code(&error) == Some(403)
-                && cluster.orders().any(|(key, _)| key.kind() == Kind::UpgradeOrder) => {}
+                && cluster.orders().any(|(key, _)| key.kind() == OrderKind::Namespaced) => {}
         result => result?,
     }
     if cluster.orders().next().is_some() {
-        for resource in MEMBERS {
-            client::load(client, &mut cluster, resource, namespace).await?;
+        // Pods come last, so that none is older than the status of its workload.
+        for kind in WorkloadKind::all().map(Kind::Workload).chain([Kind::Pod]) {
+            client::load(client, &mut cluster, kind, namespace).await?;
         }
     }
     Ok(cluster)
 }
 
 async fn load_cluster_orders(client: &Client, cluster: &mut Cluster, namespace: Option<&str>) -> kube::Result<()> {
-    client::load(client, cluster, Resource::ClusterUpgradeOrders, None).await?;
-    if cluster.orders().any(|(key, _)| key.kind() == Kind::ClusterUpgradeOrder) {
+    client::load(client, cluster, Kind::Order(OrderKind::ClusterWide), None).await?;
+    if cluster.orders().any(|(key, _)| key.kind() == OrderKind::ClusterWide) {
         match namespace {
-            Some(name) => client::get(client, Resource::Namespaces, "", name)
+            Some(name) => client::get(client, Kind::Namespace, "", name)
                 .await?
                 .into_iter()
                 .for_each(|record| cluster.apply(record, None)),
-            None => client::load(client, cluster, Resource::Namespaces, None).await?,
+            None => client::load(client, cluster, Kind::Namespace, None).await?,
         }
     }
     Ok(())
@@ -50,7 +49,7 @@ async fn load_cluster_orders(client: &Client, cluster: &mut Cluster, namespace: 
 /// Whether `wanted`, a `NAME` or a `KIND/NAME`, names this order.
 pub(super) fn is_named(key: &OrderKey, wanted: &str) -> bool {
     match wanted.split_once('/') {
-        Some((kind, name)) => *key.name == *name && key.kind().is_called(kind),
+        Some((kind, name)) => *key.name == *name && key.kind().resource().is_called(kind),
         None => *key.name == *wanted,
     }
 }

@@ -9,18 +9,11 @@ use kube::Client;
 
 use super::kubectl::refused;
 use super::{Failure, complain};
+use crate::api::crd::OrderKind;
 use crate::client::{self, Raw};
+use crate::kubernetes::resource::Need;
 use crate::manifests::Source;
-use crate::snapshot::{Cluster, Resource};
-
-/// Someone confined to a namespace, or to the `view` role, may be refused these.
-const OPTIONAL: [Resource; 5] = [
-    Resource::Namespaces,
-    Resource::UpgradeOrders,
-    Resource::ClusterUpgradeOrders,
-    Resource::Autoscalers,
-    Resource::Claims,
-];
+use crate::snapshot::{Cluster, Kind};
 
 pub(super) fn read_sources(paths: &[PathBuf]) -> Result<Vec<Source>, Failure> {
     let mut sources = Vec::new();
@@ -65,55 +58,56 @@ impl<'c> ClusterReader<'c> {
 
     pub async fn list(
         &self,
-        resource: Resource,
+        kind: Kind,
         namespace: Option<&str>,
         mut each: impl FnMut(&Raw) -> kube::Result<()>,
     ) -> kube::Result<()> {
-        self.progress.set_message(resource.plural());
-        client::list(self.client, resource, namespace, |raw| each(raw).inspect(|()| self.progress.inc(1))).await
+        self.progress.set_message(kind.plural());
+        client::list(self.client, kind, namespace, |raw| each(raw).inspect(|()| self.progress.inc(1))).await
     }
 
     /// The snapshot that the webhook would have of `namespaces`, or of all. `each` sees the objects too.
     pub async fn snapshot(
         &self,
         namespaces: Option<&[&str]>,
-        mut each: impl FnMut(Resource, &Raw),
+        mut each: impl FnMut(Kind, &Raw),
     ) -> Result<Cluster, Failure> {
         let mut cluster = Cluster::default();
         cluster.server_version = client::server_version(self.client).await.map_err(refused)?;
-        for resource in Resource::ALL {
+        for kind in Kind::all() {
             let scopes = match namespaces {
-                Some(names) if resource != Resource::ClusterUpgradeOrders => names.iter().copied().map(Some).collect(),
+                Some(names) if kind != Kind::Order(OrderKind::ClusterWide) => names.iter().copied().map(Some).collect(),
                 _ => vec![None],
             };
             for scope in scopes {
-                let read = match (resource, scope) {
-                    (Resource::Namespaces, Some(name)) => {
-                        let namespace = client::get(self.client, resource, "", name).await;
+                let read = match (kind, scope) {
+                    (Kind::Namespace, Some(name)) => {
+                        let namespace = client::get(self.client, kind, "", name).await;
                         namespace.map(|found| found.into_iter().for_each(|record| cluster.apply(record, None)))
                     }
                     _ => {
                         let apply = |raw: &Raw| {
-                            each(resource, raw);
-                            raw.record(resource).map(|record| cluster.apply(record, None))
+                            each(kind, raw);
+                            raw.record(kind).map(|record| cluster.apply(record, None))
                         };
-                        self.list(resource, scope, apply).await
+                        self.list(kind, scope, apply).await
                     }
                 };
-                read.or_else(|error| self.excuse(resource, error))?;
+                read.or_else(|error| self.excuse(kind, error))?;
             }
         }
         Ok(cluster)
     }
 
-    fn excuse(&self, resource: Resource, error: kube::Error) -> Result<(), Failure> {
-        match client::status_code(&error).filter(|_| OPTIONAL.contains(&resource)) {
+    fn excuse(&self, kind: Kind, error: kube::Error) -> Result<(), Failure> {
+        // Someone confined to a namespace, or to the `view` role, may be refused these.
+        let is_optional = kind.resource().need != Need::Required || !kind.is_namespaced();
+        match client::status_code(&error).filter(|_| is_optional) {
             // The CRD is not installed.
             Some(404) => Ok(()),
             Some(403) => {
-                self.progress.suspend(|| {
-                    complain(&format!("going on without {}: {}", resource.plural(), client::describe(&error)))
-                });
+                self.progress
+                    .suspend(|| complain(&format!("going on without {}: {}", kind.plural(), client::describe(&error))));
                 Ok(())
             }
             _ => Err(refused(error)),

@@ -10,11 +10,8 @@ use super::kubectl::{Scope, duration, refused, within};
 use super::{Exit, Failure, complain, print};
 use crate::api::names;
 use crate::client::{self, Released};
-use crate::kubernetes::kind::Kind;
-use crate::snapshot::{Resource, WorkloadKey};
 use crate::text::printable;
-
-const HOLDABLE: [Kind; 2] = [Kind::Deployment, Kind::StatefulSet];
+use crate::workload::{WorkloadKey, WorkloadKind};
 
 #[derive(Debug, clap::Args)]
 #[command(
@@ -41,11 +38,15 @@ pub(super) struct Args {
     scope: Scope,
 }
 
-fn workload(text: &str) -> Result<WorkloadKey, &'static str> {
+fn workload(text: &str) -> Result<WorkloadKey, String> {
     let (kind, name) =
         text.split_once('/').filter(|(_, name)| !name.is_empty() && !name.contains('/')).unwrap_or_default();
-    let kind = HOLDABLE.into_iter().find(|known| known.is_called(kind));
-    kind.map(|kind| WorkloadKey::new(kind, name)).ok_or("expected deployment/NAME or statefulset/NAME")
+    let kind = WorkloadKind::rolling().find(|known| known.resource().is_called(kind));
+    kind.map(|kind| WorkloadKey::new(kind, name)).ok_or_else(|| {
+        let forms: Vec<_> =
+            WorkloadKind::rolling().map(|kind| format!("{}/NAME", kind.name().to_lowercase())).collect();
+        format!("expected {}", forms.join(" or "))
+    })
 }
 
 impl Args {
@@ -92,7 +93,7 @@ async fn is_registered(client: &Client, name: &str) -> Result<bool, Failure> {
 
 async fn held(client: &Client, namespace: Option<&str>) -> Result<Vec<(String, WorkloadKey)>, Failure> {
     let mut held = Vec::new();
-    for kind in HOLDABLE {
+    for kind in WorkloadKind::rolling() {
         let note = |object: &client::Raw| {
             let meta = object.metadata();
             held.extend(
@@ -102,7 +103,7 @@ async fn held(client: &Client, namespace: Option<&str>) -> Result<Vec<(String, W
             );
             Ok(())
         };
-        client::list(client, Resource::of(kind), namespace, note).await.map_err(refused)?;
+        client::list(client, kind.into(), namespace, note).await.map_err(refused)?;
     }
     Ok(held)
 }

@@ -7,8 +7,9 @@ use serde::Serialize;
 
 use super::kubectl::{Scope, duration, refused, within};
 use super::{Exit, Failure, Output, orders, print};
+use crate::api::crd::OrderKind;
 use crate::api::status::{InstanceStatus, MemberStatus, State};
-use crate::kubernetes::kind::Kind;
+use crate::snapshot::Kind;
 use crate::text::printable;
 
 #[derive(Debug, clap::Args)]
@@ -48,8 +49,8 @@ impl Args {
             cluster.orders().filter(|(key, _)| self.order.as_ref().is_none_or(|wanted| orders::is_named(key, wanted)));
         let reports: Vec<_> = wanted
             .map(|(key, stored)| Report {
-                kind: key.kind(),
-                namespace: (key.kind() == Kind::UpgradeOrder).then_some(&*key.namespace),
+                kind: key.kind().into(),
+                namespace: (key.kind() == OrderKind::Namespaced).then_some(&*key.namespace),
                 name: &key.name,
                 faults: stored.order.as_ref().err().into_iter().flatten().map(|fault| fault.message()).collect(),
                 instances: orders::instances(&cluster, stored, namespace, |_| None)

@@ -12,10 +12,11 @@ use tokio::time::{Instant, sleep};
 use super::kubectl::{Scope, duration, refused};
 use super::status::{describe_instance, headline};
 use super::{Exit, Failure, complain, orders, print};
+use crate::api::order::InstanceKey;
 use crate::api::status::{InstanceStatus, Phase, Reason};
 use crate::client;
 use crate::order::NO_MEMBERS;
-use crate::snapshot::{Cluster, InstanceKey};
+use crate::snapshot::Cluster;
 use crate::text::listed;
 
 const POLL: Duration = Duration::from_millis(500);

@@ -10,7 +10,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::raw::Raw;
 pub(crate) use self::release::{Released, finish_release, force_release, request_release};
-use crate::snapshot::{Cluster, ObjectSummary, Resource};
+use crate::snapshot::{Cluster, Kind, ObjectSummary};
 
 const FIELD_MANAGER: &str = "rollguard";
 
@@ -18,10 +18,11 @@ const FIELD_MANAGER: &str = "rollguard";
 pub(crate) const PAGE_SIZE: u32 = 200;
 
 /// `None` for `namespace` means all of them.
-pub(crate) fn objects(client: &Client, resource: Resource, namespace: Option<&str>) -> Api<Raw> {
-    match namespace.filter(|_| resource.is_namespaced()) {
-        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &resource),
-        None => Api::all_with(client.clone(), &resource),
+pub(crate) fn objects(client: &Client, kind: impl Into<Kind>, namespace: Option<&str>) -> Api<Raw> {
+    let kind = kind.into();
+    match namespace.filter(|_| kind.is_namespaced()) {
+        Some(namespace) => Api::namespaced_with(client.clone(), namespace, &kind),
+        None => Api::all_with(client.clone(), &kind),
     }
 }
 
@@ -53,11 +54,11 @@ pub(crate) async fn server_version(client: &Client) -> Result<Option<(u64, u64)>
 /// Gives `each` every object of one resource, a page at a time.
 pub(crate) async fn list(
     client: &Client,
-    resource: Resource,
+    kind: Kind,
     namespace: Option<&str>,
     mut each: impl FnMut(&Raw) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let api = objects(client, resource, namespace);
+    let api = objects(client, kind, namespace);
     let mut page = ListParams::default().limit(PAGE_SIZE);
     loop {
         let list = api.list(&page).await?;
@@ -73,11 +74,11 @@ pub(crate) async fn list(
 pub(crate) async fn load(
     client: &Client,
     cluster: &mut Cluster,
-    resource: Resource,
+    kind: Kind,
     namespace: Option<&str>,
 ) -> Result<(), Error> {
-    let apply = |raw: &Raw| raw.record(resource).map(|record| cluster.apply(record, None));
-    match list(client, resource, namespace, apply).await {
+    let apply = |raw: &Raw| raw.record(kind).map(|record| cluster.apply(record, None));
+    match list(client, kind, namespace, apply).await {
         Err(error) if status_code(&error) == Some(404) => Ok(()),
         result => result,
     }
@@ -85,11 +86,11 @@ pub(crate) async fn load(
 
 pub(crate) async fn get(
     client: &Client,
-    resource: Resource,
+    kind: Kind,
     namespace: &str,
     name: &str,
 ) -> Result<Option<ObjectSummary>, Error> {
-    objects(client, resource, Some(namespace)).get_opt(name).await?.map(|raw| raw.record(resource)).transpose()
+    objects(client, kind, Some(namespace)).get_opt(name).await?.map(|raw| raw.record(kind)).transpose()
 }
 
 /// A merge patch that applies only to the version of the object that it was made for.

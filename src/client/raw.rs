@@ -8,7 +8,7 @@ use serde_json::value::RawValue;
 
 use crate::json::Json;
 use crate::kubernetes::meta::Meta;
-use crate::snapshot::{ObjectSummary, Resource};
+use crate::snapshot::{Kind, ObjectSummary};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Raw {
@@ -23,8 +23,8 @@ impl Raw {
         self.json.get()
     }
 
-    pub fn record(&self, resource: Resource) -> Result<ObjectSummary, kube::Error> {
-        ObjectSummary::read(resource, self.json()).map_err(kube::Error::SerdeError)
+    pub fn record(&self, kind: Kind) -> Result<ObjectSummary, kube::Error> {
+        ObjectSummary::read(kind, self.json()).map_err(kube::Error::SerdeError)
     }
 
     pub fn metadata(&self) -> Meta<'_> {
@@ -51,23 +51,23 @@ impl<'de> Deserialize<'de> for Raw {
 }
 
 impl kube::Resource for Raw {
-    type DynamicType = Resource;
+    type DynamicType = Kind;
     type Scope = kube::core::DynamicResourceScope;
 
-    fn kind(resource: &Resource) -> Cow<'_, str> {
-        resource.names().1.into()
+    fn kind(kind: &Kind) -> Cow<'_, str> {
+        kind.name().into()
     }
 
-    fn group(resource: &Resource) -> Cow<'_, str> {
-        resource.names().0.split_once('/').map_or("", |(group, _)| group).into()
+    fn group(kind: &Kind) -> Cow<'_, str> {
+        kind.resource().group_version().0.into()
     }
 
-    fn version(resource: &Resource) -> Cow<'_, str> {
-        resource.names().0.rsplit('/').next().unwrap_or_default().into()
+    fn version(kind: &Kind) -> Cow<'_, str> {
+        kind.resource().group_version().1.into()
     }
 
-    fn plural(resource: &Resource) -> Cow<'_, str> {
-        resource.plural().into()
+    fn plural(kind: &Kind) -> Cow<'_, str> {
+        kind.plural().into()
     }
 
     fn meta(&self) -> &ObjectMeta {

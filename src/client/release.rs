@@ -8,10 +8,8 @@ use super::raw::Raw;
 use super::{FIELD_MANAGER, as_rollguard, guarded, objects, patch, status_code};
 use crate::api::hold::{Hold, ReleaseRequest};
 use crate::api::names;
-use crate::json::{Json, pointer_to_key};
-use crate::kubernetes::kind::Kind;
-use crate::snapshot::{Resource, WorkloadKey};
-use crate::workload::Workload;
+use crate::json::{Json, merge_patch, pointer_to_key};
+use crate::workload::{Workload, WorkloadKey, WorkloadKind};
 
 /// A workload in mid-rollout changes often, and each change fails a guarded write.
 const ATTEMPTS: usize = 20;
@@ -24,7 +22,7 @@ pub(crate) enum Released {
 }
 
 pub(crate) async fn force_release(client: &Client, namespace: &str, workload: &WorkloadKey) -> Result<Released, Error> {
-    let api = objects(client, Resource::of(workload.kind), Some(namespace));
+    let api = objects(client, workload.kind, Some(namespace));
     let mut released = Released::WasNotHeld;
     let mut attempts = 1..ATTEMPTS;
     loop {
@@ -77,8 +75,9 @@ pub(crate) async fn finish_release(
     while object.metadata().annotations.has(names::HELD) {
         let version = object.metadata().resource_version.to_string();
         let annotations = json!({names::RELEASE: request.token(&version), names::HELD: null});
-        let spec = hold_on(key.kind, &object)?.map_or(json!({}), |hold| own_spec(key.kind, &hold));
-        match patch(api, &key.name, &version, json!({"metadata": {"annotations": annotations}, "spec": spec})).await {
+        let mut release = brake_off(key.kind, &object)?;
+        release["metadata"]["annotations"] = annotations;
+        match patch(api, &key.name, &version, release).await {
             // The request itself makes a Deployment's controller write its status, so asking
             // again would lose the same race. Only a new spec calls for a new decision.
             Err(error) if status_code(&error) == Some(409) && attempts.next().is_some() => {
@@ -103,16 +102,16 @@ pub(crate) async fn finish_release(
     remove_traces(api, &key.name, &object).await
 }
 
-fn hold_on(kind: Kind, object: &Raw) -> Result<Option<Hold>, Error> {
+fn hold_on(kind: WorkloadKind, object: &Raw) -> Result<Option<Hold>, Error> {
     let workload: Workload<'_> = serde_json::from_str(object.json()).map_err(Error::SerdeError)?;
     Ok(Hold::in_force_on(kind, &workload))
 }
 
-fn own_spec(kind: Kind, hold: &Hold) -> Value {
-    match kind {
-        Kind::Deployment => json!({"paused": hold.paused.then_some(true)}),
-        _ => json!({"updateStrategy": {"rollingUpdate": {"partition": hold.partition}}}),
-    }
+/// The merge patch that gives a held workload the user's own value back.
+fn brake_off(kind: WorkloadKind, object: &Raw) -> Result<Value, Error> {
+    let workload: Workload<'_> = serde_json::from_str(object.json()).map_err(Error::SerdeError)?;
+    let held = kind.brake().zip(Hold::in_force_on(kind, &workload));
+    Ok(merge_patch(held.map(|(brake, hold)| brake.take_off(&workload.spec, hold.own_values()))))
 }
 
 /// Owning `partition` would make the user's next server-side apply of it conflict.

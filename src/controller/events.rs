@@ -5,9 +5,10 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 use tracing::{info, warn};
 
+use crate::api::order::InstanceKey;
 use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
+use crate::kubernetes::resource::Resource;
 use crate::order::Plan;
-use crate::snapshot::{InstanceKey, Resource};
 use crate::text::{printable, shortened};
 
 #[derive(Clone)]
@@ -83,7 +84,7 @@ impl Announcement {
 
     pub fn into_event(self) -> Event {
         let (order, reason, message) = (&self.instance.order, self.reason, self.text());
-        let (api_version, kind, _) = Resource::of(order.kind()).names();
+        let &Resource { api_version, kind, .. } = order.kind().resource();
         let order_namespace = (!order.namespace.is_empty()).then(|| order.namespace.to_string());
         let now = Some(Time(Timestamp::now()));
         Event {

@@ -5,8 +5,8 @@ use std::time::Duration;
 
 use tokio::time::Instant;
 
-use crate::api::order::OrderKey;
-use crate::snapshot::{InstanceKey, WorkloadKey};
+use crate::api::order::{InstanceKey, OrderKey};
+use crate::workload::WorkloadKey;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);

@@ -6,10 +6,11 @@ mod request;
 mod verdict;
 
 use crate::api::names;
-use crate::kubernetes::kind::Kind;
+use crate::json::Edit;
+use crate::kubernetes::meta::annotation;
 use crate::policy::Policy;
-use crate::rules::{self, Action, Check, Edit, Finding, Mode, RULES, Rule, annotation};
-use crate::snapshot::WorkloadKey;
+use crate::rules::{self, Action, Check, Finding, Mode, RULES, Rule};
+use crate::workload::WorkloadKey;
 pub(crate) use request::{Objects, Request};
 pub(crate) use verdict::{Outcome, Ruling, Verdict};
 
@@ -45,8 +46,8 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
 /// The workloads in the request's namespace that are worth reading live before deciding.
 pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) -> Vec<WorkloadKey> {
     match &request.objects {
-        Objects::Workload(new, old) if !is_exempt(request, policy) => {
-            rules::peers(&request.change(new, old, world, &|_| Mode::Enforce))
+        Objects::Workload(kind, new, old) if !is_exempt(request, policy) => {
+            rules::peers(&request.change(*kind, new, old, world, &|_| Mode::Enforce))
         }
         _ => Vec::new(),
     }
@@ -55,16 +56,18 @@ pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) ->
 /// Nothing may stand between an object that is being deleted and the removal of its finalizers.
 fn is_exempt(request: &Request<'_>, policy: &Policy) -> bool {
     let is_going = request.old_metadata().is_some_and(|old| old.deletion_timestamp.is_set());
-    is_going || request.kind == Kind::Job || policy.exempts(&request.namespace, &request.sender)
+    is_going || !request.kind.is_judged() || policy.exempts(&request.namespace, &request.sender)
 }
 
 fn run(rule: &Rule, request: &Request<'_>, world: World<'_>, mode_of: &dyn Fn(&Rule) -> Mode) -> Vec<Finding> {
     match (rule.check, &request.objects) {
-        (Check::Service(check), Objects::Service(new, old)) => check(&request.change(new, old, world, mode_of)),
-        (Check::Workload(kinds, check), Objects::Workload(new, old)) if kinds.contains(&request.kind) => {
-            check(&request.change(new, old, world, mode_of))
+        (Check::Service(check), Objects::Service(new, old)) => check(&request.change((), new, old, world, mode_of)),
+        (Check::Workload(kinds, check), Objects::Workload(kind, new, old)) if kinds.include(*kind) => {
+            check(&request.change(*kind, new, old, world, mode_of))
         }
-        (Check::Order(check), Objects::Order(new, old)) => check(&request.change(new, old, world, mode_of)),
+        (Check::Order(check), Objects::Order(kind, new, old)) => {
+            check(&request.change(*kind, new, old, world, mode_of))
+        }
         _ => Vec::new(),
     }
 }

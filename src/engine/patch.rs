@@ -7,8 +7,7 @@ use json_patch::jsonptr::PointerBuf;
 use json_patch::{AddOperation, PatchOperation, RemoveOperation, ReplaceOperation};
 use serde_json::{Value, json};
 
-use crate::json::{Json, lookup, segments};
-use crate::rules::Edit;
+use crate::json::{Edit, Json, lookup, segments};
 
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum PatchError {

@@ -2,13 +2,14 @@
 
 use serde::Deserialize;
 
+use crate::api::crd::OrderKind;
 use crate::json::{self, Json, Text};
-use crate::kubernetes::kind::Kind;
 use crate::kubernetes::meta::{AnyObject, Meta};
 use crate::kubernetes::service::Service;
 use crate::policy::Sender;
 use crate::rules::{Change, Mode, Rule, World};
-use crate::workload::Workload;
+use crate::snapshot::Kind;
+use crate::workload::{Workload, WorkloadKind};
 
 pub(crate) struct Request<'a> {
     pub kind: Kind,
@@ -27,8 +28,10 @@ pub(crate) struct Request<'a> {
 )]
 pub(crate) enum Objects<'a> {
     Service(Service<'a>, Option<Service<'a>>),
-    Workload(Workload<'a>, Option<Workload<'a>>),
-    Order(AnyObject<'a>, Option<AnyObject<'a>>),
+    Workload(WorkloadKind, Workload<'a>, Option<Workload<'a>>),
+    Order(OrderKind, AnyObject<'a>, Option<AnyObject<'a>>),
+    /// A kind that no rule reads.
+    Other(AnyObject<'a>, Option<AnyObject<'a>>),
 }
 
 impl<'a> Request<'a> {
@@ -37,14 +40,15 @@ impl<'a> Request<'a> {
         fn both<'a, T: Deserialize<'a>>(
             new: &'a str,
             old: Option<&'a str>,
-            objects: fn(T, Option<T>) -> Objects<'a>,
+            objects: impl FnOnce(T, Option<T>) -> Objects<'a>,
         ) -> serde_json::Result<Objects<'a>> {
             Ok(objects(json::read(new)?, old.map(json::read).transpose()?))
         }
         let objects = match kind {
             Kind::Service => both(new, old, Objects::Service),
-            Kind::Deployment | Kind::StatefulSet | Kind::Job => both(new, old, Objects::Workload),
-            Kind::UpgradeOrder | Kind::ClusterUpgradeOrder => both(new, old, Objects::Order),
+            Kind::Workload(kind) => both(new, old, |new, old| Objects::Workload(kind, new, old)),
+            Kind::Order(kind) => both(new, old, |new, old| Objects::Order(kind, new, old)),
+            Kind::Namespace | Kind::Pod | Kind::Autoscaler | Kind::Claim => both(new, old, Objects::Other),
         }?;
         Ok(Self {
             kind,
@@ -59,28 +63,29 @@ impl<'a> Request<'a> {
     pub fn metadata(&self) -> &Meta<'a> {
         match &self.objects {
             Objects::Service(new, _) => &new.metadata,
-            Objects::Workload(new, _) => &new.metadata,
-            Objects::Order(new, _) => &new.metadata,
+            Objects::Workload(_, new, _) => &new.metadata,
+            Objects::Order(_, new, _) | Objects::Other(new, _) => &new.metadata,
         }
     }
 
     pub fn old_metadata(&self) -> Option<&Meta<'a>> {
         match &self.objects {
             Objects::Service(_, old) => old.as_ref().map(|old| &old.metadata),
-            Objects::Workload(_, old) => old.as_ref().map(|old| &old.metadata),
-            Objects::Order(_, old) => old.as_ref().map(|old| &old.metadata),
+            Objects::Workload(_, _, old) => old.as_ref().map(|old| &old.metadata),
+            Objects::Order(_, _, old) | Objects::Other(_, old) => old.as_ref().map(|old| &old.metadata),
         }
     }
 
-    pub(super) fn change<'c, T>(
+    pub(super) fn change<'c, T, K>(
         &'c self,
+        kind: K,
         new: &'c T,
         old: &'c Option<T>,
         world: World<'c>,
         mode_of: &'c dyn Fn(&Rule) -> Mode,
-    ) -> Change<'c, T> {
+    ) -> Change<'c, T, K> {
         Change {
-            kind: self.kind,
+            kind,
             namespace: &self.namespace,
             new,
             old: old.as_ref(),

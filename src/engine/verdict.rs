@@ -3,9 +3,9 @@
 use json_patch::PatchOperation;
 
 use super::patch::{self, PatchError};
-use crate::json::Json;
-use crate::kubernetes::kind::Kind;
-use crate::rules::{Action, Edit, Finding, Mode, Rule};
+use crate::json::{Edit, Json};
+use crate::rules::{Action, Finding, Mode, Rule};
+use crate::snapshot::Kind;
 use crate::text::{printable, shortened};
 
 /// Past 4,096 characters of warnings in all, the API server cuts each one to 256.

@@ -3,6 +3,7 @@
 //! A legal object can be 28 MB and 5,000 levels deep. Skipping a value is a loop, not a recursion,
 //! so only the levels that a pointer names cost stack or memory.
 
+mod edit;
 mod reader;
 mod skip;
 mod view;
@@ -17,6 +18,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
+pub(crate) use self::edit::{Edit, merge_patch};
 use self::reader::{Reader, UNREAD};
 pub(crate) use self::view::{Lazy, List, Text, TextMap};
 

@@ -184,6 +184,11 @@ impl<'a, T> Lazy<'a, T> {
         self.0.is_some()
     }
 
+    /// The same text, to be read as another type.
+    pub fn cast<U>(&self) -> Lazy<'a, U> {
+        Lazy(self.0, PhantomData)
+    }
+
     pub fn text(&self) -> &'a str {
         self.0.unwrap_or_default()
     }

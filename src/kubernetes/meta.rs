@@ -1,10 +1,11 @@
 //! The view of an object's metadata.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
+use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::api::names;
+use super::well_known;
 use crate::json::{Json, Lazy, List, Text, TextMap, pointer_to_key, segments};
 
 #[derive(Debug, Default, Deserialize)]
@@ -47,6 +48,10 @@ impl<'a> Meta<'a> {
         self.name.non_empty().unwrap_or(&self.generate_name)
     }
 
+    pub fn created(&self) -> Option<Timestamp> {
+        self.creation_timestamp.get().map(|time| time.0)
+    }
+
     pub fn controller(&self) -> Option<&Owner<'a>> {
         self.owner_references.iter().find(|owner| owner.controller == Some(true))
     }
@@ -80,7 +85,7 @@ impl<'a> Meta<'a> {
 
     /// The manifest of the last client-side apply.
     pub fn last_applied(&self) -> Option<&str> {
-        self.annotations.get(names::LAST_APPLIED)
+        self.annotations.get(well_known::LAST_APPLIED)
     }
 
     /// Whether a server-side apply holds a field called `name`, at any depth.
@@ -118,4 +123,9 @@ pub(crate) struct AnyObject<'a, Spec = IgnoredAny, Status = IgnoredAny> {
     pub spec: Lazy<'a, Spec>,
     #[serde(default = "Lazy::default")]
     pub status: Lazy<'a, Status>,
+}
+
+/// The pointer to one of an object's annotations.
+pub(crate) fn annotation(key: &str) -> String {
+    pointer_to_key("/metadata/annotations", key)
 }

@@ -6,7 +6,7 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use super::meta::Meta;
-use crate::api::names;
+use super::well_known;
 use crate::json::{Lazy, List, Text};
 
 #[derive(Debug, Default, Deserialize)]
@@ -125,7 +125,9 @@ impl<'a> PodTemplate<'a> {
 
     /// The index of the container that kubectl would pick.
     pub fn default_container(&self) -> usize {
-        self.annotation(names::DEFAULT_CONTAINER).and_then(|name| self.container(name)).map_or(0, |(index, _)| index)
+        self.annotation(well_known::DEFAULT_CONTAINER)
+            .and_then(|name| self.container(name))
+            .map_or(0, |(index, _)| index)
     }
 
     pub fn container(&self, name: &str) -> Option<(usize, &Container<'a>)> {

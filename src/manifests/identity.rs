@@ -15,7 +15,7 @@ pub(crate) fn infer_namespace(old: &[Manifest<'_>], new: &[Manifest<'_>]) -> Res
     let mut agreed: Option<(&Manifest<'_>, BTreeSet<&str>)> = None;
     for (side, own, other) in [(new, &new_stated, &old_stated), (old, &old_stated, &new_stated)] {
         for manifest in side.iter().filter(|manifest| manifest.namespace.is_empty()) {
-            let key = (&*manifest.kind, &*manifest.name);
+            let key = (&*manifest.kind_name, &*manifest.name);
             let candidates = other.get(&key).unwrap_or(&none) - own.get(&key).unwrap_or(&none);
             agreed = match agreed {
                 _ if candidates.is_empty() => continue,
@@ -41,8 +41,8 @@ pub(crate) fn infer_namespace(old: &[Manifest<'_>], new: &[Manifest<'_>]) -> Res
 
 fn stated_namespaces<'a>(side: &'a [Manifest<'_>]) -> HashMap<(&'a str, &'a str), BTreeSet<&'a str>> {
     let mut stated = HashMap::<_, BTreeSet<_>>::new();
-    for manifest in side.iter().filter(|manifest| manifest.resource.is_some() && !manifest.namespace.is_empty()) {
-        stated.entry((&*manifest.kind, &*manifest.name)).or_default().insert(&*manifest.namespace);
+    for manifest in side.iter().filter(|manifest| manifest.kind.is_some() && !manifest.namespace.is_empty()) {
+        stated.entry((&*manifest.kind_name, &*manifest.name)).or_default().insert(&*manifest.namespace);
     }
     stated
 }
@@ -59,7 +59,7 @@ pub(crate) fn settle(side: &mut [Manifest<'_>], namespace: &str) -> Result<(), I
     }
     let mut seen = HashMap::with_capacity(side.len());
     for manifest in side.iter().filter(|manifest| !manifest.repeatable) {
-        if let Some(first) = seen.insert((&manifest.kind, &manifest.namespace, &manifest.name), manifest) {
+        if let Some(first) = seen.insert((&manifest.kind_name, &manifest.namespace, &manifest.name), manifest) {
             let (line, _) = first.source.line_at(first.locate("/metadata/name").start);
             let first = format!("{}:{line}", first.source.name);
             return Err(manifest.error("/metadata/name", Cause::Duplicate { object: manifest.to_string(), first }));

@@ -5,14 +5,15 @@ use std::ops::Range;
 
 use serde_json::Value;
 
-use super::api_server::{apply_defaults, assume_running};
 use super::error::{Cause, InputError};
 use super::locate::locate;
+use super::running::assume_running;
 use super::source::Source;
-use crate::api::names;
-use crate::kubernetes::kind::Kind;
-use crate::snapshot::Resource;
+use crate::kubernetes::resource::group_version;
+use crate::kubernetes::well_known;
+use crate::snapshot::Kind;
 use crate::text::shortened;
+use crate::workload::pointers::container_pointer;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum Side {
@@ -27,9 +28,9 @@ pub(crate) struct Manifest<'a> {
     pub(crate) source: &'a Source,
     place: Range<usize>,
     /// `None` for a kind that no rule reads.
-    pub(crate) resource: Option<Resource>,
+    pub(crate) kind: Option<Kind>,
     /// Qualified by its group if no rule reads it, as in `Service.serving.knative.dev`.
-    pub(crate) kind: String,
+    pub(crate) kind_name: String,
     /// Empty until it is settled, and for the known kinds that have none.
     pub(crate) namespace: String,
     pub(crate) name: String,
@@ -50,7 +51,7 @@ impl<'a> Manifest<'a> {
     ) -> Result<Option<Self>, InputError> {
         let missing = |field| source.error_at(place.start, Cause::Missing(field));
         let meant_as_object = object.get("metadata").is_some() && object.get("spec").is_some();
-        let (kind, api_version) = match (text(&object["kind"]), text(&object["apiVersion"])) {
+        let (kind_name, api_version) = match (text(&object["kind"]), text(&object["apiVersion"])) {
             (Some(kind), Some(api_version)) => (kind, api_version),
             _ if object.is_null() || object.as_object().is_some_and(|fields| fields.is_empty()) => {
                 return Ok(None);
@@ -59,36 +60,40 @@ impl<'a> Manifest<'a> {
             (None, _) => return Err(missing("kind")),
             (_, None) => return Err(missing("apiVersion")),
         };
-        let group = api_version.split_once('/').map_or("", |(group, _)| group);
+        let (group, _) = group_version(api_version);
         // Another project's group may use the same kind; built-in groups have no dot.
-        let built_in = |resource: &Resource| !group.contains('.') && resource.names().1.eq_ignore_ascii_case(kind);
-        let resource = Resource::identify(api_version, kind).or_else(|| Resource::ALL.into_iter().find(built_in));
+        let built_in = |kind: &Kind| !group.contains('.') && kind.name().eq_ignore_ascii_case(kind_name);
+        let kind = Kind::identify(api_version, kind_name).or_else(|| Kind::all().find(built_in));
         let metadata = &object["metadata"];
         let name = text(&metadata["name"]);
         let mut manifest = Self {
             source,
             place: place.clone(),
-            resource,
-            kind: if resource.is_some() || group.is_empty() { kind.into() } else { format!("{kind}.{group}") },
+            kind,
+            kind_name: if kind.is_some() || group.is_empty() {
+                kind_name.into()
+            } else {
+                format!("{kind_name}.{group}")
+            },
             namespace: text(&metadata["namespace"]).unwrap_or_default().into(),
             name: name.or(text(&metadata["generateName"])).unwrap_or_default().into(),
-            repeatable: name.is_none() || metadata["annotations"].get(names::HELM_HOOK).is_some(),
+            repeatable: name.is_none() || metadata["annotations"].get(well_known::HELM_HOOK).is_some(),
             json: Box::default(),
         };
         // A mistyped kind must not pass for one that no rule reads.
-        let is_well_formed = kind.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
-        if !is_well_formed || resource.is_some_and(|resource| resource.names().1 != kind) {
-            return Err(manifest.error("/kind", Cause::Kind(shortened(kind, 63).into())));
+        let is_well_formed = kind_name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
+        if !is_well_formed || kind.is_some_and(|kind| kind.name() != kind_name) {
+            return Err(manifest.error("/kind", Cause::Kind(shortened(kind_name, 63).into())));
         }
-        let Some(resource) = resource else {
+        let Some(kind) = kind else {
             return Ok(Some(manifest));
         };
-        let (expected, kind, _) = resource.names();
+        let expected = kind.resource().api_version;
         // Every version of an autoscaler names its target in the same way.
-        if api_version != expected && !(group == "autoscaling" && expected.starts_with(group)) {
-            return Err(manifest.error("/apiVersion", Cause::ApiVersion { kind, expected }));
+        if api_version != expected && !(kind == Kind::Autoscaler && group == group_version(expected).0) {
+            return Err(manifest.error("/apiVersion", Cause::ApiVersion { kind: kind.name(), expected }));
         }
-        if let Err(wrong) = apply_defaults(resource, &mut object) {
+        if let Err(wrong) = (kind.resource().apply_defaults)(&mut object) {
             return Err(manifest.invalid(&wrong.pointer, wrong.to_string()));
         }
         if manifest.name.is_empty() {
@@ -101,19 +106,19 @@ impl<'a> Manifest<'a> {
             manifest.namespace.clear();
         }
         if side == Side::Old {
-            assume_running(resource, &mut object);
+            assume_running(kind, &mut object);
         }
         manifest.json = object.to_string().into();
         Ok(Some(manifest))
     }
 
     pub(super) fn is_namespaced(&self) -> bool {
-        self.resource.is_none_or(Resource::is_namespaced)
+        self.kind.is_none_or(Kind::is_namespaced)
     }
 
-    /// The kind, if admission sees it.
-    pub(crate) fn judged_kind(&self) -> Option<Kind> {
-        Kind::ALL.into_iter().find(|kind| self.resource == Some(Resource::of(*kind)))
+    /// The kind, if `check` reports on it: rules judge it, or it can be a member of an order.
+    pub(crate) fn checked_kind(&self) -> Option<Kind> {
+        self.kind.filter(|kind| kind.is_judged() || kind.workload().is_some())
     }
 
     pub(crate) fn json(&self) -> &str {
@@ -142,7 +147,7 @@ impl<'a> Manifest<'a> {
 
 impl fmt::Display for Manifest<'_> {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind, self.name)
+        write!(f, "{}/{}", self.kind_name, self.name)
     }
 }
 
@@ -164,6 +169,6 @@ fn unrendered_field(object: &Value) -> Option<String> {
         ["name", "namespace", "labels"].into_iter().find(|field| has_placeholder(&object["metadata"][field]));
     in_metadata.map(|field| format!("/metadata/{field}")).or_else(|| {
         let index = containers?.iter().position(|container| has_placeholder(&container["image"]))?;
-        Some(format!("/spec/template/spec/containers/{index}/image"))
+        Some(container_pointer(index, "image"))
     })
 }

@@ -1,12 +1,12 @@
 //! Manifests as people have them, read into the objects that admission would see.
 
-pub(crate) mod api_server;
 mod documents;
 mod error;
 mod identity;
 mod locate;
 mod manifest;
 pub(crate) mod parallel;
+mod running;
 mod scalar;
 mod source;
 #[cfg(test)]
@@ -21,6 +21,7 @@ use self::error::Cause;
 pub(crate) use self::error::InputError;
 pub(crate) use self::identity::{infer_namespace, settle};
 pub(crate) use self::manifest::{Manifest, Side};
+pub(crate) use self::running::{name_stand_ins, trust_pins};
 pub(crate) use self::source::Source;
 
 /// Every object in `sources`, in the order written, or the first fault.

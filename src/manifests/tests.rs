@@ -32,7 +32,7 @@ fn objects(bytes: impl Into<Vec<u8>>) -> Result<Vec<Value>, String> {
     settle(&mut manifests, "default").map_err(|error| error.to_string())?;
     Ok(manifests
         .iter()
-        .filter(|manifest| manifest.resource.is_some())
+        .filter(|manifest| manifest.kind.is_some())
         .map(|manifest| serde_json::from_str(manifest.json()).unwrap())
         .collect())
 }
@@ -203,5 +203,18 @@ proptest! {
             let line: usize = error.split(':').nth(1).unwrap().parse().unwrap();
             prop_assert!(line <= text.lines().count() + 1, "{error}");
         }
+    }
+}
+
+/// A cluster test holds `stored.json` against a real API server.
+#[test]
+fn defaults_are_the_api_servers() {
+    let case = |name| std::fs::read(format!("{}/tests/cases/defaults/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();
+    let stored: Vec<Value> = serde_json::from_slice(&case("stored.json")).unwrap();
+    let sources = [Source::new("sent.yaml", case("sent.yaml")).unwrap()];
+    let sent = read(&sources, Side::New).unwrap();
+    assert_eq!(sent.len(), stored.len());
+    for (manifest, stored) in sent.iter().zip(stored) {
+        assert_eq!(serde_json::from_str::<Value>(manifest.json()).unwrap()["spec"], stored, "{manifest}");
     }
 }

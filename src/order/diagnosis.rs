@@ -5,9 +5,8 @@ use super::member::Member;
 use super::path::illegal_move;
 use crate::api::order::ImageVersion;
 use crate::api::status::Reason;
-use crate::kubernetes::kind::Kind;
-use crate::snapshot::{WorkloadKey, WorkloadSummary};
 use crate::text::listed;
+use crate::workload::{Progress, WorkloadKey};
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Diagnosis {
@@ -26,8 +25,9 @@ impl Diagnosis {
 impl Member<'_> {
     /// What keeps an incomplete member where it is, were it to stay there.
     pub fn diagnose(&self) -> Diagnosis {
-        let WorkloadSummary { ref key, desired, updated, paused, partition, on_delete, .. } = *self.workload;
-        let (progress, version) = (self.progress(), &self.target.version);
+        let key = &self.workload.key;
+        let Progress { desired, updated, paused, partition, on_delete, .. } = self.workload.progress;
+        let (progress, version) = (self.situation(), &self.target.version);
         let unready = self.pods.iter().map(|(pod, _)| pod).filter(|pod| !pod.ready && !pod.terminating);
         let failing =
             listed(unready.map(|pod| format!("{} ({})", pod.name, pod.trouble.as_deref().unwrap_or("not Ready"))));
@@ -38,7 +38,7 @@ impl Member<'_> {
         let behind = updated < desired;
 
         if paused && behind {
-            let cure = format!("`kubectl rollout resume deployment/{}` continues it", key.name);
+            let cure = format!("`kubectl rollout resume {}` continues it", key.to_string().to_lowercase());
             Diagnosis::new(Reason::Paused, key, format!("{progress}; not on {version} yet: {left}; {cure}"))
         } else if !failing.is_empty() {
             Diagnosis::new(
@@ -46,7 +46,7 @@ impl Member<'_> {
                 key,
                 format!("{progress}; failing: {failing}{}", self.abandoned_pod().unwrap_or_default()),
             )
-        } else if let Some(failure) = &self.workload.failure {
+        } else if let Some(failure) = &self.workload.progress.failure {
             Diagnosis::new(Reason::PodFailing, key, format!("{progress}; its pods cannot be created ({failure})"))
         } else if behind && partition > 0 && updated >= desired.saturating_sub(partition) {
             let message = format!("{progress}; not on {version} yet: {left}; nothing is lowering the partition");
@@ -64,7 +64,7 @@ impl Member<'_> {
             [Some(&self.target), self.completed].into_iter().flatten().all(|wanted| wanted.version != image.version)
         };
         let (pod, image) = self.pods.iter().find(|(pod, image)| !pod.ready && is_abandoned(image))?;
-        (self.workload.key.kind == Kind::StatefulSet && self.completed.is_some())
+        (self.workload.key.kind.rollout()?.waits_for_broken_pods && self.completed.is_some())
             .then(|| format!("; {} is still on {} and will not be replaced: delete it", pod.name, image.version))
     }
 
@@ -108,7 +108,7 @@ impl InstanceView<'_> {
             self.stages.iter().enumerate().take(stage).find_map(|(index, earlier)| {
                 earlier.jobs.iter().find_map(|jobs| {
                     let image = jobs.image().filter(|image| self.in_lockstep(image, &member.started))?;
-                    let name = WorkloadKey::new(Kind::Job, jobs.name());
+                    let name = jobs.key();
                     version.is_above(&image.version).then(|| (index, name, image.version.clone(), false))
                 })
             })

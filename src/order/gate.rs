@@ -152,12 +152,12 @@ impl Move<'_, '_> {
     }
 
     fn job_blocker(&mut self, index: usize, stage: &StageMembers<'_>, jobs: &Jobs<'_>) -> Option<Blocker> {
-        let name = format!("Job/{}", jobs.name());
+        let name = jobs.key();
         if !self.ascends && jobs.came_from(&self.target.version) {
             return None;
         }
         let lacks = self.lacks(jobs.image()?);
-        let failed = jobs.unfinished().is_some_and(|(job, _)| job.failure.is_some());
+        let failed = jobs.unfinished().is_some_and(|(job, _)| job.progress.failure.is_some());
         let running = jobs.unfinished().is_some() && stage.spec.until == Until::Ready;
         if lacks || failed || running {
             let remedy = match lacks {
@@ -165,7 +165,7 @@ impl Move<'_, '_> {
                 false => failed.then(|| format!("run {name} again")),
             };
             return Some(Blocker {
-                situation: format!("{name} (stage {}) {}", index + 1, jobs.progress()),
+                situation: format!("{name} (stage {}) {}", index + 1, jobs.situation()),
                 remedy,
                 ends_at: None,
             });
@@ -238,7 +238,7 @@ fn upgrade_first(member: &Member<'_>, target: &ImageVersion) -> String {
 
 fn blocked_by(stage: usize, member: &Member<'_>, remedy: Option<String>) -> Blocker {
     Blocker {
-        situation: format!("{} (stage {}) {}", member.workload.key, stage + 1, member.progress()),
+        situation: format!("{} (stage {}) {}", member.workload.key, stage + 1, member.situation()),
         remedy,
         ends_at: None,
     }

@@ -6,9 +6,9 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::jobs::Jobs;
 use super::member::Member;
-use crate::api::order::{Order, Stage};
-use crate::kubernetes::kind::Kind;
-use crate::snapshot::{Cluster, Instance, InstanceKey, LastCompleted, Namespace, WorkloadKey, WorkloadSummary};
+use crate::api::order::{InstanceKey, Order, Stage};
+use crate::snapshot::{Cluster, Instance, LastCompleted, Namespace, WorkloadSummary};
+use crate::workload::{WorkloadKey, WorkloadKind};
 
 /// How far the snapshot's workloads can be trusted.
 #[derive(Clone, Debug, Default)]
@@ -65,9 +65,9 @@ impl<'c> InstanceView<'c> {
         let completions =
             completions.filter_map(|last_completed| Some((order.stage_of(&last_completed.component)?, last_completed)));
         for (stage, last_completed) in
-            completions.clone().filter(|(_, last_completed)| last_completed.workload.kind == Kind::Job)
+            completions.clone().filter(|(_, last_completed)| last_completed.workload.kind.runs_once())
         {
-            view.jobs(stage, &last_completed.component).recall(last_completed);
+            view.jobs(stage, last_completed.workload.kind, &last_completed.component).recall(last_completed);
         }
         for key in instance.iter().flat_map(|instance| &instance.members) {
             let workload = match peer_reads {
@@ -118,19 +118,19 @@ impl<'c> InstanceView<'c> {
     fn add(&mut self, workload: &'c WorkloadSummary) {
         let place = self.order.place(|label| workload.labels.get(label));
         let Some(place) = place.filter(|place| *place.instance == *self.key.name) else { return };
-        if workload.key.kind == Kind::Job {
+        if workload.key.kind.runs_once() {
             let image = self.order.template_version(&workload.images);
-            self.jobs(place.stage, place.component).add(workload, image);
+            self.jobs(place.stage, workload.key.kind, place.component).add(workload, image);
         } else {
             let member = self.member(workload);
             self.stages[place.stage].members.push(member);
         }
     }
 
-    fn jobs(&mut self, stage: usize, component: &'c str) -> &mut Jobs<'c> {
+    fn jobs(&mut self, stage: usize, kind: WorkloadKind, component: &'c str) -> &mut Jobs<'c> {
         let all = &mut self.stages[stage].jobs;
-        let index = all.iter().position(|jobs| jobs.component == component).unwrap_or_else(|| {
-            all.push(Jobs::new(component));
+        let index = all.iter().position(|jobs| (jobs.kind, jobs.component) == (kind, component)).unwrap_or_else(|| {
+            all.push(Jobs::new(kind, component));
             all.len() - 1
         });
         &mut all[index]

@@ -5,9 +5,11 @@ use k8s_openapi::jiff::Timestamp;
 use crate::api::order::ImageVersion;
 use crate::kubernetes::version::Version;
 use crate::snapshot::{LastCompleted, WorkloadSummary};
+use crate::workload::{WorkloadKey, WorkloadKind};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Jobs<'c> {
+    pub kind: WorkloadKind,
     pub component: &'c str,
     /// The last success, and when it was.
     pub succeeded: Option<(ImageVersion, Timestamp)>,
@@ -17,8 +19,8 @@ pub(crate) struct Jobs<'c> {
 }
 
 impl<'c> Jobs<'c> {
-    pub(super) fn new(component: &'c str) -> Self {
-        Self { component, succeeded: None, remembered: None, present: Vec::new() }
+    pub(super) fn new(kind: WorkloadKind, component: &'c str) -> Self {
+        Self { kind, component, succeeded: None, remembered: None, present: Vec::new() }
     }
 
     pub(super) fn recall(&mut self, last_completed: &'c LastCompleted) {
@@ -27,7 +29,7 @@ impl<'c> Jobs<'c> {
     }
 
     pub(super) fn add(&mut self, job: &'c WorkloadSummary, image: ImageVersion) {
-        if let Some(time) = job.succeeded
+        if let Some(time) = job.progress.succeeded
             && self.succeeded.as_ref().is_none_or(|(_, known)| *known < time)
         {
             self.succeeded = Some((image.clone(), time));
@@ -37,22 +39,23 @@ impl<'c> Jobs<'c> {
 
     /// The newest Job that runs or, failing that, has failed, unless a success has replaced it.
     pub fn unfinished(&self) -> Option<&(&'c WorkloadSummary, ImageVersion)> {
-        let open = self.present.iter().filter(|(job, image)| job.succeeded.is_none() && !self.replaces(job, image));
-        open.max_by_key(|(job, _)| job.failed.is_none())
+        let open =
+            self.present.iter().filter(|(job, image)| job.progress.succeeded.is_none() && !self.replaces(job, image));
+        open.max_by_key(|(job, _)| job.progress.failed.is_none())
     }
 
     /// A success of another version replaces the Jobs before it. One of the same version must have
     /// begun after the failure, or it is a sibling with other work to do.
     fn replaces(&self, job: &WorkloadSummary, image: &ImageVersion) -> bool {
         self.successes().any(|(success, began)| match success.version == image.version {
-            true => job.failed.is_some() && began >= job.failed,
+            true => job.progress.failed.is_some() && began >= job.progress.failed,
             false => (began, success.version.is_above(&image.version)) > (job.created, false),
         })
     }
 
     /// Each success, and when its Job was created.
     fn successes(&self) -> impl Iterator<Item = (&ImageVersion, Option<Timestamp>)> {
-        let present = self.present.iter().filter(|(job, _)| job.succeeded.is_some());
+        let present = self.present.iter().filter(|(job, _)| job.progress.succeeded.is_some());
         let remembered = self.remembered.map(|last_completed| (&last_completed.image, last_completed.began));
         present.map(|(job, image)| (image, job.created)).chain(remembered)
     }
@@ -72,9 +75,13 @@ impl<'c> Jobs<'c> {
         self.unfinished().or(self.present.last()).map_or(self.component, |(job, _)| &job.key.name)
     }
 
-    pub fn progress(&self) -> String {
+    pub fn key(&self) -> WorkloadKey {
+        WorkloadKey::new(self.kind, self.name())
+    }
+
+    pub fn situation(&self) -> String {
         match (self.unfinished(), &self.succeeded) {
-            (Some((job, image)), _) => match &job.failure {
+            (Some((job, image)), _) => match &job.progress.failure {
                 Some(failure) => format!("failed at {} ({failure})", image.version),
                 None => format!("is still running at {}", image.version),
             },

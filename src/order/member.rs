@@ -5,10 +5,10 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use crate::api::crd::Until;
 use crate::api::order::{ImageVersion, Order};
 use crate::api::status::{MemberStatus, State};
-use crate::kubernetes::kind::Kind;
 use crate::kubernetes::version::Version;
 use crate::snapshot::{LastCompleted, PodSummary, Tracked, WorkloadSummary, old_pods};
 use crate::text::listed;
+use crate::workload::{Brake, Progress};
 
 /// A Deployment or a StatefulSet.
 #[derive(Clone, Debug)]
@@ -56,7 +56,7 @@ impl<'c> Member<'c> {
     }
 
     pub fn has_reached(&self, until: Until) -> bool {
-        let WorkloadSummary { observed, updated, desired, .. } = *self.workload;
+        let Progress { observed, updated, desired, .. } = self.workload.progress;
         match until {
             Until::Ready => self.is_complete(),
             Until::Started => observed && !self.is_held() && (updated > 0 || desired == 0),
@@ -90,7 +90,7 @@ impl<'c> Member<'c> {
     /// The versions that a move is measured from: those that work or last worked, not a template
     /// that never came up.
     pub fn runs(&self) -> Vec<&Version> {
-        let WorkloadSummary { observed, total, updated, ready, .. } = *self.workload;
+        let Progress { observed, total, updated, ready, .. } = self.workload.progress;
         if self.workload.has_run_its_template() {
             return vec![&self.target.version];
         }
@@ -121,7 +121,7 @@ impl<'c> Member<'c> {
 
     /// Whether a newer version than its target has a pod, or may have one that the pods' cache does not show.
     pub fn is_going_down(&self) -> bool {
-        let WorkloadSummary { observed, total, updated, .. } = *self.workload;
+        let Progress { observed, total, updated, .. } = self.workload.progress;
         let unseen = if !observed || updated < total { self.runs() } else { Vec::new() };
         !self.is_complete()
             && self.present().into_iter().chain(unseen).any(|version| version.is_above(&self.target.version))
@@ -129,22 +129,22 @@ impl<'c> Member<'c> {
 
     /// A StatefulSet that would bring a lost pod back on an older version than its template's.
     pub fn is_half_rolled(&self) -> bool {
-        let WorkloadSummary { observed, updated, between_revisions, on_delete, .. } = *self.workload;
+        let Progress { observed, updated, between_revisions, on_delete, .. } = self.workload.progress;
         let changes_version = match self.completed {
             // Under OnDelete the current revision never advances, so it may be of any age.
             _ if on_delete && between_revisions => true,
             Some(completed) => completed.version != self.target.version,
             None => between_revisions || self.present().len() > 1,
         };
-        self.workload.key.kind == Kind::StatefulSet
+        self.workload.key.kind.brake().is_some_and(Brake::reverts_lost_pods)
             && !self.is_held()
             && changes_version
             && (!observed || (between_revisions && updated > 0))
     }
 
     /// Such as "is rolling to 2.0: 1/3 updated, 2/3 ready".
-    pub fn progress(&self) -> String {
-        let WorkloadSummary { observed, desired, total, updated, ready, paused, partition, .. } = *self.workload;
+    pub fn situation(&self) -> String {
+        let Progress { observed, desired, total, updated, ready, paused, partition, .. } = self.workload.progress;
         let version = &self.target.version;
         // Surge pods count too, or a new pod that fails would hide behind the old ones.
         let counts = format!("{updated}/{desired} updated, {ready}/{} ready", desired.max(total));

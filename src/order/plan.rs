@@ -11,8 +11,7 @@ use super::member::Member;
 use super::stages::Stages;
 use crate::api::crd::WhenEarly;
 use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
-use crate::kubernetes::kind::Kind;
-use crate::snapshot::WorkloadKey;
+use crate::workload::WorkloadKey;
 
 /// Watches of different kinds lag behind each other, which can look like a broken order for a moment.
 const WATCH_SKEW: SignedDuration = SignedDuration::from_secs(2);
@@ -103,15 +102,17 @@ impl Planner<'_, '_> {
         let message = self.view.stages.iter().find_map(|stage| {
             let job = stage.jobs.iter().find(|jobs| jobs.unfinished().is_some() && !self.is_left_over(jobs));
             let member = stage.members.iter().find(|member| !member.is_held() && !member.is_complete());
-            (job.map(|jobs| format!("Job/{} {}", jobs.name(), jobs.progress())))
-                .or(member.map(|member| format!("{} {}", member.workload.key, member.progress())))
+            (job.map(|jobs| format!("{} {}", jobs.key(), jobs.situation())))
+                .or(member.map(|member| format!("{} {}", member.workload.key, member.situation())))
         })?;
         Some((Reason::Rolling, message))
     }
 
     /// Helm keeps the hook that failed an upgrade. As a stall it would fail the rollback too.
     fn is_left_over(&self, jobs: &Jobs<'_>) -> bool {
-        let Some((job, image)) = jobs.unfinished().filter(|(job, _)| job.failed.is_some()) else { return false };
+        let Some((job, image)) = jobs.unfinished().filter(|(job, _)| job.progress.failed.is_some()) else {
+            return false;
+        };
         let Some(hook) = &job.helm_hook else { return false };
         let members = || self.view.members().map(|(_, member)| member);
         let waits = |member: &Member<'_>| {
@@ -141,7 +142,7 @@ impl Planner<'_, '_> {
     fn holding(&self) -> Option<(Reason, String)> {
         let (index, member) = self.view.members().find(|(_, member)| member.is_held())?;
         let cause = self.stages.list[index].waiting_for.as_deref().unwrap_or_default();
-        Some((Reason::Holding, format!("{} {}; waiting for: {cause}", member.workload.key, member.progress())))
+        Some((Reason::Holding, format!("{} {}; waiting for: {cause}", member.workload.key, member.situation())))
     }
 
     fn behind(&self) -> Option<(Reason, String)> {
@@ -176,12 +177,12 @@ impl Planner<'_, '_> {
 
     fn diagnose(&self, stage: &StageMembers<'_>, stuck: &MemberStatus) -> Option<Diagnosis> {
         let key = WorkloadKey::new(stuck.kind, &stuck.name);
-        if key.kind != Kind::Job {
+        if !key.kind.runs_once() {
             return stage.members.iter().find(|member| member.workload.key == key).map(Member::diagnose);
         }
         let jobs = stage.jobs.iter().find(|jobs| jobs.name() == stuck.name && !self.is_left_over(jobs))?;
         let reason = if stuck.state == State::Failed { Reason::JobFailed } else { Reason::NoProgress };
-        Some(Diagnosis::new(reason, &key, jobs.progress()))
+        Some(Diagnosis::new(reason, &key, jobs.situation()))
     }
 
     /// A hold that has waited for `stallAfter` while nothing moved.

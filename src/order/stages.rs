@@ -11,7 +11,6 @@ use super::jobs::Jobs;
 use super::member::Member;
 use crate::api::order::ImageVersion;
 use crate::api::status::{InstanceStatus, MemberStatus, StageStatus, State};
-use crate::kubernetes::kind::Kind;
 use crate::kubernetes::version::Version;
 
 pub(super) struct Stages {
@@ -116,21 +115,21 @@ impl InstanceView<'_> {
             state,
             version: member.target.version.to_string(),
             running: others.map(ToString::to_string).collect(),
-            desired: workload.desired,
-            updated: workload.updated,
-            ready: workload.ready,
-            revision: Some(workload.revision.to_string()).filter(|_| state == State::Rolling),
+            desired: workload.progress.desired,
+            updated: workload.progress.updated,
+            ready: workload.progress.ready,
+            revision: Some(workload.progress.revision.to_string()).filter(|_| state == State::Rolling),
             last_progress_time: None,
             soak_start_time: reached_at.filter(|_| state == State::Soaking).map(|time| Time(next_second(time))),
-            partition: (workload.partition > 0 && !member.is_held()).then_some(workload.partition),
-            paused: (workload.paused && !member.is_held()).then_some(true),
+            partition: (workload.progress.partition > 0 && !member.is_held()).then_some(workload.progress.partition),
+            paused: (workload.progress.paused && !member.is_held()).then_some(true),
         }
     }
 
     fn job_status(&self, index: usize, jobs: &Jobs<'_>) -> Option<MemberStatus> {
         let (stage, image) = (&self.stages[index], jobs.image()?);
         let state = match jobs.unfinished() {
-            Some((job, _)) if job.failure.is_some() => State::Failed,
+            Some((job, _)) if job.progress.failure.is_some() => State::Failed,
             Some(_) => State::Rolling,
             None if stage.soak_ends(jobs.succeeded.as_ref().map(|(_, time)| *time), self.now).is_some() => {
                 State::Soaking
@@ -139,7 +138,7 @@ impl InstanceView<'_> {
             None => State::Complete,
         };
         Some(MemberStatus {
-            kind: Kind::Job,
+            kind: jobs.kind,
             name: jobs.name().into(),
             state,
             version: image.version.to_string(),

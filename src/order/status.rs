@@ -3,10 +3,10 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::order::OrderKey;
+use crate::api::crd::OrderKind;
+use crate::api::order::{InstanceKey, OrderKey};
 use crate::api::status::{InstanceStatus, OrderStatus, Phase, Reason, Remembered};
-use crate::kubernetes::kind::Kind;
-use crate::snapshot::{Cluster, Instance, InstanceKey, LastCompleted, StoredOrder};
+use crate::snapshot::{Cluster, Instance, LastCompleted, StoredOrder};
 use crate::text::{listed, printable, shortened};
 
 pub(crate) const NO_MEMBERS: &str = "no workload has both the selector's labels and a listed value of componentLabel";
@@ -30,9 +30,9 @@ pub(crate) fn order_status<'s>(
     let describe = |phase| {
         let instance = instances.iter().find(|instance| instance.phase == phase)?;
         let name = match (key.kind(), instance.name.as_str()) {
-            (Kind::ClusterUpgradeOrder, name) => format!("{}/{name}: ", instance.namespace),
-            (_, "") => String::new(),
-            (_, name) => format!("{name}: "),
+            (OrderKind::ClusterWide, name) => format!("{}/{name}: ", instance.namespace),
+            (OrderKind::Namespaced, "") => String::new(),
+            (OrderKind::Namespaced, name) => format!("{name}: "),
         };
         let message = match (count(phase), instance.reason) {
             (1, _) => format!("{name}{}", instance.message),

@@ -6,9 +6,10 @@ use std::ops::Range;
 use serde::{Serialize, Serializer};
 
 use crate::engine::{Outcome, Ruling};
-use crate::kubernetes::kind::Kind;
 use crate::manifests::{Manifest, Source};
+use crate::snapshot::Kind;
 use crate::text::{printable, shortened};
+use crate::workload::WorkloadKey;
 
 /// The object that a finding is about.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize)]
@@ -65,8 +66,12 @@ pub(crate) struct Location<'a> {
 }
 
 impl Subject {
-    pub fn new(kind: Kind, namespace: &str, name: &str) -> Self {
-        Self { namespace: namespace.into(), kind, name: name.into() }
+    pub fn new(kind: impl Into<Kind>, namespace: &str, name: &str) -> Self {
+        Self { namespace: namespace.into(), kind: kind.into(), name: name.into() }
+    }
+
+    pub fn workload(&self) -> Option<WorkloadKey> {
+        Some(WorkloadKey::new(self.kind.workload()?, &self.name))
     }
 }
 

@@ -9,8 +9,9 @@ use std::io::{self, Write};
 use serde::Serialize;
 
 pub(crate) use self::finding::{Finding, Level, Subject};
-use crate::kubernetes::kind::Kind;
+use crate::snapshot::Kind;
 use crate::text::is_unsafe;
+use crate::workload::WorkloadKind;
 
 /// Raised only for a change that would break a reader.
 const FORMAT_VERSION: u32 = 1;
@@ -65,7 +66,7 @@ pub(crate) struct Rollout {
 #[derive(Serialize)]
 pub(crate) struct Step {
     pub stage: usize,
-    pub kind: Kind,
+    pub kind: WorkloadKind,
     pub name: String,
     pub from: Option<String>,
     pub to: String,

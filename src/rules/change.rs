@@ -4,11 +4,13 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::finding::Finding;
 use super::{Mode, Rule};
+use crate::api::crd::OrderKind;
 use crate::json::Json;
-use crate::kubernetes::kind::Kind;
+use crate::kubernetes::meta::AnyObject;
 use crate::order::PeerReads;
-use crate::snapshot::{Cluster, Namespace, WorkloadKey};
-use crate::workload::Workload;
+use crate::snapshot::{Cluster, Namespace};
+use crate::workload::pointers::POD_TEMPLATE;
+use crate::workload::{Workload, WorkloadKey, WorkloadKind};
 
 /// Everything outside the request that a decision depends on.
 #[derive(Clone, Copy)]
@@ -21,8 +23,8 @@ pub(crate) struct World<'a> {
 }
 
 /// A create or an update of an object whose view is `T`.
-pub(crate) struct Change<'a, T> {
-    pub kind: Kind,
+pub(crate) struct Change<'a, T, K = ()> {
+    pub kind: K,
     pub namespace: &'a str,
     pub new: &'a T,
     /// `None` on create.
@@ -34,7 +36,10 @@ pub(crate) struct Change<'a, T> {
     pub mode_of: &'a dyn Fn(&Rule) -> Mode,
 }
 
-impl<'a, T> Change<'a, T> {
+pub(crate) type WorkloadChange<'a> = Change<'a, Workload<'a>, WorkloadKind>;
+pub(crate) type OrderChange<'a> = Change<'a, AnyObject<'a>, OrderKind>;
+
+impl<'a, T, K> Change<'a, T, K> {
     pub fn neighbours(&self) -> Option<&'a Namespace> {
         self.world.cluster.namespace(self.namespace)
     }
@@ -54,17 +59,13 @@ impl<'a, T> Change<'a, T> {
     }
 }
 
-impl Change<'_, Workload<'_>> {
+impl WorkloadChange<'_> {
     pub fn key(&self) -> WorkloadKey {
         WorkloadKey::new(self.kind, &self.new.metadata.name)
     }
 
     /// Whether pods are made anew whatever rollguard does. It reads both objects again: ask last.
     pub fn rolls_pods(&self) -> bool {
-        self.old.is_none() || self.new_json.at("/spec/template") != self.old_json.at("/spec/template")
-    }
-
-    pub fn strategy_pointer(&self) -> &'static str {
-        if self.kind == Kind::Deployment { "/spec/strategy" } else { "/spec/updateStrategy" }
+        self.old.is_none() || self.new_json.at(POD_TEMPLATE) != self.old_json.at(POD_TEMPLATE)
     }
 }

@@ -1,6 +1,6 @@
 //! What a rule has to say about a change.
 
-use serde_json::Value;
+use crate::json::Edit;
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Finding {
@@ -25,39 +25,6 @@ pub(crate) enum Action {
         /// The same manifest will need it again.
         recurring: bool,
     },
-}
-
-/// One change to the new object. The engine creates missing parents and drops what changes nothing.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Edit {
-    /// A last segment of `-` appends to an array.
-    Set(String, Value),
-    Remove(String),
-    /// Element `i` of the array becomes the one that was at `order[i]`.
-    Reorder(String, Vec<usize>),
-}
-
-impl Edit {
-    pub fn set(pointer: impl Into<String>, value: impl Into<Value>) -> Self {
-        Self::Set(pointer.into(), value.into())
-    }
-
-    pub fn remove(pointer: impl Into<String>) -> Self {
-        Self::Remove(pointer.into())
-    }
-
-    pub fn set_or_remove(pointer: impl Into<String>, value: Option<impl Into<Value>>) -> Self {
-        match value {
-            Some(value) => Self::set(pointer, value),
-            None => Self::remove(pointer),
-        }
-    }
-
-    pub fn pointer(&self) -> &str {
-        match self {
-            Self::Set(pointer, _) | Self::Remove(pointer) | Self::Reorder(pointer, _) => pointer,
-        }
-    }
 }
 
 impl Finding {
@@ -101,12 +68,4 @@ impl Finding {
         }
         self
     }
-}
-
-pub(crate) fn annotation(key: &str) -> String {
-    crate::json::pointer_to_key("/metadata/annotations", key)
-}
-
-pub(crate) fn template_annotation(key: &str) -> String {
-    crate::json::pointer_to_key("/spec/template/metadata/annotations", key)
 }

@@ -9,15 +9,13 @@ mod probes;
 mod service;
 mod workload;
 
-pub(crate) use change::{Change, World};
-pub(crate) use finding::{Action, Edit, Finding, annotation};
+pub(crate) use change::{Change, OrderChange, WorkloadChange, World};
+pub(crate) use finding::{Action, Finding};
 pub(crate) use order::peers;
 pub(crate) use probes::annotations::{RULE as ANNOTATIONS, mistyped_labels};
 
-use crate::kubernetes::kind::Kind;
-use crate::kubernetes::meta::AnyObject;
 use crate::kubernetes::service::Service;
-use crate::workload::Workload;
+use crate::workload::WorkloadKind;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Phase {
@@ -28,8 +26,25 @@ pub(crate) enum Phase {
 #[derive(Clone, Copy)]
 pub(crate) enum Check {
     Service(fn(&Change<'_, Service<'_>>) -> Vec<Finding>),
-    Workload(&'static [Kind], fn(&Change<'_, Workload<'_>>) -> Vec<Finding>),
-    Order(fn(&Change<'_, AnyObject<'_>>) -> Vec<Finding>),
+    Workload(Kinds, fn(&WorkloadChange<'_>) -> Vec<Finding>),
+    Order(fn(&OrderChange<'_>) -> Vec<Finding>),
+}
+
+/// The kinds of workload that a rule applies to.
+#[derive(Clone, Copy)]
+pub(crate) enum Kinds {
+    /// Every kind that rolls out, including those that are added later.
+    Rolling,
+    Only(WorkloadKind),
+}
+
+impl Kinds {
+    pub fn include(self, kind: WorkloadKind) -> bool {
+        match self {
+            Self::Rolling => !kind.runs_once(),
+            Self::Only(only) => only == kind,
+        }
+    }
 }
 
 /// Weakest first.
@@ -67,10 +82,6 @@ pub(crate) struct Rule {
     /// Markdown: a heading, a one-line summary, then the details.
     pub page: &'static str,
 }
-
-const WORKLOADS: &[Kind] = &[Kind::Deployment, Kind::StatefulSet];
-const DEPLOYMENTS: &[Kind] = &[Kind::Deployment];
-const STATEFUL_SETS: &[Kind] = &[Kind::StatefulSet];
 
 /// In the order in which their edits apply.
 pub(crate) static RULES: &[&Rule] = &[

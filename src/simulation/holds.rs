@@ -5,9 +5,8 @@ use serde_json::{Value, json};
 use super::sim::NAMESPACE;
 use super::{Sim, member, order, shop, with};
 use crate::api::hold::ReleaseRequest;
-use crate::api::order::OrderKey;
+use crate::api::order::{InstanceKey, OrderKey};
 use crate::order::{InstanceView, PeerReads};
-use crate::snapshot::InstanceKey;
 
 const HOLD: &str = "whenEarly: Hold";
 const DB_LAST: &str = "{whenEarly: Hold, stages: [{components: [api]}, {components: [db]}]}";

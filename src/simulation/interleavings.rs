@@ -5,19 +5,20 @@ use proptest::sample::select;
 
 use super::generated::seeded;
 use super::{Sim, member, shop};
-use crate::snapshot::Resource;
+use crate::snapshot::Kind;
+use crate::workload::{DEPLOYMENT, STATEFUL_SET};
 
 const NAMES: [&str; 3] = ["db", "api", "web"];
 const TAGS: [&str; 5] = ["1", "2", "3", "4", "5"];
 /// Its pods never become Ready.
 const BROKEN: &str = "4";
-const WATCHES: [Resource; 3] = [Resource::Deployments, Resource::StatefulSets, Resource::Pods];
+const WATCHES: [Kind; 3] = [Kind::Workload(DEPLOYMENT), Kind::Workload(STATEFUL_SET), Kind::Pod];
 
 #[derive(Clone, Debug)]
 enum Step {
     Send(usize, &'static str),
     Roll(usize),
-    Deliver(Resource, usize),
+    Deliver(Kind, usize),
     Reconcile,
 }
 
@@ -25,7 +26,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     let step = prop_oneof![
         4 => (0..3_usize, select(&TAGS[..])).prop_map(|(stage, tag)| Step::Send(stage, tag)),
         6 => (0..3_usize).prop_map(Step::Roll),
-        4 => (select(&WATCHES[..]), 1..12_usize).prop_map(|(resource, count)| Step::Deliver(resource, count)),
+        4 => (select(&WATCHES[..]), 1..12_usize).prop_map(|(kind, count)| Step::Deliver(kind, count)),
         2 => Just(Step::Reconcile),
     ];
     prop::collection::vec(step, 20..70)
@@ -49,7 +50,7 @@ impl Truth {
         match *step {
             Step::Send(stage, tag) => drop(self.sim.send(member(NAMES[stage], tag))),
             Step::Roll(stage) => self.roll(stage),
-            Step::Deliver(resource, count) => self.sim.deliver(resource, count),
+            Step::Deliver(kind, count) => self.sim.deliver(kind, count),
             Step::Reconcile => drop(self.sim.reconcile()),
         }
         for (stage, name) in NAMES.into_iter().enumerate() {
@@ -82,7 +83,7 @@ impl Truth {
     /// Sends everything `tag` until it all runs, as a user who repeats one `helm upgrade` would.
     fn converges_on(&mut self, tag: &'static str) -> bool {
         (0..8).any(|_| {
-            WATCHES.iter().for_each(|resource| self.step(&Step::Deliver(*resource, usize::MAX)));
+            WATCHES.iter().for_each(|kind| self.step(&Step::Deliver(*kind, usize::MAX)));
             self.step(&Step::Reconcile);
             for stage in 0..3 {
                 [Step::Send(stage, tag), Step::Roll(stage), Step::Roll(stage)].iter().for_each(|step| self.step(step));

@@ -2,10 +2,9 @@
 
 use super::sim::NAMESPACE;
 use super::{Sim, member, order, shop, with};
-use crate::api::order::OrderKey;
+use crate::api::order::{InstanceKey, OrderKey};
 use crate::api::status::{OrderStatus, Phase, Reason};
 use crate::order::{InstanceView, PeerReads, order_status};
-use crate::snapshot::InstanceKey;
 
 fn stored(sim: &Sim) -> OrderStatus {
     OrderStatus::clone(&sim.cluster.order(&OrderKey::new(NAMESPACE, "shop")).unwrap().status)

@@ -6,15 +6,16 @@ use std::collections::{BTreeMap, VecDeque};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
+use crate::api::crd::OrderKind;
 use crate::api::hold::ReleaseRequest;
 use crate::api::names;
-use crate::api::order::OrderKey;
+use crate::api::order::{InstanceKey, OrderKey};
 use crate::engine::{self, Request, Verdict};
-use crate::kubernetes::kind::Kind;
 use crate::order::{InstanceView, PeerReads, Plan};
 use crate::policy::Policy;
 use crate::rules::{Phase, World};
-use crate::snapshot::{Cluster, Content, InstanceKey, ObjectSummary, Resource};
+use crate::snapshot::{Cluster, Content, Kind, ObjectSummary};
+use crate::workload::WorkloadKind;
 
 pub const NAMESPACE: &str = "zoo";
 const UNKNOWN: &str = "fieldFromTheFuture";
@@ -27,8 +28,8 @@ pub struct Sim {
     /// While true, watch events queue up for `deliver`.
     pub lags: bool,
     pub reads_live: bool,
-    objects: BTreeMap<(Resource, String), Value>,
-    undelivered: BTreeMap<Resource, VecDeque<ObjectSummary>>,
+    objects: BTreeMap<(Kind, String), Value>,
+    undelivered: BTreeMap<Kind, VecDeque<ObjectSummary>>,
     plan: Option<Plan>,
     writes: u64,
 }
@@ -73,9 +74,9 @@ impl Answer {
     }
 }
 
-fn key(object: &Value) -> (Resource, String) {
-    let resource = Resource::ALL.into_iter().find(|resource| object["kind"] == resource.names().1).unwrap();
-    (resource, object["metadata"]["name"].as_str().unwrap().to_owned())
+fn key(object: &Value) -> (Kind, String) {
+    let kind = Kind::all().find(|kind| object["kind"] == kind.name()).unwrap();
+    (kind, object["metadata"]["name"].as_str().unwrap().to_owned())
 }
 
 impl Sim {
@@ -96,8 +97,8 @@ impl Sim {
 
     /// The workload of that name.
     pub fn get(&self, name: &str) -> Value {
-        let mut kinds = [Resource::Deployments, Resource::StatefulSets, Resource::Jobs].into_iter();
-        kinds.find_map(|resource| self.objects.get(&(resource, name.into()))).unwrap().clone()
+        let mut kinds = WorkloadKind::all().map(Kind::Workload);
+        kinds.find_map(|kind| self.objects.get(&(kind, name.into()))).unwrap().clone()
     }
 
     pub fn template(&self, name: &str) -> Value {
@@ -115,7 +116,9 @@ impl Sim {
     /// A create or a replace.
     pub fn send(&mut self, mut object: Value) -> Answer {
         let mut answer = Answer::default();
-        let Some(kind) = Kind::ALL.into_iter().find(|kind| object["kind"] == kind.as_str()) else {
+        let Some(kind) =
+            Kind::all().find(|kind| object["kind"] == kind.name() && (kind.is_judged() || kind.runs_once()))
+        else {
             self.put(object);
             return answer;
         };
@@ -171,11 +174,11 @@ impl Sim {
             probe_image: self.probe_image,
         };
         let peers = engine::peers(&request, &self.policy, world).into_iter().filter(|_| self.reads_live).map(|peer| {
-            let resource = Resource::of(peer.kind);
+            let kind = Kind::Workload(peer.kind);
             let live = self
                 .objects
-                .get(&(resource, peer.name.to_string()))
-                .map(|object| ObjectSummary::read(resource, &object.to_string()).unwrap());
+                .get(&(kind, peer.name.to_string()))
+                .map(|object| ObjectSummary::read(kind, &object.to_string()).unwrap());
             match live.and_then(|record| record.content) {
                 Some(Content::Workload(summary)) => (peer, Some(*summary)),
                 _ => (peer, None),
@@ -201,22 +204,21 @@ impl Sim {
     }
 
     pub fn delete(&mut self, object: &Value) {
-        let (resource, name) = key(object);
-        let record =
-            ObjectSummary::read(resource, &self.objects.remove(&(resource, name)).unwrap().to_string()).unwrap();
+        let (kind, name) = key(object);
+        let record = ObjectSummary::read(kind, &self.objects.remove(&(kind, name)).unwrap().to_string()).unwrap();
         self.announce(ObjectSummary { content: None, ..record });
     }
 
     fn announce(&mut self, record: ObjectSummary) {
-        let resource = record.resource;
-        self.undelivered.entry(resource).or_default().push_back(record);
+        let kind = record.kind;
+        self.undelivered.entry(kind).or_default().push_back(record);
         if !self.lags {
-            self.deliver(resource, usize::MAX);
+            self.deliver(kind, usize::MAX);
         }
     }
 
-    pub fn deliver(&mut self, resource: Resource, count: usize) {
-        let queue = self.undelivered.entry(resource).or_default();
+    pub fn deliver(&mut self, kind: Kind, count: usize) {
+        let queue = self.undelivered.entry(kind).or_default();
         for record in queue.drain(..count.min(queue.len())) {
             self.cluster.apply(record, Some(self.now));
         }
@@ -225,8 +227,9 @@ impl Sim {
     /// A new process: only what the objects say is known.
     pub fn restart(&mut self) {
         (self.cluster, self.plan) = (Cluster::default(), None);
-        for ((resource, _), object) in &self.objects {
-            self.cluster.apply(ObjectSummary::read(*resource, &object.to_string()).unwrap(), None);
+        let listed = Kind::all().flat_map(|kind| self.objects.iter().filter(move |((other, _), _)| *other == kind));
+        for ((kind, _), object) in listed {
+            self.cluster.apply(ObjectSummary::read(*kind, &object.to_string()).unwrap(), None);
         }
     }
 
@@ -302,7 +305,7 @@ impl Sim {
         let status =
             crate::order::order_status(&self.cluster, &order_key, stored, [&plan.status].into_iter(), self.now);
 
-        let mut order = self.objects[&(Resource::UpgradeOrders, "shop".into())].clone();
+        let mut order = self.objects[&(Kind::Order(OrderKind::Namespaced), "shop".into())].clone();
         order["status"] = json!(status);
         self.put(order);
         for workload in &plan.release {

@@ -4,25 +4,13 @@ use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::Cluster;
 use super::last_completed::LastCompleted;
-use super::summary::{WorkloadKey, WorkloadSummary};
-use crate::api::order::{Order, OrderKey};
-use crate::kubernetes::kind::Kind;
+use super::summary::WorkloadSummary;
+use crate::api::crd::OrderKind;
+use crate::api::order::{InstanceKey, Order, OrderKey};
+use crate::workload::WorkloadKey;
 
 /// How long a deleted member's version is kept, for a create that follows a delete.
 const KEEP_DEPARTED: SignedDuration = SignedDuration::from_hours(24);
-
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct InstanceKey {
-    pub order: OrderKey,
-    pub namespace: Box<str>,
-    pub name: Box<str>,
-}
-
-impl InstanceKey {
-    pub fn new(order: &OrderKey, namespace: &str, name: &str) -> Self {
-        Self { order: order.clone(), namespace: namespace.into(), name: name.into() }
-    }
-}
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Instance {
@@ -43,7 +31,7 @@ impl Instance {
             .iter_mut()
             .find(|known| known.is_about(&last_completed.workload, &last_completed.component))
         {
-            Some(known) if known.workload.kind == Kind::Job => {
+            Some(known) if known.workload.kind.runs_once() => {
                 let wins_tie = !is_better(known, &last_completed);
                 known.add_success(last_completed, wins_tie);
             }
@@ -58,7 +46,7 @@ impl Instance {
         if self.last_completed(&success.workload, &success.component).is_none_or(|known| known.time < success.time) {
             let (stage, image) = (order.stage_of(&success.component), success.image.clone());
             let follows = |other: &&LastCompleted| {
-                other.workload.kind != Kind::Job
+                !other.workload.kind.runs_once()
                     && order.stage_of(&other.component) > stage
                     && other.image.shares_repository(&image)
             };
@@ -75,16 +63,13 @@ impl Instance {
             let (component, image) = (component.into(), order.template_version(&workload.images));
             LastCompleted { workload: key, component, image, time, began, previous: Vec::new(), orphaned: false }
         };
-        let completion = match (workload.key.kind, workload.succeeded) {
-            (Kind::Job, None) => None,
-            (Kind::Job, Some(time)) => {
-                Some(self.with_what_ran_before(
-                    order,
-                    last_completed(WorkloadKey::new(Kind::Job, ""), time, workload.created),
-                ))
-            }
-            _ => (workload.has_run_its_template())
-                .then(|| last_completed(workload.key.clone(), seen_at.or(workload.created).unwrap_or_default(), None)),
+        let kind = workload.key.kind;
+        let completion = if kind.runs_once() {
+            let success = |time| last_completed(WorkloadKey::new(kind, ""), time, workload.created);
+            workload.progress.succeeded.map(|time| self.with_what_ran_before(order, success(time)))
+        } else {
+            let time = seen_at.or(workload.created).unwrap_or_default();
+            workload.has_run_its_template().then(|| last_completed(workload.key.clone(), time, None))
         };
         if let Some(last_completed) = completion {
             self.remember(last_completed, |known, new| known.image == new.image);
@@ -92,7 +77,7 @@ impl Instance {
         if let Some(last_completed) =
             self.completions.iter_mut().find(|last_completed| last_completed.workload == workload.key)
         {
-            last_completed.orphaned = workload.orphaning && workload.desired > 0;
+            last_completed.orphaned = workload.orphaning && workload.progress.desired > 0;
         }
     }
 }
@@ -168,8 +153,8 @@ impl Cluster {
         let Some(order) = self.orders.get(key).and_then(|stored| stored.order.clone().ok()) else { return };
         let covered = |name: &&str| order.covers_namespace(name, |label| self.namespace_label(name, label));
         let namespaces: Vec<Box<str>> = match key.kind() {
-            Kind::UpgradeOrder => vec![key.namespace.clone()],
-            _ => self.namespaces().map(|(name, _)| name).filter(covered).map(Into::into).collect(),
+            OrderKind::Namespaced => vec![key.namespace.clone()],
+            OrderKind::ClusterWide => self.namespaces().map(|(name, _)| name).filter(covered).map(Into::into).collect(),
         };
         for namespace in namespaces {
             for workload in self.workloads_in(&namespace) {
@@ -193,9 +178,9 @@ impl Cluster {
         self.instances.retain(|key, Instance { members, completions }| {
             let known = completions.len();
             completions.retain(|last_completed| {
-                let in_use = match last_completed.workload.kind {
-                    Kind::Job => !members.is_empty(),
-                    _ => members.binary_search(&last_completed.workload).is_ok(),
+                let in_use = match last_completed.workload.kind.runs_once() {
+                    true => !members.is_empty(),
+                    false => members.binary_search(&last_completed.workload).is_ok(),
                 };
                 in_use || now.duration_since(last_completed.time) < KEEP_DEPARTED
             });

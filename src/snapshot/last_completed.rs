@@ -3,12 +3,10 @@
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
-use super::instance::InstanceKey;
-use super::summary::WorkloadKey;
-use crate::api::order::ImageVersion;
+use crate::api::order::{ImageVersion, InstanceKey};
 use crate::api::status::Remembered;
-use crate::kubernetes::kind::Kind;
 use crate::kubernetes::version::Version;
+use crate::workload::WorkloadKey;
 
 const MOST_PREVIOUS: usize = 3;
 
@@ -64,9 +62,9 @@ impl LastCompleted {
     }
 
     pub(super) fn is_about(&self, workload: &WorkloadKey, component: &str) -> bool {
-        match workload.kind {
-            Kind::Job => self.workload.kind == Kind::Job && *self.component == *component,
-            _ => self.workload == *workload,
+        match workload.kind.runs_once() {
+            true => self.workload.kind == workload.kind && *self.component == *component,
+            false => self.workload == *workload,
         }
     }
 

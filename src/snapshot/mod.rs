@@ -1,6 +1,7 @@
 //! The snapshot: summaries of what the cluster runs, indexed by the instances that orders define.
 
 mod instance;
+mod kind;
 mod last_completed;
 mod namespace;
 mod object;
@@ -12,12 +13,14 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
-pub(crate) use self::instance::{Instance, InstanceKey};
+pub(crate) use self::instance::Instance;
+pub(crate) use self::kind::Kind;
 pub(crate) use self::last_completed::LastCompleted;
 pub(crate) use self::namespace::{Namespace, Tracked, old_pods};
-pub(crate) use self::object::{Content, ObjectSummary, Resource, StoredOrder};
-pub(crate) use self::summary::{PodSummary, WorkloadKey, WorkloadSummary};
-use crate::api::order::{Order, OrderKey};
+pub(crate) use self::object::{Content, ObjectSummary, StoredOrder};
+pub(crate) use self::summary::{PodSummary, WorkloadSummary};
+use crate::api::order::{InstanceKey, Order, OrderKey};
+use crate::workload::WorkloadKey;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cluster {
@@ -83,20 +86,16 @@ impl Cluster {
 
     /// Stores one object. `seen_at` is `None` in a first listing, which does not say when anything happened.
     pub fn apply(&mut self, record: ObjectSummary, seen_at: Option<Timestamp>) {
-        let ObjectSummary { resource, namespace, name, content, .. } = record;
-        match (resource, content) {
-            (Resource::Namespaces, content) => self.set_namespace(&name, content),
-            (_, Some(Content::Order(stored))) => self.set_order(OrderKey::new(&namespace, &name), Some(*stored)),
-            (Resource::UpgradeOrders | Resource::ClusterUpgradeOrders, _) => {
-                self.set_order(OrderKey::new(&namespace, &name), None);
-            }
-            (_, content) => {
-                let workload = resource.workload_kind().map(|kind| WorkloadKey::new(kind, &name));
-                if let Some(workload) = &workload {
-                    self.leave_instances(&namespace, workload, seen_at);
+        let ObjectSummary { kind, namespace, name, content, .. } = record;
+        match kind {
+            Kind::Namespace => self.set_namespace(&name, content),
+            Kind::Order(_) => self.set_order(OrderKey::new(&namespace, &name), content),
+            Kind::Workload(_) | Kind::Pod | Kind::Service | Kind::Autoscaler | Kind::Claim => {
+                if let Some(kind) = kind.workload() {
+                    self.leave_instances(&namespace, &WorkloadKey::new(kind, &name), seen_at);
                 }
                 let contents = self.namespaces.entry(namespace.as_str().into()).or_default();
-                for workload in contents.set(resource, &name, content, seen_at) {
+                for workload in contents.set(kind, &name, content, seen_at) {
                     self.join_instances(&namespace, &workload, seen_at);
                 }
                 self.drop_if_empty(&namespace);
@@ -104,27 +103,23 @@ impl Cluster {
         }
     }
 
-    pub fn remove(&mut self, resource: Resource, namespace: &str, name: &str, seen_at: Option<Timestamp>) {
+    pub fn remove(&mut self, kind: Kind, namespace: &str, name: &str, seen_at: Option<Timestamp>) {
         let (namespace, name) = (namespace.to_owned(), name.to_owned());
-        self.apply(
-            ObjectSummary { resource, namespace, name, resource_version: String::new(), content: None },
-            seen_at,
-        );
+        self.apply(ObjectSummary { kind, namespace, name, resource_version: String::new(), content: None }, seen_at);
     }
 
     /// The namespace and name of every object of one resource that is kept.
-    pub fn names(&self, resource: Resource) -> Box<dyn Iterator<Item = (&str, &str)> + '_> {
-        match resource {
-            Resource::Namespaces => Box::new(
+    pub fn names(&self, kind: Kind) -> Box<dyn Iterator<Item = (&str, &str)> + '_> {
+        match kind {
+            Kind::Namespace => Box::new(
                 self.namespaces().filter(|(_, contents)| contents.labels.is_some()).map(|(name, _)| ("", name)),
             ),
-            Resource::UpgradeOrders | Resource::ClusterUpgradeOrders => Box::new(
-                (self.orders.keys().filter(move |key| Resource::of(key.kind()) == resource))
-                    .map(|key| (&*key.namespace, &*key.name)),
+            Kind::Order(kind) => Box::new(
+                (self.orders.keys().filter(move |key| key.kind() == kind)).map(|key| (&*key.namespace, &*key.name)),
             ),
-            _ => Box::new(
+            Kind::Workload(_) | Kind::Pod | Kind::Service | Kind::Autoscaler | Kind::Claim => Box::new(
                 self.namespaces()
-                    .flat_map(move |(namespace, contents)| contents.names(resource).map(move |name| (namespace, name))),
+                    .flat_map(move |(namespace, contents)| contents.names(kind).map(move |name| (namespace, name))),
             ),
         }
     }
@@ -155,11 +150,11 @@ impl Cluster {
         }
     }
 
-    fn set_order(&mut self, key: OrderKey, stored: Option<StoredOrder>) {
+    fn set_order(&mut self, key: OrderKey, content: Option<Content>) {
         self.dirty.orders.insert(key.clone());
-        let before = match stored {
-            Some(stored) => self.orders.insert(key.clone(), stored),
-            None => self.orders.remove(&key),
+        let before = match content {
+            Some(Content::Order(stored)) => self.orders.insert(key.clone(), *stored),
+            _ => self.orders.remove(&key),
         };
         let (before, after) = (before.as_ref(), self.orders.get(&key));
         let replaced = before.map(|stored| &stored.uid) != after.map(|stored| &stored.uid);

@@ -4,11 +4,14 @@ use std::collections::{BTreeMap, HashMap};
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::object::{Content, Resource};
+use super::kind::Kind;
+use super::object::Content;
 use super::services::Services;
-use super::summary::{Labels, PodSummary, ServiceSummary, WorkloadKey, WorkloadSummary};
+use super::summary::{Labels, PodSummary, ServiceSummary, WorkloadSummary};
+use crate::api::images::Images;
 use crate::json::TextMap;
-use crate::kubernetes::image::{ImageRef, Images};
+use crate::kubernetes::image::ImageRef;
+use crate::workload::WorkloadKey;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Namespace {
@@ -62,15 +65,16 @@ impl Namespace {
         self.exclusive_claims.get(claim).copied()
     }
 
-    pub(super) fn names(&self, resource: Resource) -> Box<dyn Iterator<Item = &str> + '_> {
-        match resource {
-            Resource::Pods => Box::new(self.pod_owners.keys().map(AsRef::as_ref)),
-            Resource::Services => Box::new(self.services.names()),
-            Resource::Autoscalers => Box::new(self.autoscalers.keys().map(AsRef::as_ref)),
-            Resource::Claims => Box::new(self.exclusive_claims.keys().map(AsRef::as_ref)),
-            _ => Box::new(
-                self.workloads.keys().filter(move |key| Resource::of(key.kind) == resource).map(|key| &*key.name),
-            ),
+    pub(super) fn names(&self, kind: Kind) -> Box<dyn Iterator<Item = &str> + '_> {
+        match kind {
+            Kind::Pod => Box::new(self.pod_owners.keys().map(AsRef::as_ref)),
+            Kind::Service => Box::new(self.services.names()),
+            Kind::Autoscaler => Box::new(self.autoscalers.keys().map(AsRef::as_ref)),
+            Kind::Claim => Box::new(self.exclusive_claims.keys().map(AsRef::as_ref)),
+            Kind::Workload(kind) => {
+                Box::new(self.workloads.keys().filter(move |key| key.kind == kind).map(|key| &*key.name))
+            }
+            Kind::Namespace | Kind::Order(_) => Box::new(std::iter::empty()),
         }
     }
 
@@ -86,13 +90,13 @@ impl Namespace {
     /// Stores or removes one object, and returns the workloads that this may have changed.
     pub(super) fn set(
         &mut self,
-        resource: Resource,
+        kind: Kind,
         name: &str,
         content: Option<Content>,
         seen_at: Option<Timestamp>,
     ) -> Vec<WorkloadKey> {
         let mut affected = Vec::new();
-        if resource == Resource::Pods {
+        if kind == Kind::Pod {
             affected.extend(self.remove_pod(name));
         }
         match content {
@@ -101,7 +105,7 @@ impl Namespace {
             Some(Content::Service(service)) => self.services.insert(name, service),
             Some(Content::Autoscaler(target)) => drop(self.autoscalers.insert(name.into(), target)),
             Some(Content::ExclusiveClaim(mode)) => drop(self.exclusive_claims.insert(name.into(), mode)),
-            _ => self.remove(resource, name),
+            _ => self.remove(kind, name),
         }
         affected.dedup();
         for key in &affected {
@@ -110,13 +114,14 @@ impl Namespace {
         affected
     }
 
-    fn remove(&mut self, resource: Resource, name: &str) {
-        match (resource, resource.workload_kind()) {
-            (_, Some(kind)) => drop(self.workloads.remove(&WorkloadKey::new(kind, name))),
-            (Resource::Services, _) => self.services.remove(name),
-            (Resource::Autoscalers, _) => drop(self.autoscalers.remove(name)),
-            (Resource::Claims, _) => drop(self.exclusive_claims.remove(name)),
-            _ => {}
+    fn remove(&mut self, kind: Kind, name: &str) {
+        match kind {
+            Kind::Workload(kind) => drop(self.workloads.remove(&WorkloadKey::new(kind, name))),
+            Kind::Service => self.services.remove(name),
+            Kind::Autoscaler => drop(self.autoscalers.remove(name)),
+            Kind::Claim => drop(self.exclusive_claims.remove(name)),
+            // A pod is already gone by now, and the other two are kept by the cluster.
+            Kind::Pod | Kind::Namespace | Kind::Order(_) => {}
         }
     }
 

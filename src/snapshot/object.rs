@@ -4,98 +4,20 @@ use std::sync::Arc;
 
 use serde::Deserialize;
 
-use super::summary::{Labels, Pod, PodSummary, ServiceSummary, WorkloadKey, WorkloadSummary};
+use super::kind::Kind;
+use super::summary::{Labels, Pod, PodSummary, ServiceSummary, WorkloadSummary};
 use crate::api::order::{Order, OrderKey};
 use crate::api::order_check::Fault;
 use crate::api::status::OrderStatus;
 use crate::json::{List, Text};
-use crate::kubernetes::kind::Kind;
 use crate::kubernetes::meta::{AnyObject, Meta};
 use crate::kubernetes::service::Service;
-use crate::workload::Workload;
-
-/// What the snapshot is made from. Old servers have every one of these API versions.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) enum Resource {
-    Namespaces,
-    UpgradeOrders,
-    ClusterUpgradeOrders,
-    Deployments,
-    StatefulSets,
-    Jobs,
-    Pods,
-    Services,
-    Autoscalers,
-    Claims,
-}
-
-impl Resource {
-    pub const ALL: [Self; 10] = [
-        Self::Namespaces,
-        Self::UpgradeOrders,
-        Self::ClusterUpgradeOrders,
-        Self::Deployments,
-        Self::StatefulSets,
-        Self::Jobs,
-        Self::Pods,
-        Self::Services,
-        Self::Autoscalers,
-        Self::Claims,
-    ];
-
-    /// The `apiVersion`, the `kind` and the plural.
-    pub fn names(self) -> (&'static str, &'static str, &'static str) {
-        match self {
-            Self::Namespaces => ("v1", "Namespace", "namespaces"),
-            Self::UpgradeOrders => ("rollguard.dev/v1alpha1", "UpgradeOrder", "upgradeorders"),
-            Self::ClusterUpgradeOrders => ("rollguard.dev/v1alpha1", "ClusterUpgradeOrder", "clusterupgradeorders"),
-            Self::Deployments => ("apps/v1", "Deployment", "deployments"),
-            Self::StatefulSets => ("apps/v1", "StatefulSet", "statefulsets"),
-            Self::Jobs => ("batch/v1", "Job", "jobs"),
-            Self::Pods => ("v1", "Pod", "pods"),
-            Self::Services => ("v1", "Service", "services"),
-            Self::Autoscalers => ("autoscaling/v1", "HorizontalPodAutoscaler", "horizontalpodautoscalers"),
-            Self::Claims => ("v1", "PersistentVolumeClaim", "persistentvolumeclaims"),
-        }
-    }
-
-    pub fn plural(self) -> &'static str {
-        self.names().2
-    }
-
-    /// By group and kind, since the fields read here are the same in every version.
-    pub fn identify(api_version: &str, kind: &str) -> Option<Self> {
-        let group = |api_version: &'_ str| api_version.split_once('/').map_or(0, |(group, _)| group.len());
-        Self::ALL.into_iter().find(|resource| {
-            let (known_version, known_kind, _) = resource.names();
-            known_kind == kind && known_version[..group(known_version)] == api_version[..group(api_version)]
-        })
-    }
-
-    pub fn of(kind: Kind) -> Self {
-        match kind {
-            Kind::Service => Self::Services,
-            Kind::Deployment => Self::Deployments,
-            Kind::StatefulSet => Self::StatefulSets,
-            Kind::Job => Self::Jobs,
-            Kind::UpgradeOrder => Self::UpgradeOrders,
-            Kind::ClusterUpgradeOrder => Self::ClusterUpgradeOrders,
-        }
-    }
-
-    pub fn is_namespaced(self) -> bool {
-        !matches!(self, Self::Namespaces | Self::ClusterUpgradeOrders)
-    }
-
-    pub(super) fn workload_kind(self) -> Option<Kind> {
-        [Kind::Deployment, Kind::StatefulSet, Kind::Job].into_iter().find(|kind| Self::of(*kind) == self)
-    }
-}
+use crate::workload::{Workload, WorkloadKey, WorkloadKind};
 
 /// One object, summarised.
 #[derive(Clone, Debug)]
 pub(crate) struct ObjectSummary {
-    pub resource: Resource,
+    pub kind: Kind,
     pub namespace: String,
     pub name: String,
     pub resource_version: String,
@@ -134,32 +56,32 @@ struct OtherSpec<'a> {
 }
 
 impl ObjectSummary {
-    pub fn read(resource: Resource, json: &str) -> serde_json::Result<Self> {
+    pub fn read(kind: Kind, json: &str) -> serde_json::Result<Self> {
         let record = |meta: &Meta<'_>, content| Self {
-            resource,
-            namespace: if resource.is_namespaced() { meta.namespace.to_string() } else { String::new() },
+            kind,
+            namespace: if kind.is_namespaced() { meta.namespace.to_string() } else { String::new() },
             name: meta.name.to_string(),
             resource_version: meta.resource_version.to_string(),
             content,
         };
-        if let Some(kind) = resource.workload_kind() {
-            let workload: Workload<'_> = crate::json::read(json)?;
-            return Ok(record(
-                &workload.metadata,
-                Some(Content::Workload(Box::new(WorkloadSummary::of(kind, &workload)))),
-            ));
-        }
-        Ok(match resource {
-            Resource::Pods => {
+        let other = |content: for<'a> fn(&AnyObject<'a, OtherSpec<'a>>) -> Option<Content>| {
+            crate::json::read(json).map(|object: AnyObject<'_, _>| record(&object.metadata, content(&object)))
+        };
+        Ok(match kind {
+            Kind::Workload(kind) => {
+                let workload: Workload<'_> = crate::json::read(json)?;
+                record(&workload.metadata, Some(Content::Workload(Box::new(WorkloadSummary::of(kind, &workload)))))
+            }
+            Kind::Pod => {
                 let pod: Pod<'_> = crate::json::read(json)?;
                 let empty = record(&pod.metadata, None);
                 Self { content: PodSummary::of(pod).map(Content::Pod), ..empty }
             }
-            Resource::Services => {
+            Kind::Service => {
                 let service: Service<'_> = crate::json::read(json)?;
                 record(&service.metadata, ServiceSummary::of(&service).map(Content::Service))
             }
-            Resource::UpgradeOrders | Resource::ClusterUpgradeOrders => {
+            Kind::Order(_) => {
                 let object: AnyObject<'_, (), OrderStatus> = crate::json::read(json)?;
                 let empty = record(&object.metadata, None);
                 let stored = StoredOrder {
@@ -171,22 +93,16 @@ impl ObjectSummary {
                 };
                 Self { content: Some(Content::Order(Box::new(stored))), ..empty }
             }
-            _ => {
-                let object: AnyObject<'_, OtherSpec<'_>> = crate::json::read(json)?;
-                let content = match resource {
-                    Resource::Autoscalers => scaled_workload(&object.spec.or_default()),
-                    Resource::Claims => exclusive_claim(&object.spec.or_default()),
-                    _ => Some(Content::Namespace(Labels::new(object.metadata.labels.iter()))),
-                };
-                record(&object.metadata, content)
-            }
+            Kind::Namespace => other(|object| Some(Content::Namespace(Labels::new(object.metadata.labels.iter()))))?,
+            Kind::Autoscaler => other(|object| scaled_workload(&object.spec.or_default()))?,
+            Kind::Claim => other(|object| exclusive_claim(&object.spec.or_default()))?,
         })
     }
 }
 
 fn scaled_workload(spec: &OtherSpec<'_>) -> Option<Content> {
     let target = &spec.scale_target_ref;
-    let kind = Kind::identify("apps", "v1", &target.kind)?;
+    let kind = WorkloadKind::rolling().find(|kind| target.kind == kind.name())?;
     Some(Content::Autoscaler(WorkloadKey::new(kind, &target.name)))
 }
 

@@ -1,22 +1,20 @@
 //! What the snapshot keeps of an object: a few hundred bytes, never the object.
 
-use std::fmt;
-
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 
 use crate::api::hold::Hold;
+use crate::api::images::Images;
 use crate::api::names;
 use crate::json::{List, Text};
-use crate::kubernetes::image::Images;
-use crate::kubernetes::kind::Kind;
+use crate::kubernetes::condition::Condition;
 use crate::kubernetes::meta::Meta;
 use crate::kubernetes::service::Service;
 use crate::kubernetes::template::{PodSpec, PodTemplate};
 use crate::kubernetes::version::Version;
-use crate::text::shortened;
-use crate::workload::{Condition, Workload};
+use crate::kubernetes::well_known;
+use crate::workload::{Progress, Workload, WorkloadKey, WorkloadKind};
 
 /// Labels in one allocation. Neither a key nor a value can hold a comma or an equals sign.
 #[derive(Clone, Debug, Default, PartialEq)]
@@ -39,24 +37,6 @@ impl Labels {
     }
 }
 
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct WorkloadKey {
-    pub kind: Kind,
-    pub name: Box<str>,
-}
-
-impl WorkloadKey {
-    pub fn new(kind: Kind, name: &str) -> Self {
-        Self { kind, name: name.into() }
-    }
-}
-
-impl fmt::Display for WorkloadKey {
-    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}/{}", self.kind, self.name)
-    }
-}
-
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct WorkloadSummary {
     pub key: WorkloadKey,
@@ -74,40 +54,19 @@ pub(crate) struct WorkloadSummary {
     pub deleting: bool,
     /// Its pods will outlive it.
     pub orphaning: bool,
-    pub desired: i32,
-    pub paused: bool,
-    pub partition: i32,
-    pub on_delete: bool,
-    /// The counts below describe the current spec.
-    pub observed: bool,
-    pub total: i32,
-    pub updated: i32,
-    pub ready: i32,
-    /// A StatefulSet would bring a lost pod below its partition back on an older template.
-    pub between_revisions: bool,
-    /// Of its template, as its controller last saw it.
-    pub revision: Box<str>,
+    pub progress: Progress,
     /// When Helm runs it, if it is a hook.
     pub helm_hook: Option<Box<str>>,
-    /// When a Job succeeded.
-    pub succeeded: Option<Timestamp>,
-    /// When a Job failed.
-    pub failed: Option<Timestamp>,
-    /// Why a Job failed, or why a Deployment cannot create pods.
-    pub failure: Option<Box<str>>,
 }
 
 impl WorkloadSummary {
-    pub fn of(kind: Kind, workload: &Workload<'_>) -> Self {
-        let (meta, spec, status) = (&workload.metadata, &workload.spec, workload.status.or_default());
-        let condition = |name| status.conditions.iter().find(|condition| condition.is(name, "True"));
-        let created = meta.creation_timestamp.get().map(|time| time.0);
-        let ended = |name| condition(name).map(|end| end.since().or(created).unwrap_or_default());
+    pub fn of(kind: WorkloadKind, workload: &Workload<'_>) -> Self {
+        let (meta, spec) = (&workload.metadata, &workload.spec);
         Self {
             key: WorkloadKey::new(kind, meta.display_name()),
             resource_version: meta.resource_version.as_str().into(),
             generation: meta.generation,
-            created,
+            created: meta.created(),
             labels: Labels::new(meta.labels.iter().chain(spec.template.metadata.labels.iter())),
             images: Images::of(&spec.template),
             hold: Hold::in_force_on(kind, workload).map(Box::new),
@@ -116,32 +75,21 @@ impl WorkloadSummary {
             owned: meta.controller().is_some(),
             deleting: meta.deletion_timestamp.is_set(),
             orphaning: meta.is_orphaning(),
-            desired: spec.replicas(),
-            paused: spec.is_paused(),
-            partition: spec.partition().unwrap_or(0),
-            on_delete: spec.strategy.name() == "OnDelete",
-            observed: status.observed_generation.is_some() && status.observed_generation >= meta.generation,
-            total: status.replicas,
-            updated: status.updated_replicas,
-            ready: status.ready_replicas,
-            between_revisions: status.current_revision != status.update_revision,
-            revision: meta.annotations.get(names::DEPLOYMENT_REVISION).unwrap_or(&status.update_revision).into(),
-            helm_hook: meta.annotations.get(names::HELM_HOOK).map(Into::into),
-            succeeded: ended("Complete"),
-            failed: ended("Failed"),
-            failure: condition("Failed").or(condition("ReplicaFailure")).map(Condition::cause),
+            progress: kind.progress(workload),
+            helm_hook: meta.annotations.get(well_known::HELM_HOOK).map(Into::into),
         }
     }
 
     /// Complete by its own status, which does not count terminating pods.
     pub fn reports_complete(&self) -> bool {
-        self.observed && self.hold.is_none() && [self.total, self.updated, self.ready] == [self.desired; 3]
+        self.hold.is_none() && self.progress.is_rolled_out()
     }
 
     /// Whether its template's version counts as one that it has run. With no replicas that holds for a
     /// Deployment only: a StatefulSet's volumes are still as the last pods left them.
     pub fn has_run_its_template(&self) -> bool {
-        self.reports_complete() && (self.desired > 0 || self.key.kind == Kind::Deployment)
+        let is_stateless = self.key.kind.rollout().is_some_and(|rollout| !rollout.keeps_data);
+        self.reports_complete() && (self.progress.desired > 0 || is_stateless)
     }
 
     pub fn overrides(&self, version: &Version) -> bool {
@@ -151,19 +99,6 @@ impl WorkloadSummary {
     /// The newest template that is free to start.
     pub fn started_images(&self) -> &Images {
         self.hold.as_ref().map_or(&self.images, |hold| &hold.from)
-    }
-}
-
-impl Condition<'_> {
-    fn since(&self) -> Option<Timestamp> {
-        self.last_transition_time.as_ref().map(|time| time.0)
-    }
-
-    fn cause(&self) -> Box<str> {
-        match self.message.non_empty() {
-            Some(message) => format!("{}: {}", self.reason, shortened(message, 160)).into(),
-            None => self.reason.as_str().into(),
-        }
     }
 }
 
@@ -224,17 +159,8 @@ impl PodSummary {
         }
         let template = PodTemplate { metadata, spec };
         let (meta, controller) = (&template.metadata, template.metadata.controller()?);
-        let (owner, revision) = match controller.kind.as_str() {
-            "StatefulSet" => {
-                (WorkloadKey::new(Kind::StatefulSet, &controller.name), meta.labels.get("controller-revision-hash"))
-            }
-            // A Deployment names its ReplicaSets NAME-HASH, which spares a watch on them.
-            "ReplicaSet" => {
-                let hash = meta.labels.get("pod-template-hash")?;
-                (WorkloadKey::new(Kind::Deployment, controller.name.strip_suffix(hash)?.strip_suffix('-')?), Some(hash))
-            }
-            _ => return None,
-        };
+        let (kind, origin) =
+            WorkloadKind::all().find_map(|kind| Some((kind, (kind.rollout()?.claim_pod)(meta, controller)?)))?;
         let ready = status.conditions.iter().find(|condition| condition.is("Ready", "True"));
         let unscheduled = status.conditions.iter().filter(|condition| condition.is("PodScheduled", "False"));
         let containers = status.init_container_statuses.iter().chain(status.container_statuses.iter());
@@ -242,10 +168,10 @@ impl PodSummary {
         let mut reasons = unscheduled.chain(stopped).filter_map(|state| state.reason.non_empty());
         Some(Self {
             name: meta.name.as_str().into(),
-            owner,
-            revision: revision.unwrap_or_default().into(),
+            owner: WorkloadKey::new(kind, origin.workload),
+            revision: origin.revision.into(),
             images: Images::of(&template),
-            created: meta.creation_timestamp.get().map(|time| time.0),
+            created: meta.created(),
             ready: ready.is_some(),
             ready_since: ready.and_then(Condition::since),
             terminating: meta.deletion_timestamp.is_set(),

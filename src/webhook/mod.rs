@@ -32,7 +32,8 @@ use crate::engine::{self, Request};
 use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::rules::{Phase, World};
-use crate::snapshot::{Cluster, Content, Resource, WorkloadKey};
+use crate::snapshot::{Cluster, Content};
+use crate::workload::WorkloadKey;
 
 /// Well inside the registration's timeout.
 const LIVE_READ_DEADLINE: Duration = Duration::from_secs(2);
@@ -132,7 +133,7 @@ impl Webhook {
 
 async fn read_live(client: &kube::Client, namespace: &str, peers: Vec<WorkloadKey>) -> kube::Result<PeerReads> {
     let read = |key: WorkloadKey| async move {
-        let record = client::get(client, Resource::of(key.kind), namespace, &key.name).await?;
+        let record = client::get(client, key.kind.into(), namespace, &key.name).await?;
         Ok(match record.and_then(|record| record.content) {
             Some(Content::Workload(summary)) => (key, Some(*summary)),
             _ => (key, None),

@@ -66,7 +66,7 @@ impl Observer {
     }
 
     pub fn decided(&self, phase: Phase, request: &Request<'_>, dry_run: bool, verdict: &Verdict) {
-        let (webhook, kind) = (name(phase), verdict.kind.as_str());
+        let (webhook, kind) = (name(phase), verdict.kind.name());
         let outcome = match &verdict.failure {
             Some(_) => "error",
             None if !verdict.is_allowed() => "denied",

@@ -5,8 +5,8 @@ use serde::de::IgnoredAny;
 
 use crate::engine::{Objects, Request};
 use crate::json::{self, Json, Text};
-use crate::kubernetes::kind::Kind;
 use crate::policy::Sender;
+use crate::snapshot::Kind;
 
 const OBJECT: &str = "/request/object";
 const OLD_OBJECT: &str = "/request/oldObject";
@@ -93,55 +93,68 @@ impl<'a> Review<'a> {
         let kind = Json::new(text)
             .at("/request/kind")
             .and_then(|kind| serde_json::from_str::<GroupVersionKind<'_>>(kind).ok());
-        let read = match kind.and_then(|kind| Kind::identify(&kind.group, &kind.version, &kind.kind)) {
-            Some(kind @ Kind::Service) => Self::read_as(text, Some((kind, Objects::Service))),
-            Some(kind @ (Kind::Deployment | Kind::StatefulSet)) => Self::read_as(text, Some((kind, Objects::Workload))),
-            Some(kind @ (Kind::UpgradeOrder | Kind::ClusterUpgradeOrder)) => {
-                Self::read_as(text, Some((kind, Objects::Order)))
+        let read = match kind.and_then(|kind| Kind::judged(&kind.group, &kind.version, &kind.kind)) {
+            Some(kind @ Kind::Service) => Self::read_as(text, kind, Objects::Service),
+            Some(kind @ Kind::Workload(workload)) => {
+                Self::read_as(text, kind, |new, old| Objects::Workload(workload, new, old))
             }
-            _ => Self::read_as::<IgnoredAny>(text, None),
+            Some(kind @ Kind::Order(order)) => Self::read_as(text, kind, |new, old| Objects::Order(order, new, old)),
+            Some(kind @ (Kind::Namespace | Kind::Pod | Kind::Autoscaler | Kind::Claim)) => {
+                Self::read_as(text, kind, Objects::Other)
+            }
+            None => Self::read_unjudged(text),
         };
         // The shape of an object does not matter in a review that no rule would judge.
         read.or_else(|problem| match json::read::<Envelope<'_, IgnoredAny>>(text) {
-            Ok(Envelope { request: Some(fields), .. }) if !fields.is_judged() => {
-                Self::read_as::<IgnoredAny>(text, None)
-            }
+            Ok(Envelope { request: Some(fields), .. }) if !fields.is_judged() => Self::read_unjudged(text),
             _ => Err(problem),
         })
     }
 
-    fn read_as<T: Deserialize<'a>>(text: &'a str, known: Option<(Kind, Wrap<'a, T>)>) -> Result<Self, Problem> {
-        let Envelope { api_version, request } = json::read::<Envelope<'a, T>>(text)?;
-        let fields = request.ok_or(Problem::Missing("request"))?;
-        let required = [
-            ("request.uid", !fields.uid.is_empty()),
-            ("request.kind", fields.kind.is_some()),
-            ("request.operation", !fields.operation.is_empty()),
-        ];
-        if let Some((name, _)) = required.into_iter().find(|(_, present)| !present) {
-            return Err(Problem::Missing(name));
+    fn read_unjudged(text: &'a str) -> Result<Self, Problem> {
+        let (head, fields) = open::<IgnoredAny>(text)?;
+        Ok(Self { head, dry_run: fields.dry_run.unwrap_or_default(), request: None })
+    }
+
+    fn read_as<T: Deserialize<'a>>(
+        text: &'a str,
+        kind: Kind,
+        wrap: impl FnOnce(T, Option<T>) -> Objects<'a>,
+    ) -> Result<Self, Problem> {
+        let (head, fields) = open::<T>(text)?;
+        let dry_run = fields.dry_run.unwrap_or_default();
+        if !fields.is_judged() {
+            return Ok(Self { head, dry_run, request: None });
         }
-        let request = match known.filter(|_| fields.is_judged()) {
-            Some((kind, wrap)) => {
-                let new = fields.object.ok_or(Problem::Missing("request.object"))?;
-                let old = (fields.operation == "UPDATE")
-                    .then(|| fields.old_object.ok_or(Problem::Missing("request.oldObject")));
-                Some(Request {
-                    kind,
-                    namespace: fields.namespace,
-                    sender: fields.user_info.unwrap_or_default(),
-                    objects: wrap(new, old.transpose()?),
-                    new_json: Json::within(text, OBJECT),
-                    old_json: Json::within(text, OLD_OBJECT),
-                })
-            }
-            None => None,
+        let new = fields.object.ok_or(Problem::Missing("request.object"))?;
+        let old =
+            (fields.operation == "UPDATE").then(|| fields.old_object.ok_or(Problem::Missing("request.oldObject")));
+        let request = Request {
+            kind,
+            namespace: fields.namespace,
+            sender: fields.user_info.unwrap_or_default(),
+            objects: wrap(new, old.transpose()?),
+            new_json: Json::within(text, OBJECT),
+            old_json: Json::within(text, OLD_OBJECT),
         };
-        Ok(Self { head: Head { api_version, uid: fields.uid }, dry_run: fields.dry_run.unwrap_or_default(), request })
+        Ok(Self { head, dry_run, request: Some(request) })
     }
 }
 
-type Wrap<'a, T> = fn(T, Option<T>) -> Objects<'a>;
+/// Reads the envelope with its objects as `T`, and checks the fields that every review must have.
+fn open<'a, T: Deserialize<'a>>(text: &'a str) -> Result<(Head<'a>, Fields<'a, T>), Problem> {
+    let Envelope { api_version, request } = json::read::<Envelope<'a, T>>(text)?;
+    let fields = request.ok_or(Problem::Missing("request"))?;
+    let required = [
+        ("request.uid", !fields.uid.is_empty()),
+        ("request.kind", fields.kind.is_some()),
+        ("request.operation", !fields.operation.is_empty()),
+    ];
+    if let Some((name, _)) = required.into_iter().find(|(_, present)| !present) {
+        return Err(Problem::Missing(name));
+    }
+    Ok((Head { api_version, uid: fields.uid.clone() }, fields))
+}
 
 impl<'a> Head<'a> {
     /// From a body that is broken or cut short.

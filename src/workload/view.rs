@@ -1,10 +1,11 @@
-//! The view of a Deployment, a StatefulSet or a Job. Each leaves the others' fields absent.
+//! The view of a workload of any kind. The fields that a kind does not have read as absent.
 
-use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, Time};
+use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
+use serde::de::IgnoredAny;
 
-use crate::json::{Lazy, List, Text};
+use crate::json::{Lazy, Text};
 use crate::kubernetes::claim::Claim;
 use crate::kubernetes::meta::Meta;
 use crate::kubernetes::template::PodTemplate;
@@ -14,7 +15,7 @@ use crate::kubernetes::template::PodTemplate;
 pub(crate) struct Workload<'a> {
     pub metadata: Meta<'a>,
     pub spec: WorkloadSpec<'a>,
-    pub status: Lazy<'a, WorkloadStatus<'a>>,
+    status: Lazy<'a, IgnoredAny>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -47,35 +48,12 @@ pub(crate) struct RollingUpdate<'a> {
     pub max_surge: Lazy<'a, IntOrString>,
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub(crate) struct WorkloadStatus<'a> {
-    pub observed_generation: Option<i64>,
-    pub replicas: i32,
-    pub updated_replicas: i32,
-    pub ready_replicas: i32,
-    pub current_revision: Text<'a>,
-    pub update_revision: Text<'a>,
-    pub conditions: List<Condition<'a>>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-pub(crate) struct Condition<'a> {
-    r#type: Text<'a>,
-    status: Text<'a>,
-    pub reason: Text<'a>,
-    pub message: Text<'a>,
-    pub last_transition_time: Option<Time>,
-}
-
-impl Condition<'_> {
-    pub fn is(&self, kind: &str, status: &str) -> bool {
-        self.r#type == kind && self.status == status
+impl<'a> Workload<'a> {
+    /// The status, which each kind reads as a type of its own.
+    pub(super) fn status<T: Deserialize<'a> + Default>(&self) -> T {
+        self.status.cast().or_default()
     }
-}
 
-impl Workload<'_> {
     /// A label of the workload or, failing that, of its pod template.
     pub fn label(&self, key: &str) -> Option<&str> {
         self.metadata.labels.get(key).or_else(|| self.spec.template.metadata.labels.get(key))

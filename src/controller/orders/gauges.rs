@@ -2,11 +2,10 @@
 
 use prometheus::{IntGauge, IntGaugeVec, Registry};
 
-use crate::api::order::OrderKey;
+use crate::api::order::{InstanceKey, OrderKey};
 use crate::api::status::{InstanceStatus, Phase, State};
 use crate::metrics::{gauges, registered};
 use crate::order::Plan;
-use crate::snapshot::InstanceKey;
 
 const PHASES: [(Phase, &str); 3] =
     [(Phase::Stalled, "Stalled"), (Phase::Progressing, "Progressing"), (Phase::Complete, "Complete")];

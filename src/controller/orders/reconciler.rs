@@ -8,14 +8,14 @@ use serde_json::json;
 use super::gauges::Metrics;
 use super::writer::{Target, Write};
 use crate::api::crd::WhenEarly;
-use crate::api::order::OrderKey;
+use crate::api::order::{InstanceKey, OrderKey};
 use crate::cache::SharedCluster;
 use crate::controller::events::Announcement;
 use crate::controller::queue::{Outcome, Task, WorkQueue};
-use crate::kubernetes::kind::Kind;
 use crate::order::{InstanceView, PeerReads, Plan, order_status};
 use crate::policy::Policy;
-use crate::snapshot::{Cluster, Dirty, InstanceKey, WorkloadKey, WorkloadSummary};
+use crate::snapshot::{Cluster, Dirty, WorkloadSummary};
+use crate::workload::WorkloadKey;
 
 /// An Event that cannot be written is tried for about a minute.
 const EVENT_ATTEMPTS: u32 = 16;
@@ -47,7 +47,7 @@ impl<'m> Reconciler<'m> {
         for key in dirty.orders {
             self.queue.add(Task::Status(key));
         }
-        for (namespace, workload) in dirty.workloads.into_iter().filter(|(_, workload)| workload.kind != Kind::Job) {
+        for (namespace, workload) in dirty.workloads.into_iter().filter(|(_, workload)| !workload.kind.runs_once()) {
             self.queue.add(Task::Release(namespace.clone(), workload.clone()));
             self.queue.add(Task::Label(namespace, workload));
         }

@@ -16,7 +16,8 @@ use crate::client::{self, Raw};
 use crate::controller::events::Announcement;
 use crate::controller::queue::Outcome;
 use crate::metrics::{counters, registered};
-use crate::snapshot::{Resource, WorkloadKey, WorkloadSummary};
+use crate::snapshot::WorkloadSummary;
+use crate::workload::WorkloadKey;
 
 const DEADLINE: Duration = Duration::from_secs(20);
 /// Long enough for the cache to show a write, so that it is not sent twice.
@@ -98,7 +99,7 @@ impl Writer {
                 }
             }
             Write::Status { order, resource_version, status, instances } => {
-                let api = client::objects(&self.client, Resource::of(order.kind()), Some(&order.namespace));
+                let api = client::objects(&self.client, order.kind(), Some(&order.namespace));
                 client::put_status(&api, &order.name, &resource_version, status).await?;
                 // A status costs work for every instance, so a large order's is written less often.
                 return Ok(Outcome::Done(REST.max(Duration::from_millis(instances.min(5000).into()))));
@@ -133,6 +134,6 @@ impl Writer {
     }
 
     fn api(&self, target: &Target) -> Api<Raw> {
-        client::objects(&self.client, Resource::of(target.workload.kind), Some(&target.namespace))
+        client::objects(&self.client, target.workload.kind, Some(&target.namespace))
     }
 }

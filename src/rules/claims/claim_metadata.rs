@@ -1,15 +1,18 @@
 use std::collections::BTreeSet;
 
 use super::pairs::{CLASS_ANNOTATION, Claims, Pair, differing, shown};
-use crate::json::{TextMap, pointer_to_key};
-use crate::rules::{Change, Check, Edit, Finding, Rule, STATEFUL_SETS};
+use crate::json::{Edit, TextMap, pointer_to_key};
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
 use crate::text::listed;
-use crate::workload::Workload;
+use crate::workload::STATEFUL_SET;
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("claim-metadata", Check::Workload(STATEFUL_SETS, check), include_str!("claim_metadata.md"));
+pub(crate) const RULE: Rule = Rule::mutating(
+    "claim-metadata",
+    Check::Workload(Kinds::Only(STATEFUL_SET), check),
+    include_str!("claim_metadata.md"),
+);
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(claims) = Claims::changed(change) else { return Vec::new() };
     let findings = claims.pairs().flat_map(|pair| {
         let (new, old) = (&pair.new.metadata, &pair.old.metadata);

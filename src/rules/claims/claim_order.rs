@@ -1,13 +1,14 @@
 use super::pairs::{Claims, POINTER};
+use crate::json::Edit;
 use crate::kubernetes::claim::Claim;
-use crate::rules::{Change, Check, Edit, Finding, Rule, STATEFUL_SETS};
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
 use crate::text::listed;
-use crate::workload::Workload;
+use crate::workload::STATEFUL_SET;
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("claim-order", Check::Workload(STATEFUL_SETS, check), include_str!("claim_order.md"));
+    Rule::mutating("claim-order", Check::Workload(Kinds::Only(STATEFUL_SET), check), include_str!("claim_order.md"));
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(claims) = Claims::changed(change) else { return Vec::new() };
     let order: Vec<usize> = claims.pairs().map(|pair| pair.index).collect();
     if order.len() != claims.new.len() || order.len() != claims.old.len() || order.is_sorted() {

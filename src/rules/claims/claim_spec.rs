@@ -4,16 +4,16 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::pairs::{CLASS_ANNOTATION, Claims, POINTER, Pair, by_name, differing, shown};
-use crate::json::{field_path, lookup, pointer_to_key};
+use crate::json::{Edit, field_path, lookup, pointer_to_key};
 use crate::kubernetes::claim::Claim;
 use crate::kubernetes::quantity::Quantity;
 use crate::rules::workload::recreate_keeping_pods;
-use crate::rules::{Change, Check, Edit, Finding, Rule, STATEFUL_SETS};
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
 use crate::text::listed;
-use crate::workload::Workload;
+use crate::workload::STATEFUL_SET;
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("claim-spec", Check::Workload(STATEFUL_SETS, check), include_str!("claim_spec.md"));
+    Rule::mutating("claim-spec", Check::Workload(Kinds::Only(STATEFUL_SET), check), include_str!("claim_spec.md"));
 
 const CLASS: &str = "/storageClassName";
 const SIZE: &str = "/resources/requests/storage";
@@ -42,7 +42,7 @@ struct Difference<'d> {
     requested: Option<&'d Value>,
 }
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(claims) = Claims::changed(change) else { return Vec::new() };
     let mut findings: Vec<_> = other_claims(change, &claims).into_iter().collect();
     for pair in claims.pairs() {
@@ -65,7 +65,7 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     findings
 }
 
-fn other_claims(change: &Change<'_, Workload<'_>>, claims: &Claims<'_>) -> Option<Finding> {
+fn other_claims(change: &WorkloadChange<'_>, claims: &Claims<'_>) -> Option<Finding> {
     let only_in = |list: &[Claim<'_>], other: &[Claim<'_>], verb: &str| {
         let others = by_name(other);
         let own = list.iter().map(Claim::name).filter(|name| !others.contains_key(name));
@@ -78,7 +78,7 @@ fn other_claims(change: &Change<'_, Workload<'_>>, claims: &Claims<'_>) -> Optio
     Some(Finding::deny(POINTER, format!("spec.volumeClaimTemplates cannot {changes}"), way_out))
 }
 
-fn judge(change: &Change<'_, Workload<'_>>, field: &str, difference: Difference<'_>) -> Option<Finding> {
+fn judge(change: &WorkloadChange<'_>, field: &str, difference: Difference<'_>) -> Option<Finding> {
     let Difference { live, requested, .. } = difference;
     let growth = || Some(quantity(requested?)?.cmp(&quantity(live?)?));
     match field {
@@ -102,7 +102,7 @@ impl<'d> Difference<'d> {
         Some(Finding::repair(self.pointer, message, "put the live value in the manifest", edits).recurring())
     }
 
-    fn refuse(self, change: &Change<'_, Workload<'_>>) -> Finding {
+    fn refuse(self, change: &WorkloadChange<'_>) -> Finding {
         let recreate = recreate_keeping_pods(change);
         self.deny(
             "change",
@@ -110,7 +110,7 @@ impl<'d> Difference<'d> {
         )
     }
 
-    fn refuse_resize(self, change: &Change<'_, Workload<'_>>, growth: Ordering) -> Option<Finding> {
+    fn refuse_resize(self, change: &WorkloadChange<'_>, growth: Ordering) -> Option<Finding> {
         let (verb, way_out) = match growth {
             Ordering::Equal => return None,
             Ordering::Greater => ("grow", format!("resize each PVC, then {}", recreate_keeping_pods(change))),

@@ -7,8 +7,7 @@ use serde_json::Value;
 
 use crate::json::Lazy;
 use crate::kubernetes::claim::Claim;
-use crate::rules::Change;
-use crate::workload::Workload;
+use crate::rules::WorkloadChange;
 
 pub(crate) const POINTER: &str = "/spec/volumeClaimTemplates";
 /// It picks the storage class, so it is no mere metadata.
@@ -29,7 +28,7 @@ pub(super) struct Pair<'c, 'a> {
 
 impl<'a> Claims<'a> {
     /// `None` when they are unchanged or malformed, or when a name repeats and pairing would be a guess.
-    pub fn changed(change: &Change<'_, Workload<'a>>) -> Option<Self> {
+    pub fn changed(change: &WorkloadChange<'a>) -> Option<Self> {
         let (new, old) = (&change.new.spec.volume_claim_templates, &change.old?.spec.volume_claim_templates);
         if new == old {
             return None;

@@ -2,16 +2,14 @@
 
 use super::{upgrade_order, upgrade_path};
 use crate::api::hold::Hold;
+use crate::api::images::Images;
 use crate::api::names;
-use crate::api::order::{ImageVersion, Order, Place};
-use crate::kubernetes::image::Images;
+use crate::api::order::{ImageVersion, InstanceKey, Order, Place};
 use crate::order::{IllegalMove, InstanceView, Member, Turn, illegal_move};
-use crate::rules::finding::template_annotation;
-use crate::rules::{Change, Finding};
-use crate::snapshot::{InstanceKey, WorkloadKey, WorkloadSummary};
-use crate::workload::Workload;
-
-pub(super) type WorkloadChange<'a> = Change<'a, Workload<'a>>;
+use crate::rules::{Finding, WorkloadChange};
+use crate::snapshot::WorkloadSummary;
+use crate::workload::WorkloadKey;
+use crate::workload::pointers::{container_pointer, template_annotation};
 
 pub(super) fn orders<'a>(change: &WorkloadChange<'a>) -> impl Iterator<Item = (&'a Order, Place<'a>)> {
     let new = change.new;
@@ -23,7 +21,7 @@ pub(super) fn orders<'a>(change: &WorkloadChange<'a>) -> impl Iterator<Item = (&
 }
 
 /// The other members whose state decides this change, and which are worth reading live first.
-pub(crate) fn peers(change: &Change<'_, Workload<'_>>) -> Vec<WorkloadKey> {
+pub(crate) fn peers(change: &WorkloadChange<'_>) -> Vec<WorkloadKey> {
     let Some(update) = Update::of(change) else { return Vec::new() };
     // A write that arrives held, and asks for nothing new, stays held whatever the others do.
     let asks_release = change.new.metadata.annotations.has(names::RELEASE);
@@ -77,6 +75,10 @@ impl<'u, 'a> Update<'u, 'a> {
         })
     }
 
+    pub fn unstoppable(&self) -> Option<&'static str> {
+        self.change.kind.brake()?.cannot_stop(&self.change.new.spec)
+    }
+
     fn changes_version(&self, order: &Order) -> bool {
         order.template_version(&self.new.images).version != order.template_version(self.old.started_images()).version
     }
@@ -116,7 +118,7 @@ impl<'u, 'a> Update<'u, 'a> {
         }
         let known: std::collections::HashSet<_> = before.containers.iter().map(|container| &*container.image).collect();
         let index = template.spec.containers.iter().position(|container| !known.contains(container.image.as_str()));
-        format!("/spec/template/spec/containers/{}/image", index.unwrap_or_else(|| template.default_container()))
+        container_pointer(index.unwrap_or_else(|| template.default_container()), "image")
     }
 }
 

@@ -1,15 +1,14 @@
 use super::moves::orders;
 use crate::api::names;
-use crate::json::pointer_to_key;
-use crate::rules::{Change, Check, Control, Edit, Finding, Rule, WORKLOADS};
-use crate::workload::Workload;
+use crate::json::{Edit, pointer_to_key};
+use crate::rules::{Check, Control, Finding, Kinds, Rule, WorkloadChange};
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("order-label", Check::Workload(WORKLOADS, check), include_str!("order_label.md"))
+    Rule::mutating("order-label", Check::Workload(Kinds::Rolling, check), include_str!("order_label.md"))
         .controlled(Control::Always);
 
 /// Only the controller takes the label off: a replica that has yet to see a new order must not.
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     if change.new.metadata.labels.get(names::ORDERED) == Some("true") || orders(change).next().is_none() {
         return Vec::new();
     }

@@ -1,16 +1,15 @@
+use crate::api::crd::OrderKind;
 use crate::api::order::{Order, OrderKey};
-use crate::kubernetes::kind::Kind;
-use crate::kubernetes::meta::AnyObject;
-use crate::rules::{Change, Check, Finding, Rule};
+use crate::rules::{Check, Finding, OrderChange, Rule};
 
 pub(crate) const RULE: Rule = Rule::validating("order-spec", Check::Order(check), include_str!("order_spec.md"));
 
-fn check(change: &Change<'_, AnyObject<'_>>) -> Vec<Finding> {
+fn check(change: &OrderChange<'_>) -> Vec<Finding> {
     // A bad order that is stored already can still be labelled, and lose its finalizers.
     if change.old.is_some_and(|old| old.spec == change.new.spec) {
         return Vec::new();
     }
-    let namespace = if change.kind == Kind::UpgradeOrder { change.namespace } else { "" };
+    let namespace = if change.kind == OrderKind::Namespaced { change.namespace } else { "" };
     let faults = Order::read(OrderKey::new(namespace, &change.new.metadata.name), change.new.spec.text()).err();
     faults.into_iter().flatten().map(|fault| Finding::deny(&fault.pointer, fault.message(), fault.way_out)).collect()
 }

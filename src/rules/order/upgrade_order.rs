@@ -4,13 +4,12 @@ use super::upgrade_hold;
 use crate::api::crd::WhenEarly;
 use crate::api::hold::ReleaseRequest;
 use crate::order::{Blocker, Turn};
-use crate::rules::{Change, Check, Finding, Mode, Rule, WORKLOADS};
-use crate::workload::Workload;
+use crate::rules::{Check, Finding, Kinds, Mode, Rule, WorkloadChange};
 
 pub(crate) const RULE: Rule =
-    Rule::validating("upgrade-order", Check::Workload(WORKLOADS, check), include_str!("upgrade_order.md"));
+    Rule::validating("upgrade-order", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_order.md"));
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(update) = Update::of(change).filter(|update| update.honest_hold().is_none()) else { return Vec::new() };
     let same_target = update.old.hold.is_some() && update.old.images == update.new.images;
     let is_released = match change.old.and_then(|old| ReleaseRequest::of(change.new, old)) {
@@ -32,8 +31,8 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
 }
 
 /// In a trial nothing is held, which must not read as a denial to come.
-fn would_have_held(change: &Change<'_, Workload<'_>>, update: &Update<'_, '_>, step: &Move<'_>) -> bool {
-    [&RULE, &upgrade_hold::RULE].map(change.mode_of) == [Mode::Warn; 2] && can_hold(&update.new, step)
+fn would_have_held(change: &WorkloadChange<'_>, update: &Update<'_, '_>, step: &Move<'_>) -> bool {
+    [&RULE, &upgrade_hold::RULE].map(change.mode_of) == [Mode::Warn; 2] && can_hold(update, step)
 }
 
 fn judge(update: &Update<'_, '_>, step: &Move<'_>, blocker: &Blocker, namespace: &str) -> Finding {
@@ -50,7 +49,7 @@ fn judge(update: &Update<'_, '_>, step: &Move<'_>, blocker: &Blocker, namespace:
     let deny = |message: String, way_out: &str| {
         Finding::deny(&pointer, message, format!("{way_out}; {}", step.override_hint()))
     };
-    match (step.order.when_early, obstacle(&update.new, step)) {
+    match (step.order.when_early, obstacle(update, step)) {
         (WhenEarly::Warn, _) => Finding::advise(&pointer, early, "it starts now all the same"),
         (WhenEarly::Deny, _) => deny(early, &resend),
         (WhenEarly::Hold, _) if update.old.hold.is_some() && !update.old.owned => {

@@ -1,13 +1,12 @@
 use super::moves::{Move, Update};
 use crate::api::crd::{Downgrade, WhenEarly};
 use crate::order::Turn;
-use crate::rules::{Change, Check, Finding, Rule, WORKLOADS};
-use crate::workload::Workload;
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
 
 pub(crate) const RULE: Rule =
-    Rule::validating("upgrade-path", Check::Workload(WORKLOADS, check), include_str!("upgrade_path.md"));
+    Rule::validating("upgrade-path", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_path.md"));
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(update) = Update::of(change) else { return Vec::new() };
     // The target of a hold was judged when it arrived.
     let new_targets = update.moves().filter(|step| step.target.version != step.mover.target.version);
@@ -31,7 +30,7 @@ fn judge(step: &Move<'_>, pointer: String) -> Option<Finding> {
     } else if step.order.when_early == WhenEarly::Warn {
         Finding::advise(pointer, message, illegal.way_out)
     } else {
-        let idle = if step.mover.workload.desired == 0 { ", with at least one replica" } else { "" };
+        let idle = if step.mover.workload.progress.desired == 0 { ", with at least one replica" } else { "" };
         Finding::deny(pointer, message, format!("{}{idle}; {}", illegal.way_out, step.override_hint()))
     })
 }

@@ -1,16 +1,16 @@
 use super::moves::orders;
-use crate::kubernetes::image::Images;
+use crate::api::images::Images;
+use crate::api::order::InstanceKey;
 use crate::order::illegal_move;
-use crate::rules::{Change, Check, Control, Finding, Rule, WORKLOADS};
-use crate::snapshot::InstanceKey;
-use crate::workload::Workload;
+use crate::rules::{Check, Control, Finding, Kinds, Rule, WorkloadChange};
+use crate::workload::pointers::container_pointer;
 
 /// The validating webhook is not registered for creates, which it could never deny.
 pub(crate) const RULE: Rule =
-    Rule::mutating("upgrade-recreate", Check::Workload(WORKLOADS, check), include_str!("upgrade_recreate.md"))
+    Rule::mutating("upgrade-recreate", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_recreate.md"))
         .controlled(Control::Under("upgrade-path"));
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     if change.old.is_some() {
         return Vec::new();
     }
@@ -20,7 +20,7 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
             change.world.cluster.instance(&InstanceKey::new(&order.key, change.namespace, place.instance))?;
         let before = &instance.last_completed(&change.key(), place.component)?.image.version;
         let illegal = illegal_move(order, &[before], &order.template_version(&Images::of(template)))?;
-        let pointer = format!("/spec/template/spec/containers/{}/image", template.default_container());
+        let pointer = container_pointer(template.default_container(), "image");
         let message = format!("it ran {before} before it was deleted, and under {}, {}", order.key, illegal.problem);
         Some(Finding::advise(pointer, message, format!("if its data was kept, {}", illegal.way_out)))
     });

@@ -3,15 +3,17 @@ use super::moves::{Update, orders};
 use crate::api::crd::WhenEarly;
 use crate::api::hold::{Hold, ReleaseRequest};
 use crate::api::names;
+use crate::json::Edit;
+use crate::kubernetes::meta::annotation;
 use crate::order::Turn;
-use crate::rules::{Change, Check, Control, Edit, Finding, Rule, WORKLOADS, annotation};
-use crate::workload::Workload;
+use crate::rules::{Check, Control, Finding, Kinds, Rule, WorkloadChange};
+use crate::workload::OwnValues;
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("upgrade-release", Check::Workload(WORKLOADS, check), include_str!("upgrade_release.md"))
+    Rule::mutating("upgrade-release", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_release.md"))
         .controlled(Control::Always);
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let annotations = &change.new.metadata.annotations;
     let request = change.old.and_then(|old| ReleaseRequest::of(change.new, old));
     let mut findings = Vec::new();
@@ -36,11 +38,13 @@ fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
     findings
 }
 
-fn keep_or_end(change: &Change<'_, Workload<'_>>, hold: Hold, request: Option<ReleaseRequest>) -> Finding {
+fn keep_or_end(change: &WorkloadChange<'_>, hold: Hold, request: Option<ReleaseRequest>) -> Finding {
     let pointer = annotation(names::HELD);
     let end = || Finding::silent_repair(&pointer, "released the hold", resume(change, &hold));
     let is_wanted = orders(change).any(|(order, _)| order.when_early == WhenEarly::Hold);
-    let Some(update) = Update::of(change).filter(|update| is_wanted && !update.new.on_delete) else { return end() };
+    let Some(update) = Update::of(change).filter(|update| is_wanted && update.unstoppable().is_none()) else {
+        return end();
+    };
     if request == Some(ReleaseRequest::Force) {
         return end();
     }
@@ -57,7 +61,7 @@ fn keep_or_end(change: &Change<'_, Workload<'_>>, hold: Hold, request: Option<Re
     });
     let Some(step) = waiting else { return end() };
 
-    let (paused, partition) = own_values(change, Some(&hold));
+    let OwnValues { paused, partition } = own_values(change, Some(&hold));
     let kept = Hold { target: step.target.version.to_string(), paused, partition, from: hold.from.clone() };
     let (message, edits) = (format!("held {} until its turn", kept.target), stop(change.kind, &kept));
     // Someone who resumes it or sends another version expects it to move.

@@ -4,17 +4,18 @@ use super::containers::declares;
 use super::handler::{FORMS, Handler, ReadinessSetting};
 use crate::api::names;
 use crate::kubernetes::lock::Lock;
-use crate::rules::finding::template_annotation;
-use crate::rules::{Change, Check, Finding, Mode, Rule, WORKLOADS, annotation, glossary};
+use crate::kubernetes::meta::annotation;
+use crate::rules::{Check, Finding, Kinds, Mode, Rule, WorkloadChange, glossary};
 use crate::snapshot::Cluster;
 use crate::text::shortened;
 use crate::workload::Workload;
+use crate::workload::pointers::template_annotation;
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("annotations", Check::Workload(WORKLOADS, check), include_str!("annotations.md"));
+    Rule::mutating("annotations", Check::Workload(Kinds::Rolling, check), include_str!("annotations.md"));
 
 /// A malformed annotation that is stored already blocks nothing.
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     change.introduced(|workload| {
         let mut findings = malformed(workload);
         for key in [names::READINESS, names::LEADER_GATED, names::LEADER_LOCK, names::VERSION] {

@@ -4,9 +4,9 @@ use std::collections::HashSet;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use crate::api::names;
 use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::template::{Container, PodTemplate};
+use crate::kubernetes::well_known;
 
 /// Parts of the names or images of containers that only assist another.
 const HELPERS: [&str; 17] = [
@@ -31,7 +31,7 @@ const HELPERS: [&str; 17] = [
 
 /// The containers that may be the application, the likeliest first. Init containers never are.
 pub(super) fn applications<'t, 'a>(template: &'t PodTemplate<'a>) -> Vec<(usize, &'t Container<'a>)> {
-    if let Some(named) = template.annotation(names::DEFAULT_CONTAINER).and_then(|name| template.container(name)) {
+    if let Some(named) = template.annotation(well_known::DEFAULT_CONTAINER).and_then(|name| template.container(name)) {
         return vec![named];
     }
     let is_helper = |container: &Container<'_>| {

@@ -2,15 +2,14 @@
 
 use serde_json::{Map, Value, json};
 
-use super::container_pointer;
+use crate::json::Edit;
 use crate::kubernetes::template::{Container, PodTemplate};
-use crate::rules::Edit;
+use crate::workload::pointers::{POD_TEMPLATE, container_pointer};
 
 pub(super) const BINARY: &str = "/.rollguard/rollguard";
 const DIRECTORY: &str = "/.rollguard";
 /// The name of both the init container and the volume.
 const NAME: &str = "rollguard-probe";
-const POD: &str = "/spec/template/spec";
 const NON_ROOT_USER: i64 = 65532;
 
 /// The init container that copies the binary, the volume that it lands in, and the mount.
@@ -18,7 +17,7 @@ pub(super) fn add(template: &PodTemplate<'_>, index: usize, container: &Containe
     let Installed { init, volume, mount } = Installed::find(template, Some(container));
     let mut edits = Vec::new();
     if volume.is_none() {
-        edits.push(Edit::set(format!("{POD}/volumes/-"), json!({"name": NAME, "emptyDir": {}})));
+        edits.push(Edit::set(format!("{POD_TEMPLATE}/spec/volumes/-"), json!({"name": NAME, "emptyDir": {}})));
     }
     if mount.is_none() {
         edits.push(Edit::set(
@@ -48,9 +47,11 @@ pub(super) fn add(template: &PodTemplate<'_>, index: usize, container: &Containe
     });
     match (init, fields) {
         (Some(init), Value::Object(fields)) => edits.extend(
-            fields.into_iter().map(|(field, value)| Edit::set(format!("{POD}/initContainers/{init}/{field}"), value)),
+            fields
+                .into_iter()
+                .map(|(field, value)| Edit::set(format!("{POD_TEMPLATE}/spec/initContainers/{init}/{field}"), value)),
         ),
-        (_, fields) => edits.push(Edit::set(format!("{POD}/initContainers/-"), fields)),
+        (_, fields) => edits.push(Edit::set(format!("{POD_TEMPLATE}/spec/initContainers/-"), fields)),
     }
     edits
 }
@@ -82,8 +83,8 @@ pub(super) fn remove(
 ) -> impl Iterator<Item = Edit> {
     let Installed { init, volume, mount } = Installed::find(template, container.map(|(_, container)| container));
     let pointers = [
-        init.map(|init| format!("{POD}/initContainers/{init}")),
-        volume.map(|volume| format!("{POD}/volumes/{volume}")),
+        init.map(|init| format!("{POD_TEMPLATE}/spec/initContainers/{init}")),
+        volume.map(|volume| format!("{POD_TEMPLATE}/spec/volumes/{volume}")),
         container.zip(mount).map(|((index, _), mount)| container_pointer(index, &format!("volumeMounts/{mount}"))),
     ];
     pointers.into_iter().flatten().map(Edit::Remove)

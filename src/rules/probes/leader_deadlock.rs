@@ -1,21 +1,26 @@
-use super::container_pointer;
 use super::election::{hint, proof};
 use super::handler::plain;
 use super::leader_probes::{is_wrapped, stays_gated};
 use super::rollout::{DEFAULT_SHARE, limits, share, unavailable};
 use crate::api::names;
+use crate::json::Edit;
+use crate::kubernetes::meta::annotation;
 use crate::kubernetes::template::PodTemplate;
-use crate::rules::{Change, Check, DEPLOYMENTS, Edit, Finding, Rule, annotation};
-use crate::workload::Workload;
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::workload::pointers::container_pointer;
+use crate::workload::{DEPLOYMENT, Workload};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("leader-deadlock", Check::Workload(DEPLOYMENTS, check), include_str!("leader_deadlock.md"));
+pub(crate) const RULE: Rule = Rule::mutating(
+    "leader-deadlock",
+    Check::Workload(Kinds::Only(DEPLOYMENT), check),
+    include_str!("leader_deadlock.md"),
+);
 
 const MAX_UNAVAILABLE: &str = "/spec/strategy/rollingUpdate/maxUnavailable";
 const MAX_SURGE: &str = "/spec/strategy/rollingUpdate/maxSurge";
 const ALL: &str = "100%";
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let (meta, spec) = (&change.new.metadata, &change.new.spec);
     let is_recorded = |workload: &Workload<'_>| workload.metadata.annotations.has(names::DEADLOCK_GUARD);
     let was_guarded = is_recorded(change.new) || change.old.is_some_and(is_recorded);

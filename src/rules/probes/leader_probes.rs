@@ -1,20 +1,19 @@
 use serde::{Deserialize, Serialize};
 use serde_json::{Value, json};
 
-use super::container_pointer;
 use super::containers::applications;
 use super::delivery::{self, BINARY};
 use super::election::{gated_probe, proof};
 use crate::api::names;
-use crate::json::Text;
+use crate::json::{Edit, Text};
 use crate::kubernetes::lock::{Lock, LockKind};
 use crate::kubernetes::template::{Container, PodTemplate, Probe};
-use crate::rules::finding::template_annotation;
-use crate::rules::{Change, Check, Edit, Finding, Mode, Rule, WORKLOADS};
+use crate::rules::{Check, Finding, Kinds, Mode, Rule, WorkloadChange};
 use crate::workload::Workload;
+use crate::workload::pointers::{container_pointer, template_annotation};
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("leader-probes", Check::Workload(WORKLOADS, check), include_str!("leader_probes.md"));
+    Rule::mutating("leader-probes", Check::Workload(Kinds::Rolling, check), include_str!("leader_probes.md"));
 
 /// The kubelet counts a timeout as a failure, and the probes keep their own deadlines inside these.
 const READINESS_TIMEOUT: i32 = 3;
@@ -44,17 +43,17 @@ impl InjectedLeaderProbes {
 }
 
 /// The probes that a template is to have.
-struct Injection<'i, 'a> {
+struct Injection<'a> {
     lock: Lock,
     index: usize,
-    container: &'i Container<'a>,
+    container: &'a Container<'a>,
     image: Option<String>,
     application_image: String,
     earlier: Option<InjectedLeaderProbes>,
 }
 
-impl<'i, 'a> Injection<'i, 'a> {
-    fn wanted(change: &Change<'i, Workload<'a>>) -> Option<Self> {
+impl<'a> Injection<'a> {
+    fn wanted(change: &WorkloadChange<'a>) -> Option<Self> {
         let template = &change.new.spec.template;
         let lock = template
             .annotation(names::LEADER_LOCK)?
@@ -87,19 +86,19 @@ impl<'i, 'a> Injection<'i, 'a> {
 }
 
 /// What proves that only the leader is Ready in `workload`, a side of `change`, unless its probe is wrapped.
-pub(super) fn stays_gated(change: &Change<'_, Workload<'_>>, workload: &Workload<'_>) -> Option<&'static str> {
+pub(super) fn stays_gated(change: &WorkloadChange<'_>, workload: &Workload<'_>) -> Option<&'static str> {
     proof(&workload.spec.template).filter(|_| !is_wrapped(change, workload))
 }
 
 /// For the new side of `change`, as this rule will leave it.
-pub(super) fn is_wrapped(change: &Change<'_, Workload<'_>>, workload: &Workload<'_>) -> bool {
+pub(super) fn is_wrapped(change: &WorkloadChange<'_>, workload: &Workload<'_>) -> bool {
     match std::ptr::addr_eq(workload, change.new) {
         true => wraps_readiness(change),
         false => workload.spec.template.spec.containers.iter().filter_map(|c| c.readiness_probe.as_ref()).any(is_ours),
     }
 }
 
-fn wraps_readiness(change: &Change<'_, Workload<'_>>) -> bool {
+fn wraps_readiness(change: &WorkloadChange<'_>) -> bool {
     Injection::wanted(change).is_some_and(|injection| {
         let readiness = command(&injection.container.readiness_probe);
         let will_wrap = || {
@@ -111,7 +110,7 @@ fn wraps_readiness(change: &Change<'_, Workload<'_>>) -> bool {
     })
 }
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let template = &change.new.spec.template;
     // Removing the last annotation sends `annotations: null`, which takes the record along.
     let wiped = || InjectedLeaderProbes::on(&change.old?.spec.template).filter(|_| delivery::is_in(template));
@@ -136,7 +135,7 @@ fn contender<'t, 'a>(template: &'t PodTemplate<'a>) -> Option<(usize, &'t Contai
     })
 }
 
-fn inject(template: &PodTemplate<'_>, injection: &Injection<'_, '_>) -> Vec<Finding> {
+fn inject(template: &PodTemplate<'_>, injection: &Injection<'_>) -> Vec<Finding> {
     let Injection { lock, index, container, earlier, .. } = injection;
     let pointer = template_annotation(names::LEADER_LOCK);
     let at = |field| container_pointer(*index, field);

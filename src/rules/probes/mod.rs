@@ -14,7 +14,3 @@ mod readiness_evidence;
 pub(super) mod readiness_probe;
 mod rollout;
 pub(super) mod surge_deadlock;
-
-fn container_pointer(index: usize, field: &str) -> String {
-    format!("/spec/template/spec/containers/{index}/{field}")
-}

@@ -1,11 +1,14 @@
-use super::container_pointer;
 use super::leader_probes::stays_gated;
 use crate::kubernetes::template::Container;
-use crate::rules::{Change, Check, Finding, Rule, STATEFUL_SETS};
-use crate::workload::Workload;
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::workload::STATEFUL_SET;
+use crate::workload::pointers::container_pointer;
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("peer-deadlock", Check::Workload(STATEFUL_SETS, check), include_str!("peer_deadlock.md"));
+pub(crate) const RULE: Rule = Rule::mutating(
+    "peer-deadlock",
+    Check::Workload(Kinds::Only(STATEFUL_SET), check),
+    include_str!("peer_deadlock.md"),
+);
 
 /// Parts of readiness checks that pass only with a quorum, and whose they are.
 const QUORUM_CHECKS: [(&str, &str); 7] = [
@@ -18,7 +21,7 @@ const QUORUM_CHECKS: [(&str, &str); 7] = [
     ("check_running", "RabbitMQ's check_running"),
 ];
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     change.introduced(|workload| {
         let (spec, template) = (&workload.spec, &workload.spec.template);
         if spec.pod_management_policy() != "OrderedReady" || spec.replicas() < 2 {

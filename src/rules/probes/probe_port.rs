@@ -1,14 +1,13 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::container_pointer;
 use super::containers::port_number;
-use crate::rules::{Change, Check, Finding, Rule, WORKLOADS};
-use crate::workload::Workload;
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::workload::pointers::container_pointer;
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("probe-port", Check::Workload(WORKLOADS, check), include_str!("probe_port.md"));
+    Rule::mutating("probe-port", Check::Workload(Kinds::Rolling, check), include_str!("probe_port.md"));
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     change.introduced(|workload| {
         let mut findings = Vec::new();
         for (index, container) in workload.spec.template.spec.containers.iter().enumerate() {

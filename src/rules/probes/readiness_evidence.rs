@@ -10,8 +10,7 @@ use super::handler::{Handler, Protocol, ReadinessSetting};
 use crate::api::names;
 use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::template::{Container, PodTemplate, Probe};
-use crate::rules::Change;
-use crate::workload::Workload;
+use crate::rules::WorkloadChange;
 
 /// Ports where a bare connection does harm or proves nothing, by number and by a part of their name.
 /// MySQL blocks a host, here the whole node, after too many of them.
@@ -43,7 +42,7 @@ pub(super) struct ProbeSelector<'i, 'a> {
 }
 
 impl<'i, 'a> ProbeSelector<'i, 'a> {
-    pub fn new(change: &'i Change<'a, Workload<'a>>) -> Self {
+    pub fn new(change: &'i WorkloadChange<'a>) -> Self {
         let template = &change.new.spec.template;
         let setting = template
             .annotation(names::READINESS)

@@ -1,19 +1,17 @@
 use serde_json::{Value, json};
 
-use super::container_pointer;
 use super::handler::{Handler, Protocol, ReadinessSetting};
 use super::readiness_evidence::{Conclusion, ProbeSelector};
 use crate::api::names;
-use crate::json::{Json, pointer_to_key};
-use crate::kubernetes::kind::Kind;
+use crate::json::{Edit, Json, pointer_to_key};
 use crate::kubernetes::meta::Meta;
 use crate::kubernetes::template::{Container, PodTemplate, Probe};
-use crate::rules::finding::template_annotation;
-use crate::rules::{Action, Change, Check, Edit, Finding, Rule, WORKLOADS};
-use crate::workload::Workload;
+use crate::rules::{Action, Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::workload::pointers::{POD_TEMPLATE, container_pointer, template_annotation};
+use crate::workload::{DEPLOYMENT, Workload};
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("readiness-probe", Check::Workload(WORKLOADS, check), include_str!("readiness_probe.md"));
+    Rule::mutating("readiness-probe", Check::Workload(Kinds::Rolling, check), include_str!("readiness_probe.md"));
 
 /// `CONTAINER=HANDLER` in the pod template, where `kubectl rollout undo` brings it back with the probe.
 #[derive(Clone, PartialEq)]
@@ -44,7 +42,7 @@ enum Found {
     Lost,
 }
 
-fn check<'a>(change: &Change<'a, Workload<'a>>) -> Vec<Finding> {
+fn check<'a>(change: &WorkloadChange<'a>) -> Vec<Finding> {
     if change.new.metadata.controller().is_some() {
         return Vec::new();
     }
@@ -53,7 +51,7 @@ fn check<'a>(change: &Change<'a, Workload<'a>>) -> Vec<Finding> {
     let sent =
         InjectedReadiness::on(template).filter(|sent| live.is_none() || template.container(&sent.container).is_some());
     let is_wanted =
-        template.annotation(names::READINESS).is_some() || (change.old.is_none() && change.kind == Kind::Deployment);
+        template.annotation(names::READINESS).is_some() || (change.old.is_none() && change.kind == DEPLOYMENT);
     let is_exported = || change.new.metadata.states(&template_annotation(names::INJECTED_READINESS));
     let findings = match (&sent, &live) {
         (Some(record), _) if (change.old.is_some() && sent != live) || is_exported() => {
@@ -68,7 +66,7 @@ fn check<'a>(change: &Change<'a, Workload<'a>>) -> Vec<Finding> {
     if findings.is_empty() || change.rolls_pods() { findings } else { Vec::new() }
 }
 
-fn inject<'a>(change: &Change<'a, Workload<'a>>) -> Option<Finding> {
+fn inject<'a>(change: &WorkloadChange<'a>) -> Option<Finding> {
     let selector = ProbeSelector::new(change);
     let (index, container) =
         selector.serving_container().filter(|(_, container)| container.readiness_probe.is_none())?;
@@ -91,7 +89,7 @@ fn inject<'a>(change: &Change<'a, Workload<'a>>) -> Option<Finding> {
     }
 }
 
-fn maintain<'a>(change: &Change<'a, Workload<'a>>, record: &InjectedReadiness, found: Found) -> Vec<Finding> {
+fn maintain<'a>(change: &WorkloadChange<'a>, record: &InjectedReadiness, found: Found) -> Vec<Finding> {
     let forget = Edit::remove(template_annotation(names::INJECTED_READINESS));
     let injected = || inject(change).filter(|finding| matches!(finding.action, Action::Repair { .. }));
     let Some((index, container)) = change.new.spec.template.container(&record.container) else {
@@ -164,13 +162,13 @@ fn merged_in(probe: &Probe<'_>, record: &InjectedReadiness, meta: &Meta<'_>) -> 
 
 /// Only a template that changes anyway is a reason to think again: a new Service or a new rollguard
 /// must not restart the pods.
-fn is_unchanged(change: &Change<'_, Workload<'_>>, record: &InjectedReadiness) -> bool {
+fn is_unchanged(change: &WorkloadChange<'_>, record: &InjectedReadiness) -> bool {
     change.old.is_some_and(|old| old.spec.template.container(&record.container).is_some())
         && as_written(change.new_json) == as_written(change.old_json)
 }
 
 /// Whether the annotation says `off`, or has just been taken away.
-fn is_declined(change: &Change<'_, Workload<'_>>) -> bool {
+fn is_declined(change: &WorkloadChange<'_>) -> bool {
     let setting =
         |workload: &Workload<'_>| ReadinessSetting::parse(workload.spec.template.annotation(names::READINESS)?);
     setting(change.new)
@@ -179,7 +177,7 @@ fn is_declined(change: &Change<'_, Workload<'_>>) -> bool {
 
 /// The handler for the container as it is now.
 fn follow<'a>(
-    change: &Change<'a, Workload<'a>>,
+    change: &WorkloadChange<'a>,
     selector: &ProbeSelector<'_, 'a>,
     record: &InjectedReadiness,
     container: &Container<'a>,
@@ -199,7 +197,7 @@ fn follow<'a>(
 
 /// A template without its readiness probes and their record.
 fn as_written(object: Json<'_>) -> Option<Value> {
-    let mut template: Value = serde_json::from_str(object.at("/spec/template")?).ok()?;
+    let mut template: Value = serde_json::from_str(object.at(POD_TEMPLATE)?).ok()?;
     let mut annotations = template.get_mut("metadata")?.as_object_mut()?.remove("annotations").unwrap_or(json!({}));
     annotations.as_object_mut()?.retain(|key, _| key != names::INJECTED_READINESS);
     template["metadata"]["annotations"] = annotations;

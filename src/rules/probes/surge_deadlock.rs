@@ -1,19 +1,21 @@
-use super::container_pointer;
 use super::leader_probes::stays_gated;
 use super::rollout::unavailable;
 use crate::kubernetes::selector;
 use crate::kubernetes::template::PodTemplate;
-use crate::rules::{Change, Check, DEPLOYMENTS, Finding, Rule};
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
 use crate::snapshot::Namespace;
-use crate::workload::Workload;
+use crate::workload::DEPLOYMENT;
+use crate::workload::pointers::{container_pointer, template_pointer};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("surge-deadlock", Check::Workload(DEPLOYMENTS, check), include_str!("surge_deadlock.md"));
+pub(crate) const RULE: Rule = Rule::mutating(
+    "surge-deadlock",
+    Check::Workload(Kinds::Only(DEPLOYMENT), check),
+    include_str!("surge_deadlock.md"),
+);
 
-const ANTI_AFFINITY: &str =
-    "/spec/template/spec/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution";
+const ANTI_AFFINITY: &str = "spec/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution";
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     change.introduced(|workload| {
         let (spec, template) = (&workload.spec, &workload.spec.template);
         // A leader-gated Deployment has the deadlock guard, or its warning.
@@ -58,7 +60,7 @@ fn anti_affinity(template: &PodTemplate<'_>) -> Option<(String, String)> {
                 .is_some_and(|wanted| selector::matches(wanted, |key| template.metadata.labels.get(key)))
     })?;
     Some((
-        format!("{ANTI_AFFINITY}/{index}/topologyKey"),
+        template_pointer(&format!("{ANTI_AFFINITY}/{index}/topologyKey")),
         format!("needs a spare {} for its required anti-affinity", term.topology_key),
     ))
 }
@@ -68,6 +70,9 @@ fn exclusive_claim(template: &PodTemplate<'_>, namespace: &Namespace) -> Option<
         let claim = &volume.persistent_volume_claim.as_ref()?.claim_name;
         let mode = namespace.exclusive_mode(claim)?;
         let place = if mode == "ReadWriteOnce" { " on another node" } else { "" };
-        Some((format!("/spec/template/spec/volumes/{index}"), format!("cannot mount the {mode} claim {claim}{place}")))
+        Some((
+            template_pointer(&format!("spec/volumes/{index}")),
+            format!("cannot mount the {mode} claim {claim}{place}"),
+        ))
     })
 }

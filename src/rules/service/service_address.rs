@@ -1,8 +1,9 @@
 use serde_json::Value;
 
 use super::KEEPS_ALLOCATIONS_SINCE;
+use crate::json::Edit;
 use crate::kubernetes::service::{HEADLESS, Service, ServiceSpec};
-use crate::rules::{Change, Check, Edit, Finding, Rule};
+use crate::rules::{Change, Check, Finding, Rule};
 
 pub(crate) const RULE: Rule =
     Rule::mutating("service-address", Check::Service(check), include_str!("service_address.md"));

@@ -1,5 +1,6 @@
+use crate::json::Edit;
 use crate::kubernetes::service::Service;
-use crate::rules::{Change, Check, Edit, Finding, Rule};
+use crate::rules::{Change, Check, Finding, Rule};
 
 pub(crate) const RULE: Rule = Rule::mutating("service-class", Check::Service(check), include_str!("service_class.md"));
 

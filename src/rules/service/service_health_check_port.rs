@@ -1,6 +1,7 @@
 use super::KEEPS_ALLOCATIONS_SINCE;
+use crate::json::Edit;
 use crate::kubernetes::service::Service;
-use crate::rules::{Change, Check, Edit, Finding, Rule};
+use crate::rules::{Change, Check, Finding, Rule};
 
 pub(crate) const RULE: Rule =
     Rule::mutating("service-health-check-port", Check::Service(check), include_str!("service_health_check_port.md"));

@@ -1,9 +1,10 @@
 use std::collections::HashSet;
 
 use crate::api::names;
-use crate::json::field_path;
+use crate::json::{Edit, field_path};
 use crate::kubernetes::service::{Service, ServiceSpec};
-use crate::rules::{Change, Check, Edit, Finding, Rule};
+use crate::kubernetes::well_known;
+use crate::rules::{Change, Check, Finding, Rule};
 
 pub(crate) const RULE: Rule =
     Rule::mutating("service-leftovers", Check::Service(check), include_str!("service_leftovers.md"));
@@ -63,7 +64,7 @@ fn was_dropped_before(change: &Change<'_, Service<'_>>, pointer: &str) -> bool {
     let meta = &change.new.metadata;
     let repaired = change.old.and_then(|old| old.metadata.annotations.get(names::REPAIRED));
     names::rules_in(repaired).any(|rule| rule == RULE.name)
-        || (meta.annotations.has(names::HELM_RELEASE) && !meta.is_from_manifest(pointer))
+        || (meta.annotations.has(well_known::HELM_RELEASE) && !meta.is_from_manifest(pointer))
 }
 
 /// What the API server wipes once, on the update that makes it meaningless. The new setting is a

@@ -1,8 +1,9 @@
 use std::collections::{HashMap, HashSet};
 
 use super::KEEPS_ALLOCATIONS_SINCE;
+use crate::json::Edit;
 use crate::kubernetes::service::Service;
-use crate::rules::{Change, Check, Edit, Finding, Rule};
+use crate::rules::{Change, Check, Finding, Rule};
 
 pub(crate) const RULE: Rule =
     Rule::mutating("service-node-ports", Check::Service(check), include_str!("service_node_ports.md"));

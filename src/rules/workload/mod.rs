@@ -9,12 +9,12 @@ pub(super) mod service_name;
 pub(super) mod strategy_leftover;
 pub(super) mod version_labels;
 
-use super::change::Change;
+use super::change::WorkloadChange;
 use crate::kubernetes;
 use crate::workload::Workload;
 
 /// The way out for a StatefulSet field whose pods can stay. Under another selector they would not be adopted.
-pub(super) fn recreate_keeping_pods(change: &Change<'_, Workload<'_>>) -> String {
+pub(super) fn recreate_keeping_pods(change: &WorkloadChange<'_>) -> String {
     let terms = |workload: &Workload<'_>| kubernetes::selector::terms(&workload.spec.selector.or_default());
     let is_reselected =
         change.old.is_some_and(|old| old.spec.selector != change.new.spec.selector && terms(old) != terms(change.new));

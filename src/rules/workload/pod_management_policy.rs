@@ -1,14 +1,14 @@
 use super::recreate_keeping_pods;
-use crate::rules::{Change, Check, Finding, Rule, STATEFUL_SETS};
-use crate::workload::Workload;
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::workload::STATEFUL_SET;
 
 pub(crate) const RULE: Rule = Rule::mutating(
     "pod-management-policy",
-    Check::Workload(STATEFUL_SETS, check),
+    Check::Workload(Kinds::Only(STATEFUL_SET), check),
     include_str!("pod_management_policy.md"),
 );
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let requested = change.new.spec.pod_management_policy();
     let Some(live) = change.old.map(|old| old.spec.pod_management_policy()).filter(|live| *live != requested) else {
         return Vec::new();

@@ -1,10 +1,9 @@
-use crate::rules::{Change, Check, Finding, Rule, WORKLOADS};
-use crate::workload::Workload;
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("replicas-reset", Check::Workload(WORKLOADS, check), include_str!("replicas_reset.md"));
+    Rule::mutating("replicas-reset", Check::Workload(Kinds::Rolling, check), include_str!("replicas_reset.md"));
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let falls = |live: &i32| *live > 1 && change.new.spec.replicas() == 1;
     let Some(live) = change.old.map(|old| old.spec.replicas()).filter(falls) else { return Vec::new() };
     let autoscaler = change.neighbours().and_then(|namespace| namespace.autoscaler_of(&change.key()));

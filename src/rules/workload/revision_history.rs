@@ -1,13 +1,17 @@
-use crate::rules::{Change, Check, Edit, Finding, Rule, STATEFUL_SETS};
-use crate::workload::Workload;
+use crate::json::Edit;
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::workload::STATEFUL_SET;
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("revision-history", Check::Workload(STATEFUL_SETS, check), include_str!("revision_history.md"));
+pub(crate) const RULE: Rule = Rule::mutating(
+    "revision-history",
+    Check::Workload(Kinds::Only(STATEFUL_SET), check),
+    include_str!("revision_history.md"),
+);
 
 const POINTER: &str = "/spec/revisionHistoryLimit";
 const MUTABLE_SINCE: u64 = 33;
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let live = change.old.and_then(|old| old.spec.revision_history_limit);
     match (live, change.new.spec.revision_history_limit) {
         (Some(live), Some(requested)) if live != requested && change.server_is_older_than(MUTABLE_SINCE) => {

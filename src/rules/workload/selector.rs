@@ -1,14 +1,15 @@
+use crate::json::Edit;
 use crate::kubernetes::selector;
-use crate::rules::{Change, Check, Edit, Finding, Rule, WORKLOADS};
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
 use crate::text::listed;
 use crate::workload::Workload;
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("selector", Check::Workload(WORKLOADS, check), include_str!("selector.md"));
+    Rule::mutating("selector", Check::Workload(Kinds::Rolling, check), include_str!("selector.md"));
 
 const POINTER: &str = "/spec/selector";
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let new = &change.new.spec;
     let Some(Workload { spec: old, .. }) = change.old.filter(|old| old.spec.selector != new.selector) else {
         return Vec::new();

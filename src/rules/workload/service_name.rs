@@ -1,13 +1,14 @@
 use super::recreate_keeping_pods;
-use crate::rules::{Change, Check, Edit, Finding, Rule, STATEFUL_SETS};
-use crate::workload::Workload;
+use crate::json::Edit;
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::workload::STATEFUL_SET;
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("service-name", Check::Workload(STATEFUL_SETS, check), include_str!("service_name.md"));
+    Rule::mutating("service-name", Check::Workload(Kinds::Only(STATEFUL_SET), check), include_str!("service_name.md"));
 
 const POINTER: &str = "/spec/serviceName";
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let requested = &change.new.spec.service_name;
     let Some(live) = change.old.map(|old| &old.spec.service_name).filter(|live| *live != requested) else {
         return Vec::new();

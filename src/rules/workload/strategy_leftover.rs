@@ -1,19 +1,17 @@
-use crate::json::field_path;
-use crate::kubernetes::kind::Kind;
-use crate::rules::{Change, Check, Edit, Finding, Rule, WORKLOADS};
-use crate::workload::Workload;
+use crate::json::{Edit, field_path};
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("strategy-leftover", Check::Workload(WORKLOADS, check), include_str!("strategy_leftover.md"));
+    Rule::mutating("strategy-leftover", Check::Workload(Kinds::Rolling, check), include_str!("strategy_leftover.md"));
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let strategy = &change.new.spec.strategy;
-    let conflicts =
-        matches!((change.kind, strategy.name()), (Kind::Deployment, "Recreate") | (Kind::StatefulSet, "OnDelete"));
+    let Some(rollout) = change.kind.rollout() else { return Vec::new() };
+    let conflicts = strategy.name() == rollout.non_rolling_strategy;
     if change.old.is_none() || !conflicts || strategy.rolling_update.is_none() {
         return Vec::new();
     }
-    let pointer = format!("{}/rollingUpdate", change.strategy_pointer());
+    let pointer = format!("{}/rollingUpdate", rollout.strategy);
     let message = format!("dropped {}, which type {} cannot have", field_path(&pointer), strategy.name());
     // Otherwise it is the live object's defaults, merged in once by a patch.
     let recurs =

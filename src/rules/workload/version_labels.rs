@@ -1,12 +1,11 @@
 use crate::json::pointer_to_key;
 use crate::rules::claims::pairs::POINTER;
-use crate::rules::{Change, Check, Finding, Rule, WORKLOADS};
-use crate::workload::Workload;
+use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
 
 pub(crate) const RULE: Rule =
-    Rule::mutating("version-labels", Check::Workload(WORKLOADS, check), include_str!("version_labels.md"));
+    Rule::mutating("version-labels", Check::Workload(Kinds::Rolling, check), include_str!("version_labels.md"));
 
-fn check(change: &Change<'_, Workload<'_>>) -> Vec<Finding> {
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     if change.old.is_some() {
         return Vec::new();
     }

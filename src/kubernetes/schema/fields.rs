@@ -6,7 +6,7 @@ use super::shape::{Field, plain, pointer};
 const TEXTS: Shape = List(&Text);
 const TEXT_MAP: Shape = Map(&Text);
 
-const METADATA: Field = plain(
+pub(crate) const METADATA: Field = plain(
     "metadata",
     Struct(&[
         plain("name", Text),
@@ -17,7 +17,7 @@ const METADATA: Field = plain(
     ]),
 );
 
-const SELECTOR: Field = pointer(
+pub(crate) const SELECTOR: Field = pointer(
     "selector",
     Struct(&[plain("matchLabels", TEXT_MAP), plain("matchExpressions", List(&Struct(&[plain("values", TEXTS)])))]),
 );
@@ -125,62 +125,13 @@ const POD_SPEC: Shape = Struct(&[
     pointer("terminationGracePeriodSeconds", Integer).or_integer(30),
 ]);
 
-const TEMPLATE: Field = plain("template", Struct(&[METADATA, plain("spec", POD_SPEC)]));
-const REPLICAS: Field = pointer("replicas", Integer).or_integer(1);
-const HISTORY: Field = pointer("revisionHistoryLimit", Integer).or_integer(10);
-const MAX_UNAVAILABLE: Field = pointer("maxUnavailable", IntegerOrText);
+pub(crate) const TEMPLATE: Field = plain("template", Struct(&[METADATA, plain("spec", POD_SPEC)]));
+pub(crate) const REPLICAS: Field = pointer("replicas", Integer).or_integer(1);
+pub(crate) const HISTORY: Field = pointer("revisionHistoryLimit", Integer).or_integer(10);
+pub(crate) const MAX_UNAVAILABLE: Field = pointer("maxUnavailable", IntegerOrText);
 
-const DEPLOYMENT_SPEC: Shape = Struct(&[
-    REPLICAS,
-    SELECTOR,
-    TEMPLATE,
-    HISTORY,
-    plain("paused", Boolean),
-    plain("minReadySeconds", Integer),
-    pointer("progressDeadlineSeconds", Integer).or_integer(600),
-    plain(
-        "strategy",
-        Struct(&[
-            plain("type", Text).or_text("RollingUpdate"),
-            pointer("rollingUpdate", Struct(&[MAX_UNAVAILABLE, pointer("maxSurge", IntegerOrText)])),
-        ]),
-    ),
-]);
-
-const CLAIM: Shape =
+pub(crate) const CLAIM: Shape =
     Struct(&[METADATA, CLAIM_SPEC, plain("status", Struct(&[plain("phase", Text).or_text("Pending")]))]);
-
-const STATEFUL_SET_SPEC: Shape = Struct(&[
-    REPLICAS,
-    SELECTOR,
-    TEMPLATE,
-    HISTORY,
-    plain("minReadySeconds", Integer),
-    pointer("serviceName", Text).or_text(""),
-    plain("podManagementPolicy", Text).or_text("OrderedReady"),
-    plain("volumeClaimTemplates", List(&CLAIM)),
-    plain(
-        "updateStrategy",
-        Struct(&[
-            plain("type", Text),
-            pointer("rollingUpdate", Struct(&[MAX_UNAVAILABLE, pointer("partition", Integer)])),
-        ]),
-    ),
-    plain(
-        "persistentVolumeClaimRetentionPolicy",
-        Struct(&[plain("whenDeleted", Text).or_text("Retain"), plain("whenScaled", Text).or_text("Retain")]),
-    ),
-]);
-
-const JOB_SPEC: Shape = Struct(&[
-    SELECTOR,
-    TEMPLATE,
-    pointer("completions", Integer),
-    pointer("parallelism", Integer),
-    pointer("backoffLimit", Integer),
-    pointer("completionMode", Text).or_text("NonIndexed"),
-    pointer("suspend", Boolean),
-]);
 
 const SERVICE_PORT: Shape = Struct(&[
     plain("name", Text),
@@ -212,8 +163,3 @@ const SERVICE_SPEC: Shape = Struct(&[
 ]);
 
 pub(super) const SERVICE: Shape = Struct(&[METADATA, plain("spec", SERVICE_SPEC)]);
-pub(super) const DEPLOYMENT: Shape = Struct(&[METADATA, plain("spec", DEPLOYMENT_SPEC)]);
-pub(super) const STATEFUL_SET: Shape = Struct(&[METADATA, plain("spec", STATEFUL_SET_SPEC)]);
-pub(super) const JOB: Shape = Struct(&[METADATA, plain("spec", JOB_SPEC)]);
-/// Any other kind.
-pub(super) const OBJECT: Shape = Struct(&[METADATA]);

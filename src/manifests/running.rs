@@ -2,9 +2,9 @@
 
 use serde_json::{Value, json};
 
-use super::defaults::{default, items};
+use crate::kubernetes::schema::defaults::{default, items};
 use crate::kubernetes::service::HEADLESS;
-use crate::snapshot::Resource;
+use crate::snapshot::Kind;
 
 /// Stands in for an address that the API server chose, and is how reports show any stand-in.
 const ALLOCATED: &str = "(allocated)";
@@ -12,21 +12,12 @@ const ALLOCATED: &str = "(allocated)";
 const ALLOCATED_PORT: i32 = i32::MAX - 1;
 
 /// Takes a manifest to have been applied and to have rolled out. An export is left as it is.
-pub(crate) fn assume_running(resource: Resource, object: &mut Value) {
+pub(super) fn assume_running(kind: Kind, object: &mut Value) {
     let is_export = object["metadata"].get("generation").is_some() && object["status"].is_object();
-    match resource {
-        Resource::Services => allocate(&mut object["spec"]),
-        Resource::Deployments | Resource::StatefulSets if !is_export => {
-            if object["status"].get("readyReplicas").or(object["status"].get("updatedReplicas")).is_none() {
-                let all = &object["spec"]["replicas"];
-                object["status"] = json!({"replicas": all, "updatedReplicas": all, "readyReplicas": all});
-            }
-            object["status"]["observedGeneration"] = object["metadata"].get("generation").cloned().unwrap_or(1.into());
-        }
-        Resource::Jobs if !is_export && object["status"].get("conditions").is_none() => {
-            object["status"] = json!({"conditions": [{"type": "Complete", "status": "True"}]});
-        }
-        _ => {}
+    if kind == Kind::Service {
+        allocate(&mut object["spec"]);
+    } else if let Some(kind) = kind.workload().filter(|_| !is_export) {
+        kind.assume_finished(object);
     }
 }
 

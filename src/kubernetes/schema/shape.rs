@@ -7,7 +7,7 @@ use crate::json::{field_path, pointer_to_key};
 
 /// The type of a field.
 #[derive(Clone, Copy)]
-pub(super) enum Shape {
+pub(crate) enum Shape {
     Text,
     Integer,
     Boolean,
@@ -19,7 +19,7 @@ pub(super) enum Shape {
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct Field {
+pub(crate) struct Field {
     name: &'static str,
     shape: Shape,
     /// A Go pointer tells `0`, `false` and `""` from an omitted value; a plain field cannot.
@@ -34,21 +34,21 @@ enum Literal {
     Struct,
 }
 
-pub(super) const fn plain(name: &'static str, shape: Shape) -> Field {
+pub(crate) const fn plain(name: &'static str, shape: Shape) -> Field {
     let default = if matches!(shape, Shape::Struct(_)) { Some(Literal::Struct) } else { None };
     Field { name, shape, is_pointer: false, default }
 }
 
-pub(super) const fn pointer(name: &'static str, shape: Shape) -> Field {
+pub(crate) const fn pointer(name: &'static str, shape: Shape) -> Field {
     Field { name, shape, is_pointer: true, default: None }
 }
 
 impl Field {
-    pub(super) const fn or_text(self, default: &'static str) -> Self {
+    pub(crate) const fn or_text(self, default: &'static str) -> Self {
         Self { default: Some(Literal::Text(default)), ..self }
     }
 
-    pub(super) const fn or_integer(self, default: i64) -> Self {
+    pub(crate) const fn or_integer(self, default: i64) -> Self {
         Self { default: Some(Literal::Integer(default)), ..self }
     }
 }
@@ -70,7 +70,7 @@ impl WrongType {
 
 impl Shape {
     /// Drops empty fields and fills in defaults. Fields that the shape does not list are kept.
-    pub(super) fn conform(self, value: &mut Value) -> Result<(), WrongType> {
+    pub(crate) fn conform(self, value: &mut Value) -> Result<(), WrongType> {
         if value.is_null() {
             *value = self.zero();
         }

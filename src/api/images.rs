@@ -1,0 +1,39 @@
+//! The images of one pod or pod template.
+
+use serde::{Deserialize, Serialize};
+
+use super::names;
+use crate::kubernetes::template::PodTemplate;
+
+/// All that an order can read a version from. A hold's annotation stores this.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct Images {
+    /// The default container first, init containers last.
+    pub containers: Vec<ContainerImage>,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub version: Option<Box<str>>,
+}
+
+#[derive(Clone, Debug, PartialEq, Eq, Serialize, Deserialize)]
+pub(crate) struct ContainerImage {
+    pub name: Box<str>,
+    pub image: Box<str>,
+}
+
+impl Images {
+    pub fn of(template: &PodTemplate<'_>) -> Self {
+        let all = template.spec.containers.iter().chain(template.spec.init_containers.iter());
+        let mut containers: Vec<_> = all
+            .map(|container| ContainerImage {
+                name: container.name.as_str().into(),
+                image: container.image.as_str().into(),
+            })
+            .collect();
+        containers.shrink_to_fit();
+        if let Some(through_default) = containers.get_mut(..=template.default_container()) {
+            through_default.rotate_right(1);
+        }
+        let version = template.annotation(names::VERSION).map(str::trim).filter(|version| !version.is_empty());
+        Self { containers, version: version.map(Into::into) }
+    }
+}

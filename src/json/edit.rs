@@ -1,0 +1,48 @@
+//! A change to one field of an object.
+
+use serde_json::{Value, json};
+
+use super::segments;
+
+/// One change to the new object. The engine creates missing parents and drops what changes nothing.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum Edit {
+    /// A last segment of `-` appends to an array.
+    Set(String, Value),
+    Remove(String),
+    /// Element `i` of the array becomes the one that was at `order[i]`.
+    Reorder(String, Vec<usize>),
+}
+
+impl Edit {
+    pub fn set(pointer: impl Into<String>, value: impl Into<Value>) -> Self {
+        Self::Set(pointer.into(), value.into())
+    }
+
+    pub fn remove(pointer: impl Into<String>) -> Self {
+        Self::Remove(pointer.into())
+    }
+
+    pub fn set_or_remove(pointer: impl Into<String>, value: Option<impl Into<Value>>) -> Self {
+        match value {
+            Some(value) => Self::set(pointer, value),
+            None => Self::remove(pointer),
+        }
+    }
+
+    pub fn pointer(&self) -> &str {
+        match self {
+            Self::Set(pointer, _) | Self::Remove(pointer) | Self::Reorder(pointer, _) => pointer,
+        }
+    }
+}
+
+/// The edits as a JSON merge patch. Such a patch cannot reach into an array, so no pointer may name one.
+pub(crate) fn merge_patch(edits: impl IntoIterator<Item = Edit>) -> Value {
+    let mut patch = json!({});
+    for edit in edits {
+        let field = segments(edit.pointer()).fold(&mut patch, |parent, key| &mut parent[&*key]);
+        *field = if let Edit::Set(_, value) = edit { value } else { Value::Null };
+    }
+    patch
+}

@@ -1,0 +1,117 @@
+//! The Deployment.
+
+use serde_json::Value;
+
+use super::brake::{Brake, OwnValues};
+use super::kind::{Description, PodOrigin, Rollout, WorkloadKind};
+use super::progress::Progress;
+use super::replicas::{ReplicaStatus, assume_all_ready};
+use super::view::{Workload, WorkloadSpec};
+use crate::json::Edit;
+use crate::kubernetes::meta::{Meta, Owner};
+use crate::kubernetes::resource::{Need, Resource, Role};
+use crate::kubernetes::schema::defaults::{default, pod_defaults};
+use crate::kubernetes::schema::fields::{HISTORY, MAX_UNAVAILABLE, METADATA, REPLICAS, SELECTOR, TEMPLATE};
+use crate::kubernetes::schema::shape::Shape::{self, Boolean, Integer, IntegerOrText, Struct, Text};
+use crate::kubernetes::schema::shape::{WrongType, plain, pointer};
+
+pub(crate) const DEPLOYMENT: WorkloadKind = WorkloadKind(&Description {
+    resource: Resource {
+        api_version: "apps/v1",
+        kind: "Deployment",
+        plural: "deployments",
+        short_name: Some("deploy"),
+        is_namespaced: true,
+        role: Role::Judged,
+        need: Need::Required,
+        apply_defaults,
+    },
+    progress,
+    assume_finished: assume_all_ready,
+    rollout: Some(Rollout {
+        claim_pod,
+        brake: &Paused,
+        strategy: "/spec/strategy",
+        non_rolling_strategy: "Recreate",
+        keeps_data: false,
+        waits_for_broken_pods: false,
+    }),
+});
+
+const PAUSED: &str = "/spec/paused";
+
+fn progress(deployment: &Workload<'_>) -> Progress {
+    let status: ReplicaStatus<'_> = deployment.status();
+    let failure = status.conditions.iter().find(|condition| condition.is("ReplicaFailure", "True"));
+    Progress {
+        revision: deployment.metadata.annotations.get("deployment.kubernetes.io/revision").unwrap_or_default().into(),
+        paused: deployment.spec.is_paused(),
+        failure: failure.map(|condition| condition.cause()),
+        ..status.counts(deployment)
+    }
+}
+
+/// A Deployment names its ReplicaSets NAME-HASH, so its pods can be found without watching the ReplicaSets.
+fn claim_pod<'p>(pod: &'p Meta<'_>, controller: &'p Owner<'_>) -> Option<PodOrigin<'p>> {
+    let revision = pod.labels.get("pod-template-hash").filter(|_| controller.kind == "ReplicaSet")?;
+    Some(PodOrigin { workload: controller.name.strip_suffix(revision)?.strip_suffix('-')?, revision })
+}
+
+/// A paused Deployment starts no new ReplicaSet, and still scales the ones that it has.
+struct Paused;
+
+impl Brake for Paused {
+    fn is_on(&self, spec: &WorkloadSpec<'_>) -> bool {
+        spec.is_paused()
+    }
+
+    fn cannot_stop(&self, _: &WorkloadSpec<'_>) -> Option<&'static str> {
+        None
+    }
+
+    fn put_on(&self) -> Edit {
+        Edit::set(PAUSED, true)
+    }
+
+    fn take_off(&self, _: &WorkloadSpec<'_>, own: OwnValues) -> Edit {
+        Edit::set_or_remove(PAUSED, own.paused.then_some(true))
+    }
+
+    fn own_values(&self, recorded: OwnValues, manifest_sets: &dyn Fn(&str) -> bool) -> OwnValues {
+        OwnValues { paused: recorded.paused || manifest_sets(PAUSED), partition: None }
+    }
+
+    fn reverts_lost_pods(&self) -> bool {
+        false
+    }
+}
+
+const OBJECT: Shape = Struct(&[METADATA, plain("spec", SPEC)]);
+
+const SPEC: Shape = Struct(&[
+    REPLICAS,
+    SELECTOR,
+    TEMPLATE,
+    HISTORY,
+    plain("paused", Boolean),
+    plain("minReadySeconds", Integer),
+    pointer("progressDeadlineSeconds", Integer).or_integer(600),
+    plain(
+        "strategy",
+        Struct(&[
+            plain("type", Text).or_text("RollingUpdate"),
+            pointer("rollingUpdate", Struct(&[MAX_UNAVAILABLE, pointer("maxSurge", IntegerOrText)])),
+        ]),
+    ),
+]);
+
+fn apply_defaults(deployment: &mut Value) -> Result<(), WrongType> {
+    OBJECT.conform(deployment)?;
+    let strategy = &mut deployment["spec"]["strategy"];
+    if strategy["type"] == "RollingUpdate" {
+        default(&mut strategy["rollingUpdate"]["maxUnavailable"], "25%");
+        default(&mut strategy["rollingUpdate"]["maxSurge"], "25%");
+    }
+    pod_defaults(&mut deployment["spec"]["template"]["spec"]);
+    Ok(())
+}

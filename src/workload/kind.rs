@@ -1,0 +1,167 @@
+//! What there is to say about a kind of workload, and the handle that stands for one.
+
+use std::cmp::Ordering;
+use std::fmt;
+use std::hash::{Hash, Hasher};
+
+use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
+use serde_json::Value;
+
+use super::brake::Brake;
+use super::progress::Progress;
+use super::view::Workload;
+use crate::kubernetes::meta::{Meta, Owner};
+use crate::kubernetes::resource::Resource;
+
+pub(crate) struct Description {
+    pub resource: Resource,
+    /// Reads how far an object of this kind has come.
+    pub progress: fn(&Workload<'_>) -> Progress,
+    /// Gives a manifest the status of a finished rollout, for `check --old`. An exported status is kept.
+    pub assume_finished: fn(&mut Value),
+    /// `None` for a kind that runs once and is then replaced, as a Job is.
+    pub rollout: Option<Rollout>,
+}
+
+/// How a kind replaces its pods when its template changes.
+pub(crate) struct Rollout {
+    /// Tells from a pod's metadata and its controller whether the pod belongs to a workload of this kind.
+    pub claim_pod: for<'p> fn(&'p Meta<'_>, &'p Owner<'_>) -> Option<PodOrigin<'p>>,
+    pub brake: &'static dyn Brake,
+    /// The pointer to its update strategy.
+    pub strategy: &'static str,
+    /// The strategy's type under which the API server refuses a `rollingUpdate`.
+    pub non_rolling_strategy: &'static str,
+    /// Its pods' data outlives them, so a version that no pod has run has not migrated that data.
+    pub keeps_data: bool,
+    /// Its controller waits for a broken pod to become Ready, even after the template has been corrected.
+    pub waits_for_broken_pods: bool,
+}
+
+pub(crate) struct PodOrigin<'p> {
+    /// The name of the workload that the pod belongs to.
+    pub workload: &'p str,
+    /// The hash of the template that the pod was made from.
+    pub revision: &'p str,
+}
+
+/// A kind of workload. It prints and is stored as its name, such as `StatefulSet`.
+#[derive(Clone, Copy)]
+pub(crate) struct WorkloadKind(pub(super) &'static Description);
+
+impl WorkloadKind {
+    pub fn all() -> impl Iterator<Item = Self> + Clone {
+        Self::ALL.iter().copied()
+    }
+
+    /// The kinds that roll out, and so can be held.
+    pub fn rolling() -> impl Iterator<Item = Self> + Clone {
+        Self::all().filter(|kind| !kind.runs_once())
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::all().find(|kind| kind.name() == name)
+    }
+
+    pub fn name(self) -> &'static str {
+        self.0.resource.kind
+    }
+
+    pub fn resource(self) -> &'static Resource {
+        &self.0.resource
+    }
+
+    pub fn rollout(self) -> Option<&'static Rollout> {
+        self.0.rollout.as_ref()
+    }
+
+    pub fn runs_once(self) -> bool {
+        self.rollout().is_none()
+    }
+
+    pub fn brake(self) -> Option<&'static dyn Brake> {
+        Some(self.rollout()?.brake)
+    }
+
+    pub fn progress(self, workload: &Workload<'_>) -> Progress {
+        (self.0.progress)(workload)
+    }
+
+    pub fn assume_finished(self, manifest: &mut Value) {
+        (self.0.assume_finished)(manifest);
+    }
+
+    fn rank(self) -> Option<usize> {
+        Self::all().position(|kind| kind == self)
+    }
+}
+
+impl PartialEq for WorkloadKind {
+    fn eq(&self, other: &Self) -> bool {
+        self.name() == other.name()
+    }
+}
+
+impl Eq for WorkloadKind {}
+
+impl Hash for WorkloadKind {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        self.name().hash(state);
+    }
+}
+
+impl Ord for WorkloadKind {
+    fn cmp(&self, other: &Self) -> Ordering {
+        self.rank().cmp(&other.rank())
+    }
+}
+
+impl PartialOrd for WorkloadKind {
+    fn partial_cmp(&self, other: &Self) -> Option<Ordering> {
+        Some(self.cmp(other))
+    }
+}
+
+impl fmt::Display for WorkloadKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl fmt::Debug for WorkloadKind {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl Serialize for WorkloadKind {
+    fn serialize<S: Serializer>(&self, serializer: S) -> Result<S::Ok, S::Error> {
+        serializer.serialize_str(self.name())
+    }
+}
+
+impl<'de> Deserialize<'de> for WorkloadKind {
+    fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let name = String::deserialize(deserializer)?;
+        Self::named(&name).ok_or_else(|| de::Error::custom(format!("unknown kind of workload `{name}`")))
+    }
+}
+
+/// Names a workload within its namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct WorkloadKey {
+    pub kind: WorkloadKind,
+    pub name: Box<str>,
+}
+
+impl WorkloadKey {
+    pub fn new(kind: WorkloadKind, name: &str) -> Self {
+        Self { kind, name: name.into() }
+    }
+}
+
+impl fmt::Display for WorkloadKey {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.kind, self.name)
+    }
+}

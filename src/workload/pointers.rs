@@ -1,0 +1,18 @@
+//! Where a workload's pod template is. Every kind keeps it in the same place, where [`super::Workload`] reads it.
+
+use crate::json::pointer_to_key;
+
+pub(crate) const POD_TEMPLATE: &str = "/spec/template";
+
+/// The pointer to a field of the pod template, such as `spec/volumes/0`.
+pub(crate) fn template_pointer(field: &str) -> String {
+    format!("{POD_TEMPLATE}/{field}")
+}
+
+pub(crate) fn container_pointer(index: usize, field: &str) -> String {
+    format!("{POD_TEMPLATE}/spec/containers/{index}/{field}")
+}
+
+pub(crate) fn template_annotation(key: &str) -> String {
+    pointer_to_key(&template_pointer("metadata/annotations"), key)
+}
