@@ -32,6 +32,10 @@ impl Hold {
         Self::recorded_on(workload).filter(|_| kind.brake().is_some_and(|brake| brake.is_on(&workload.spec)))
     }
 
+    pub fn to_annotation(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+
     pub fn own_values(&self) -> OwnValues {
         OwnValues { paused: self.paused, partition: self.partition }
     }

@@ -10,7 +10,7 @@ use super::rollout::Rollouts;
 use super::{record, runs_first};
 use crate::api::names;
 use crate::api::order::OrderKey;
-use crate::engine::{self, Outcome, Request, Ruling, Verdict};
+use crate::engine::{self, Request, Ruling, Verdict};
 use crate::json::{self, Json, Lazy, field_path, pointer_to_key, segments};
 use crate::kubernetes::meta::annotation;
 use crate::manifests::{InputError, Manifest, name_stand_ins, parallel, trust_pins};
@@ -62,7 +62,7 @@ impl<'a, 'm> Admission<'a, 'm> {
         let (verdict, stored) = self.decide(manifest, &subject, old)?;
         let is_allowed = verdict.is_allowed();
         // A repair that is followed by a denial never happens.
-        let told = |ruling: &&Ruling| !ruling.is_silent() && (is_allowed || ruling.outcome != Outcome::Repaired);
+        let told = |ruling: &&Ruling| !ruling.is_silent() && (is_allowed || !ruling.outcome.is_patch());
         let findings = verdict.rulings.iter().filter(told).map(|ruling| finding(ruling, manifest, old, &subject));
         self.findings.extend(findings.map(|finding| (finding, manifest)));
 

@@ -2,14 +2,15 @@
 
 use kube::api::Api;
 use kube::{Client, Error};
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::raw::Raw;
 use super::{FIELD_MANAGER, as_rollguard, guarded, objects, patch, status_code};
 use crate::api::hold::{Hold, ReleaseRequest};
 use crate::api::names;
-use crate::json::{Json, merge_patch, pointer_to_key};
-use crate::workload::{Workload, WorkloadKey, WorkloadKind};
+use crate::json::{Json, pointer_to_key};
+use crate::order::hold::release;
+use crate::workload::{Workload, WorkloadKey};
 
 /// A workload in mid-rollout changes often, and each change fails a guarded write.
 const ATTEMPTS: usize = 20;
@@ -36,7 +37,7 @@ pub(crate) async fn force_release(client: &Client, namespace: &str, workload: &W
 async fn attempt(api: &Api<Raw>, key: &WorkloadKey, released: &mut Released) -> Result<(), Error> {
     let mut object = api.get(&key.name).await?;
     if object.metadata().annotations.has(names::HELD) {
-        if let Some(hold) = hold_on(key.kind, &object)? {
+        if let Some(hold) = Hold::in_force_on(key.kind, &view(&object)?) {
             *released = Released::Starting(hold.target);
         }
         object =
@@ -53,13 +54,7 @@ pub(crate) async fn request_release(
     resource_version: &str,
     request: ReleaseRequest,
 ) -> Result<Raw, Error> {
-    patch(
-        api,
-        name,
-        resource_version,
-        json!({"metadata": {"annotations": {names::RELEASE: request.token(resource_version)}}}),
-    )
-    .await
+    patch(api, name, resource_version, release::request(request, resource_version)).await
 }
 
 /// Does what a request left undone because no mutating webhook saw it. The validating webhook
@@ -74,10 +69,7 @@ pub(crate) async fn finish_release(
     let mut attempts = 1..ATTEMPTS;
     while object.metadata().annotations.has(names::HELD) {
         let version = object.metadata().resource_version.to_string();
-        let annotations = json!({names::RELEASE: request.token(&version), names::HELD: null});
-        let mut release = brake_off(key.kind, &object)?;
-        release["metadata"]["annotations"] = annotations;
-        match patch(api, &key.name, &version, release).await {
+        match patch(api, &key.name, &version, release::unaided(key.kind, &view(&object)?, request)).await {
             // The request itself makes a Deployment's controller write its status, so asking
             // again would lose the same race. Only a new spec calls for a new decision.
             Err(error) if status_code(&error) == Some(409) && attempts.next().is_some() => {
@@ -102,16 +94,8 @@ pub(crate) async fn finish_release(
     remove_traces(api, &key.name, &object).await
 }
 
-fn hold_on(kind: WorkloadKind, object: &Raw) -> Result<Option<Hold>, Error> {
-    let workload: Workload<'_> = serde_json::from_str(object.json()).map_err(Error::SerdeError)?;
-    Ok(Hold::in_force_on(kind, &workload))
-}
-
-/// The merge patch that gives a held workload the user's own value back.
-fn brake_off(kind: WorkloadKind, object: &Raw) -> Result<Value, Error> {
-    let workload: Workload<'_> = serde_json::from_str(object.json()).map_err(Error::SerdeError)?;
-    let held = kind.brake().zip(Hold::in_force_on(kind, &workload));
-    Ok(merge_patch(held.map(|(brake, hold)| brake.take_off(&workload.spec, hold.own_values()))))
+fn view(object: &Raw) -> Result<Workload<'_>, Error> {
+    crate::json::read(object.json()).map_err(Error::SerdeError)
 }
 
 /// Owning `partition` would make the user's next server-side apply of it conflict.

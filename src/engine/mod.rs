@@ -46,9 +46,11 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
 /// The workloads in the request's namespace that are worth reading live before deciding.
 pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) -> Vec<WorkloadKey> {
     match &request.objects {
-        Objects::Workload(kind, new, old) if !is_exempt(request, policy) => {
-            rules::peers(&request.change(*kind, new, old, world, &|_| Mode::Enforce))
-        }
+        Objects::Workload(kind, new, old) if !is_exempt(request, policy) => request
+            .change(*kind, new, old, world, &|_| Mode::Enforce)
+            .write()
+            .update()
+            .map_or_else(Vec::new, |update| update.peers()),
         _ => Vec::new(),
     }
 }

@@ -33,19 +33,27 @@ pub(crate) struct Ruling {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Repaired,
+    Held,
     Denied,
     Warned,
     WouldRepair,
+    WouldHold,
     WouldDeny,
 }
 
 impl Outcome {
+    /// Whether the finding's edits are in the patch.
+    pub fn is_patch(self) -> bool {
+        matches!(self, Self::Repaired | Self::Held)
+    }
+
+    /// The released name in metrics, logs and audit annotations. There a hold counts as a repair.
     pub fn as_str(self) -> &'static str {
         match self {
-            Self::Repaired => "repaired",
+            Self::Repaired | Self::Held => "repaired",
             Self::Denied => "denied",
             Self::Warned => "warned",
-            Self::WouldRepair => "would_repair",
+            Self::WouldRepair | Self::WouldHold => "would_repair",
             Self::WouldDeny => "would_deny",
         }
     }
@@ -53,13 +61,13 @@ impl Outcome {
 
 impl Ruling {
     pub fn is_silent(&self) -> bool {
-        matches!(self.finding.action, Action::Repair { silent: true, .. })
+        self.finding.action.is_silent()
     }
 
     /// The finding's message as its mode makes it true, safe to print.
     pub fn message(&self) -> String {
         let prefix = match self.outcome {
-            Outcome::WouldRepair => "in warn mode; would have ",
+            Outcome::WouldRepair | Outcome::WouldHold => "in warn mode; would have ",
             Outcome::WouldDeny => "in warn mode; would have denied: ",
             _ => "",
         };
@@ -85,6 +93,8 @@ impl Verdict {
                 (Action::Deny, Mode::Warn) => Outcome::WouldDeny,
                 (Action::Repair { .. }, Mode::Enforce) => Outcome::Repaired,
                 (Action::Repair { .. }, Mode::Warn) => Outcome::WouldRepair,
+                (Action::Hold { .. }, Mode::Enforce) => Outcome::Held,
+                (Action::Hold { .. }, Mode::Warn) => Outcome::WouldHold,
             };
             Some(Ruling { rule, outcome, finding })
         }));
@@ -92,11 +102,8 @@ impl Verdict {
 
     /// A patch that does not apply would fail the user's request, even with `failurePolicy: Ignore`.
     pub(super) fn settle_patch(&mut self, object: Json<'_>, record: Option<Edit>) {
-        let repairs = self.rulings.iter().filter(|ruling| ruling.outcome == Outcome::Repaired);
-        let edits = repairs.flat_map(|ruling| match &ruling.finding.action {
-            Action::Repair { edits, .. } => edits.as_slice(),
-            _ => &[],
-        });
+        let repairs = self.rulings.iter().filter(|ruling| ruling.outcome.is_patch());
+        let edits = repairs.flat_map(|ruling| ruling.finding.action.edits());
         match patch::build(object, &edits.chain(&record).collect::<Vec<_>>()) {
             Ok(patch) => self.patch = patch,
             Err(error) => self.failure = Some(error),
@@ -108,7 +115,7 @@ impl Verdict {
 
     /// For when none of them happened.
     pub(super) fn drop_repairs(&mut self) {
-        self.rulings.retain(|ruling| ruling.outcome != Outcome::Repaired);
+        self.rulings.retain(|ruling| !ruling.outcome.is_patch());
     }
 
     pub fn is_allowed(&self) -> bool {

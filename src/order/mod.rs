@@ -2,6 +2,7 @@
 
 mod diagnosis;
 mod gate;
+pub(crate) mod hold;
 mod instance;
 mod jobs;
 mod member;
@@ -9,11 +10,12 @@ mod path;
 mod plan;
 mod stages;
 mod status;
+mod update;
 
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gate::{Blocker, Turn};
 pub(crate) use instance::{InstanceView, PeerReads};
-pub(crate) use member::Member;
-pub(crate) use path::{IllegalMove, illegal_move};
+pub(crate) use path::illegal_move;
 pub(crate) use plan::Plan;
 pub(crate) use status::{NO_MEMBERS, order_status};
+pub(crate) use update::{Move, Update, WorkloadWrite};

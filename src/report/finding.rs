@@ -84,11 +84,11 @@ impl fmt::Display for Subject {
 impl Level {
     pub fn of(ruling: &Ruling) -> Self {
         match ruling.outcome {
-            Outcome::Repaired if matches!(ruling.rule.name, "upgrade-hold" | "upgrade-release") => Self::Held,
+            Outcome::Held => Self::Held,
             Outcome::Repaired => Self::Repaired,
             Outcome::Denied => Self::Denied,
             Outcome::Warned => Self::Warned,
-            Outcome::WouldRepair => Self::WouldRepair,
+            Outcome::WouldRepair | Outcome::WouldHold => Self::WouldRepair,
             Outcome::WouldDeny => Self::WouldDeny,
         }
     }

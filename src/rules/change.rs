@@ -7,7 +7,7 @@ use super::{Mode, Rule};
 use crate::api::crd::OrderKind;
 use crate::json::Json;
 use crate::kubernetes::meta::AnyObject;
-use crate::order::PeerReads;
+use crate::order::{PeerReads, WorkloadWrite};
 use crate::snapshot::{Cluster, Namespace};
 use crate::workload::pointers::POD_TEMPLATE;
 use crate::workload::{Workload, WorkloadKey, WorkloadKind};
@@ -59,7 +59,13 @@ impl<'a, T, K> Change<'a, T, K> {
     }
 }
 
-impl WorkloadChange<'_> {
+impl<'a> WorkloadChange<'a> {
+    /// The change as `order/` takes it.
+    pub fn write(&self) -> WorkloadWrite<'a> {
+        let (&Self { kind, namespace, new, old, .. }, World { cluster, peer_reads, now, .. }) = (self, self.world);
+        WorkloadWrite { kind, namespace, new, old, cluster, peer_reads, now }
+    }
+
     pub fn key(&self) -> WorkloadKey {
         WorkloadKey::new(self.kind, &self.new.metadata.name)
     }

@@ -25,6 +25,24 @@ pub(crate) enum Action {
         /// The same manifest will need it again.
         recurring: bool,
     },
+    /// Admits a version but keeps it from starting. The manifest is not at fault, so nothing is recorded against it.
+    Hold {
+        edits: Vec<Edit>,
+        silent: bool,
+    },
+}
+
+impl Action {
+    pub fn edits(&self) -> &[Edit] {
+        match self {
+            Self::Repair { edits, .. } | Self::Hold { edits, .. } => edits,
+            Self::Deny | Self::Advise | Self::Hint => &[],
+        }
+    }
+
+    pub fn is_silent(&self) -> bool {
+        matches!(self, Self::Repair { silent: true, .. } | Self::Hold { silent: true, .. })
+    }
 }
 
 impl Finding {
@@ -56,6 +74,19 @@ impl Finding {
 
     pub fn silent_repair(pointer: impl Into<String>, message: impl Into<String>, edits: Vec<Edit>) -> Self {
         Self::new(pointer, message, "", Action::Repair { edits, silent: true, recurring: false })
+    }
+
+    pub fn hold(
+        pointer: impl Into<String>,
+        message: impl Into<String>,
+        way_out: impl Into<String>,
+        edits: Vec<Edit>,
+    ) -> Self {
+        Self::new(pointer, message, way_out, Action::Hold { edits, silent: false })
+    }
+
+    pub fn silent_hold(pointer: impl Into<String>, message: impl Into<String>, edits: Vec<Edit>) -> Self {
+        Self::new(pointer, message, "", Action::Hold { edits, silent: true })
     }
 
     pub fn recurring(self) -> Self {

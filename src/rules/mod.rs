@@ -11,7 +11,6 @@ mod workload;
 
 pub(crate) use change::{Change, OrderChange, WorkloadChange, World};
 pub(crate) use finding::{Action, Finding};
-pub(crate) use order::peers;
 pub(crate) use probes::annotations::{RULE as ANNOTATIONS, mistyped_labels};
 
 use crate::kubernetes::service::Service;

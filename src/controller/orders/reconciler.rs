@@ -7,11 +7,11 @@ use serde_json::json;
 
 use super::gauges::Metrics;
 use super::writer::{Target, Write};
-use crate::api::crd::WhenEarly;
 use crate::api::order::{InstanceKey, OrderKey};
 use crate::cache::SharedCluster;
 use crate::controller::events::Announcement;
 use crate::controller::queue::{Outcome, Task, WorkQueue};
+use crate::order::hold::release::is_due;
 use crate::order::{InstanceView, PeerReads, Plan, order_status};
 use crate::policy::Policy;
 use crate::snapshot::{Cluster, Dirty, WorkloadSummary};
@@ -116,17 +116,9 @@ impl<'m> Reconciler<'m> {
 
     /// A hold ends when an order says that its turn has come, or when no order wants it any more.
     fn release(&self, cluster: &Cluster, namespace: &str, key: &WorkloadKey) -> Option<Write> {
-        let workload = find(cluster, namespace, key).filter(|workload| workload.hold.is_some())?;
-        let holding = cluster.orders_in(namespace).filter(|order| order.when_early == WhenEarly::Hold);
-        let mut says_go = holding.filter_map(|order| {
-            let place = order.place(|label| workload.labels.get(label))?;
-            Some(
-                self.plans
-                    .get(&InstanceKey::new(&order.key, namespace, place.instance))
-                    .is_some_and(|plan| plan.release.contains(key)),
-            )
-        });
-        says_go.all(|go| go).then(|| Write::Release(Target::of(namespace, workload)))
+        let workload = find(cluster, namespace, key)?;
+        let has_turn = |instance: &InstanceKey| self.plans.get(instance).is_some_and(|plan| plan.release.contains(key));
+        is_due(cluster, namespace, workload, has_turn).then(|| Write::Release(Target::of(namespace, workload)))
     }
 
     fn status(&self, cluster: &Cluster, key: &OrderKey) -> Option<Write> {

@@ -16,6 +16,7 @@ use crate::client::{self, Raw};
 use crate::controller::events::Announcement;
 use crate::controller::queue::Outcome;
 use crate::metrics::{counters, registered};
+use crate::order::hold::release::Reply;
 use crate::snapshot::WorkloadSummary;
 use crate::workload::WorkloadKey;
 
@@ -122,11 +123,10 @@ impl Writer {
         let (api, workload) = (self.api(target), &target.workload);
         let object =
             client::request_release(&api, &workload.name, &target.resource_version, ReleaseRequest::Turn).await?;
-        let [is_held, is_unanswered] = [names::HELD, names::RELEASE].map(|key| object.metadata().annotations.has(key));
-        if is_unanswered {
-            client::finish_release(&api, workload, object, ReleaseRequest::Turn).await?;
-        } else if is_held {
-            return Ok(Outcome::Again);
+        match Reply::of(&object.metadata()) {
+            Reply::Released => {}
+            Reply::StillHeld => return Ok(Outcome::Again),
+            Reply::Unanswered => client::finish_release(&api, workload, object, ReleaseRequest::Turn).await?,
         }
         self.releases.inc();
         info!(namespace = target.namespace, workload = %target.workload, "released");

@@ -1,7 +1,5 @@
 //! Upgrade order: what is denied, what is held, and the upkeep that both depend on.
 
-mod holding;
-mod moves;
 pub(super) mod order_label;
 pub(super) mod order_spec;
 pub(super) mod upgrade_hold;
@@ -10,4 +8,32 @@ pub(super) mod upgrade_path;
 pub(super) mod upgrade_recreate;
 pub(super) mod upgrade_release;
 
-pub(crate) use moves::peers;
+use super::change::WorkloadChange;
+use super::finding::Finding;
+use crate::api::crd::WhenEarly;
+use crate::api::names;
+use crate::api::order::OrderKey;
+use crate::order::Move;
+
+/// The last resort that a denial offers.
+fn override_hint(step: &Move<'_>) -> String {
+    format!("the annotation {}: \"{}\" admits it anyway", names::OVERRIDE, step.target.version)
+}
+
+/// The warning for a move that passes only because of its override.
+fn overridden_despite(step: &Move<'_>, pointer: String, objection: &str) -> Finding {
+    let message = format!("{} admits {} against {}: {objection}", names::OVERRIDE, step.target.version, step.order.key);
+    Finding::advise(pointer, message, "remove the annotation afterwards")
+}
+
+fn follow_hint(order: &OrderKey) -> String {
+    format!("follow it with `rollguard wait {}`", order.name)
+}
+
+/// Whether `upgrade-path` denies this move, so that the order has nothing to add: waiting would not cure it.
+fn is_off_path(change: &WorkloadChange<'_>, step: &Move<'_>) -> bool {
+    let is_excused = step.overridden || step.order.when_early == WhenEarly::Warn;
+    !is_excused
+        && step.breaks_path().is_some()
+        && (change.mode_of)(&upgrade_path::RULE) >= (change.mode_of)(&upgrade_order::RULE)
+}

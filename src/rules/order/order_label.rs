@@ -1,4 +1,3 @@
-use super::moves::orders;
 use crate::api::names;
 use crate::json::{Edit, pointer_to_key};
 use crate::rules::{Check, Control, Finding, Kinds, Rule, WorkloadChange};
@@ -9,7 +8,7 @@ pub(crate) const RULE: Rule =
 
 /// Only the controller takes the label off: a replica that has yet to see a new order must not.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    if change.new.metadata.labels.get(names::ORDERED) == Some("true") || orders(change).next().is_none() {
+    if change.new.metadata.labels.get(names::ORDERED) == Some("true") || change.write().orders().next().is_none() {
         return Vec::new();
     }
     let pointer = pointer_to_key("/metadata/labels", names::ORDERED);

@@ -1,10 +1,8 @@
-use super::holding::{can_hold, own_values, stop};
-use super::moves::Update;
-use crate::api::hold::Hold;
+use super::follow_hint;
 use crate::json::pointer_to_key;
 use crate::order::Turn;
+use crate::order::hold::{self, Transition};
 use crate::rules::{Check, Control, Finding, Kinds, Rule, WorkloadChange};
-use crate::workload::OwnValues;
 use crate::workload::pointers::template_pointer;
 
 pub(crate) const RULE: Rule =
@@ -13,28 +11,19 @@ pub(crate) const RULE: Rule =
 
 /// Begins a hold. From then on `upgrade-release` looks after it.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    let Some(update) = Update::of(change).filter(|update| update.old.hold.is_none()) else { return Vec::new() };
-    let finding = update.moves().find_map(|step| {
-        let cause = match &step.turn {
-            Turn::Wait(blocker) => blocker.situation.as_str(),
-            Turn::OpenAfterSettle => "the rest of the release may still arrive",
-            Turn::Open | Turn::Return => return None,
-        };
-        // Warnings come with a denial too, and "held" would be untrue.
-        if !can_hold(&update, &step) || update.is_off_path(&step) {
-            return None;
-        }
-        let OwnValues { paused, partition } = own_values(change, Hold::recorded_on(change.new).as_ref());
-        let hold = Hold { target: step.target.version.to_string(), paused, partition, from: update.old.images.clone() };
-        let way_out = format!("follow it with `rollguard wait {}`", step.order.key.name);
-        Some(Finding::repair(
-            update.pointer(),
-            format!("held {} until its turn: {cause}", hold.target),
-            way_out,
-            stop(change.kind, &hold),
-        ))
-    });
-    finding.into_iter().flat_map(|held| [Some(held), starved_service(change)]).flatten().collect()
+    let write = change.write();
+    let Some(transition @ Transition::Begin(holding)) = &hold::begin(write) else { return Vec::new() };
+    // Warnings come with a denial too, and "held" would be untrue.
+    if write.update().is_some_and(|update| update.moves().any(|step| super::is_off_path(change, &step))) {
+        return Vec::new();
+    }
+    let cause = match &holding.turn {
+        Turn::Wait(blocker) => blocker.situation.as_str(),
+        _ => "the rest of the release may still arrive",
+    };
+    let message = format!("held {} until its turn: {cause}", holding.hold.target);
+    let held = Finding::hold(&holding.pointer, message, follow_hint(&holding.order), transition.edits(write));
+    [held].into_iter().chain(starved_service(change)).collect()
 }
 
 /// Services are not held, so one that selects a version label moves to pods that do not exist yet.

@@ -1,55 +1,43 @@
-use super::holding::{Obstacle, can_hold, obstacle};
-use super::moves::{Move, Update, orders};
-use super::upgrade_hold;
+use super::{overridden_despite, override_hint, upgrade_hold};
 use crate::api::crd::WhenEarly;
-use crate::api::hold::ReleaseRequest;
-use crate::order::{Blocker, Turn};
+use crate::order::hold::{self, Obstacle};
+use crate::order::{Blocker, Move, Turn, Update};
 use crate::rules::{Check, Finding, Kinds, Mode, Rule, WorkloadChange};
 
 pub(crate) const RULE: Rule =
     Rule::validating("upgrade-order", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_order.md"));
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    let Some(update) = Update::of(change).filter(|update| update.honest_hold().is_none()) else { return Vec::new() };
-    let same_target = update.old.hold.is_some() && update.old.images == update.new.images;
-    let is_released = match change.old.and_then(|old| ReleaseRequest::of(change.new, old)) {
-        Some(ReleaseRequest::Force) => same_target,
-        _ => same_target && orders(change).all(|(order, _)| order.when_early != WhenEarly::Hold),
-    };
-    if is_released {
+    let starts = |update: &Update<'_>| update.honest_hold().is_none() && !hold::may_end_early(update);
+    let Some(update) = change.write().update().filter(starts) else { return Vec::new() };
+    let same_target = update.old.hold.is_some() && update.keeps_images();
+    let is_trial = [&RULE, &upgrade_hold::RULE].map(change.mode_of) == [Mode::Warn; 2];
+    if is_trial && hold::begin(update.write).is_some() {
         return Vec::new();
     }
-    let legal = update.moves().filter(|step| {
-        step.overridden || step.order.when_early == WhenEarly::Warn || same_target || !update.is_off_path(step)
-    });
-    let early = legal.filter_map(|step| match &step.turn {
-        Turn::Wait(_) if would_have_held(change, &update, &step) => None,
-        Turn::Wait(blocker) => Some(judge(&update, &step, blocker, change.namespace)),
-        _ => None,
+    let early = update.moves().filter(|step| same_target || !super::is_off_path(change, step)).filter_map(|step| {
+        let Turn::Wait(blocker) = &step.turn else { return None };
+        Some(judge(&update, &step, blocker, change.namespace))
     });
     early.collect()
 }
 
-/// In a trial nothing is held, which must not read as a denial to come.
-fn would_have_held(change: &WorkloadChange<'_>, update: &Update<'_, '_>, step: &Move<'_>) -> bool {
-    [&RULE, &upgrade_hold::RULE].map(change.mode_of) == [Mode::Warn; 2] && can_hold(update, step)
-}
-
-fn judge(update: &Update<'_, '_>, step: &Move<'_>, blocker: &Blocker, namespace: &str) -> Finding {
+fn judge(update: &Update<'_>, step: &Move<'_>, blocker: &Blocker, namespace: &str) -> Finding {
     let (pointer, order) = (update.pointer(), &step.order.key);
     if step.overridden {
-        return step.overridden_despite(pointer, &blocker.situation);
+        return overridden_despite(step, pointer, &blocker.situation);
     }
-    let early = format!("the version change {} is early under {order}: {}", step.versions(), blocker.situation);
+    let (from, to) = (&step.mover.started.version, &step.target.version);
+    let early = format!("the version change from {from} to {to} is early under {order}: {}", blocker.situation);
     let wait = format!("`rollguard wait {} -n {namespace}`", order.name);
     let resend = match &blocker.remedy {
         Some(remedy) => format!("{remedy}, then send this again"),
         None => format!("wait for that ({wait}), then send this again"),
     };
     let deny = |message: String, way_out: &str| {
-        Finding::deny(&pointer, message, format!("{way_out}; {}", step.override_hint()))
+        Finding::deny(&pointer, message, format!("{way_out}; {}", override_hint(step)))
     };
-    match (step.order.when_early, obstacle(update, step)) {
+    match (step.order.when_early, Obstacle::to(update, step)) {
         (WhenEarly::Warn, _) => Finding::advise(&pointer, early, "it starts now all the same"),
         (WhenEarly::Deny, _) => deny(early, &resend),
         (WhenEarly::Hold, _) if update.old.hold.is_some() && !update.old.owned => {

@@ -1,13 +1,13 @@
-use super::moves::{Move, Update};
+use super::{overridden_despite, override_hint};
 use crate::api::crd::{Downgrade, WhenEarly};
-use crate::order::Turn;
+use crate::order::{Move, Turn};
 use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
 
 pub(crate) const RULE: Rule =
     Rule::validating("upgrade-path", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_path.md"));
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    let Some(update) = Update::of(change) else { return Vec::new() };
+    let Some(update) = change.write().update() else { return Vec::new() };
     // The target of a hold was judged when it arrived.
     let new_targets = update.moves().filter(|step| step.target.version != step.mover.target.version);
     new_targets.filter_map(|step| judge(&step, update.pointer())).collect()
@@ -26,11 +26,11 @@ fn judge(step: &Move<'_>, pointer: String) -> Option<Finding> {
     let illegal = step.breaks_path()?;
     let message = format!("under {order}, version {}", illegal.problem);
     Some(if step.overridden {
-        step.overridden_despite(pointer, &illegal.problem)
+        overridden_despite(step, pointer, &illegal.problem)
     } else if step.order.when_early == WhenEarly::Warn {
         Finding::advise(pointer, message, illegal.way_out)
     } else {
         let idle = if step.mover.workload.progress.desired == 0 { ", with at least one replica" } else { "" };
-        Finding::deny(pointer, message, format!("{}{idle}; {}", illegal.way_out, step.override_hint()))
+        Finding::deny(pointer, message, format!("{}{idle}; {}", illegal.way_out, override_hint(step)))
     })
 }

@@ -1,4 +1,3 @@
-use super::moves::orders;
 use crate::api::images::Images;
 use crate::api::order::InstanceKey;
 use crate::order::illegal_move;
@@ -15,7 +14,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
         return Vec::new();
     }
     let template = &change.new.spec.template;
-    let findings = orders(change).filter_map(|(order, place)| {
+    let findings = change.write().orders().filter_map(|(order, place)| {
         let instance =
             change.world.cluster.instance(&InstanceKey::new(&order.key, change.namespace, place.instance))?;
         let before = &instance.last_completed(&change.key(), place.component)?.image.version;

@@ -1,0 +1,68 @@
+//! Ending a hold from outside admission, as the controller and `rollguard release` do.
+//!
+//! The caller writes only a [`request`], and the mutating webhook answers it by ending the hold in the same write.
+//! Writing `partition` directly would make rollguard the field's owner, and the user's next server-side apply would
+//! conflict. If no webhook saw the request, the caller falls back on [`unaided`].
+
+use serde_json::Value;
+
+use crate::api::crd::WhenEarly;
+use crate::api::hold::{Hold, ReleaseRequest};
+use crate::api::names;
+use crate::api::order::InstanceKey;
+use crate::json::{Edit, merge_patch};
+use crate::kubernetes::meta::{Meta, annotation};
+use crate::snapshot::{Cluster, WorkloadSummary};
+use crate::workload::{Workload, WorkloadKind};
+
+/// Whether a hold should end: it has its turn under every order that holds, or no such order is left.
+pub(crate) fn is_due(
+    cluster: &Cluster,
+    namespace: &str,
+    workload: &WorkloadSummary,
+    has_turn: impl Fn(&InstanceKey) -> bool,
+) -> bool {
+    let holding = cluster.orders_in(namespace).filter(|order| order.when_early == WhenEarly::Hold);
+    let mut instances = holding.filter_map(|order| {
+        Some(InstanceKey::new(&order.key, namespace, order.place(|label| workload.labels.get(label))?.instance))
+    });
+    workload.hold.is_some() && instances.all(|instance| has_turn(&instance))
+}
+
+/// The merge patch that asks for a release of the object at `resource_version`.
+pub(crate) fn request(request: ReleaseRequest, resource_version: &str) -> Value {
+    merge_patch([token(request, resource_version)])
+}
+
+/// What became of a request.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Reply {
+    Released,
+    /// The webhook read the other stages afresh, and found a reason to wait.
+    StillHeld,
+    /// The request is still on the object, so the webhook did not see it.
+    Unanswered,
+}
+
+impl Reply {
+    /// Reads it from the object that the API server returned for the controller's request.
+    pub fn of(stored: &Meta<'_>) -> Self {
+        match [names::RELEASE, names::HELD].map(|key| stored.annotations.has(key)) {
+            [true, _] => Self::Unanswered,
+            [false, true] => Self::StillHeld,
+            [false, false] => Self::Released,
+        }
+    }
+}
+
+/// The merge patch that ends a hold without the mutating webhook. It repeats the request for the validating one.
+pub(crate) fn unaided(kind: WorkloadKind, stored: &Workload<'_>, request: ReleaseRequest) -> Value {
+    let held = kind.brake().zip(Hold::in_force_on(kind, stored));
+    let brake = held.map(|(brake, hold)| brake.take_off(&stored.spec, hold.own_values()));
+    let annotations = [token(request, &stored.metadata.resource_version), Edit::remove(annotation(names::HELD))];
+    merge_patch(annotations.into_iter().chain(brake))
+}
+
+fn token(request: ReleaseRequest, resource_version: &str) -> Edit {
+    Edit::set(annotation(names::RELEASE), request.token(resource_version))
+}
