@@ -112,7 +112,7 @@ impl Relaxed<'_> {
         match rule.control {
             Control::Always => Mode::Enforce,
             Control::Own => self.own_mode(rule.name, false),
-            Control::Under(parent) => {
+            Control::Under(&Rule { name: parent, .. }) => {
                 let locked = self.setting(parent).locked;
                 let own = self.own_mode(rule.name, locked);
                 // Without a setting of its own it simply follows, also where the parent is stricter than the default.
@@ -151,7 +151,7 @@ impl<'de> Deserialize<'de> for RuleName {
     fn deserialize<D: Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
         let name = String::deserialize(deserializer)?;
         match Rule::named(&name) {
-            Some(rule) if rule.control == Control::Always => {
+            Some(rule) if matches!(rule.control, Control::Always) => {
                 Err(de::Error::custom(format!("the rule `{name}` is upkeep and has no mode")))
             }
             Some(rule) => Ok(Self(rule.name)),

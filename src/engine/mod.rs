@@ -1,20 +1,24 @@
-//! The one engine behind the webhook, `check` and `audit`: it runs the rules that apply, under
-//! their modes, and turns their findings into a verdict. Pure.
+//! The one engine behind the webhook, `check` and `audit`.
+//!
+//! [`decide`] takes a [`Request`], runs the rules in passes under the modes that the policy gives them, and returns a
+//! [`Verdict`]. A verdict holds each finding with its [`Outcome`], and a patch that is known to apply.
 
+mod passes;
 mod patch;
+mod repaired;
 mod request;
 mod verdict;
 
-use crate::api::names;
-use crate::json::Edit;
-use crate::kubernetes::meta::annotation;
-use crate::policy::Policy;
-use crate::rules::{self, Action, Check, Finding, Mode, RULES, Rule};
-use crate::workload::WorkloadKey;
 pub(crate) use request::{Objects, Request};
 pub(crate) use verdict::{Outcome, Ruling, Verdict};
 
+use self::passes::Run;
+use crate::api::names;
+use crate::order::WorkloadWrite;
+use crate::policy::Policy;
+use crate::rules;
 pub(crate) use crate::rules::{Phase, World};
+use crate::workload::WorkloadKey;
 
 pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world: World<'_>) -> Verdict {
     let meta = request.metadata();
@@ -22,72 +26,28 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
     if is_exempt(request, policy) {
         return verdict;
     }
-    let relaxed = policy
-        .relaxed_by(world.cluster.namespace_label(&request.namespace, names::MODE), meta.annotations.get(names::SKIP));
-    for rule in RULES.iter().copied().filter(|rule| rule.phase == phase) {
-        let findings = run(rule, request, world, &|other| relaxed.mode(other));
-        if !findings.is_empty() {
-            verdict.add(rule, relaxed.mode(rule), findings);
-        }
-    }
-    if !verdict.is_allowed() {
-        verdict.drop_repairs();
-    } else if phase == Phase::Mutate {
-        let record = repair_record(request, &verdict);
-        verdict.settle_patch(request.new_json, record);
-    }
+    let namespace_mode = world.cluster.namespace_label(&request.namespace, names::MODE);
+    let modes = policy.relaxed_by(namespace_mode, meta.annotations.get(names::SKIP));
+    Run::new(phase, request, &modes, world, &mut verdict).finish();
+
     if verdict.rulings.iter().any(|ruling| !ruling.is_silent()) {
         let rule = &rules::ANNOTATIONS;
-        verdict.add(rule, relaxed.mode(rule), rules::mistyped_labels(world.cluster, &request.namespace));
+        verdict.add(rule, modes.mode(rule), rules::mistyped_labels(world.cluster, &request.namespace));
     }
     verdict
 }
 
 /// The workloads in the request's namespace that are worth reading live before deciding.
 pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) -> Vec<WorkloadKey> {
-    match &request.objects {
-        Objects::Workload(kind, new, old) if !is_exempt(request, policy) => request
-            .change(*kind, new, old, world, &|_| Mode::Enforce)
-            .write()
-            .update()
-            .map_or_else(Vec::new, |update| update.peers()),
-        _ => Vec::new(),
-    }
+    let Objects::Workload(kind, new, old) = &request.objects else { return Vec::new() };
+    let World { cluster, peer_reads, now, .. } = world;
+    let write =
+        WorkloadWrite { kind: *kind, namespace: &request.namespace, new, old: old.as_ref(), cluster, peer_reads, now };
+    write.update().filter(|_| !is_exempt(request, policy)).map_or_else(Vec::new, |update| update.peers())
 }
 
-/// Nothing may stand between an object that is being deleted and the removal of its finalizers.
+/// An object that is being deleted is exempt too, so that nothing can block the removal of its finalizers.
 fn is_exempt(request: &Request<'_>, policy: &Policy) -> bool {
     let is_going = request.old_metadata().is_some_and(|old| old.deletion_timestamp.is_set());
     is_going || !request.kind.is_judged() || policy.exempts(&request.namespace, &request.sender)
-}
-
-fn run(rule: &Rule, request: &Request<'_>, world: World<'_>, mode_of: &dyn Fn(&Rule) -> Mode) -> Vec<Finding> {
-    match (rule.check, &request.objects) {
-        (Check::Service(check), Objects::Service(new, old)) => check(&request.change((), new, old, world, mode_of)),
-        (Check::Workload(kinds, check), Objects::Workload(kind, new, old)) if kinds.include(*kind) => {
-            check(&request.change(*kind, new, old, world, mode_of))
-        }
-        (Check::Order(check), Objects::Order(kind, new, old)) => {
-            check(&request.change(*kind, new, old, world, mode_of))
-        }
-        _ => Vec::new(),
-    }
-}
-
-/// The edit that keeps `rollguard.dev/repaired` true. A write that is not a whole manifest, such
-/// as a scale or an annotation, says nothing about the manifest and leaves the list alone.
-fn repair_record(request: &Request<'_>, verdict: &Verdict) -> Option<Edit> {
-    let recurs = |ruling: &&Ruling| {
-        ruling.outcome == Outcome::Repaired && matches!(ruling.finding.action, Action::Repair { recurring: true, .. })
-    };
-    let mut rules: Vec<_> = verdict.rulings.iter().filter(recurs).map(|ruling| ruling.rule.name).collect();
-    rules.sort_unstable();
-    rules.dedup();
-    if !rules.is_empty() {
-        return Some(Edit::set(annotation(names::REPAIRED), rules.join(",")));
-    }
-    let (new, old) = (request.metadata(), request.old_metadata()?);
-    let listed = new.annotations.get(names::REPAIRED)?;
-    (old.annotations.get(names::REPAIRED) == Some(listed) && new.reapplied_since(old))
-        .then(|| Edit::remove(annotation(names::REPAIRED)))
 }

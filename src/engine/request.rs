@@ -7,7 +7,6 @@ use crate::json::{self, Json, Text};
 use crate::kubernetes::meta::{AnyObject, Meta};
 use crate::kubernetes::service::Service;
 use crate::policy::Sender;
-use crate::rules::{Change, Mode, Rule, World};
 use crate::snapshot::Kind;
 use crate::workload::{Workload, WorkloadKind};
 
@@ -73,26 +72,6 @@ impl<'a> Request<'a> {
             Objects::Service(_, old) => old.as_ref().map(|old| &old.metadata),
             Objects::Workload(_, _, old) => old.as_ref().map(|old| &old.metadata),
             Objects::Order(_, _, old) | Objects::Other(_, old) => old.as_ref().map(|old| &old.metadata),
-        }
-    }
-
-    pub(super) fn change<'c, T, K>(
-        &'c self,
-        kind: K,
-        new: &'c T,
-        old: &'c Option<T>,
-        world: World<'c>,
-        mode_of: &'c dyn Fn(&Rule) -> Mode,
-    ) -> Change<'c, T, K> {
-        Change {
-            kind,
-            namespace: &self.namespace,
-            new,
-            old: old.as_ref(),
-            new_json: self.new_json,
-            old_json: self.old_json,
-            world,
-            mode_of,
         }
     }
 }

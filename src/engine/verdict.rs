@@ -2,8 +2,7 @@
 
 use json_patch::PatchOperation;
 
-use super::patch::{self, PatchError};
-use crate::json::{Edit, Json};
+use super::patch::PatchError;
 use crate::rules::{Action, Finding, Mode, Rule};
 use crate::snapshot::Kind;
 use crate::text::{printable, shortened};
@@ -42,6 +41,20 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
+    /// `None` for a rule that is off.
+    pub(super) fn of(action: &Action, mode: Mode) -> Option<Self> {
+        Some(match (action, mode) {
+            (_, Mode::Off) => return None,
+            (Action::Advise | Action::Hint, _) => Self::Warned,
+            (Action::Deny, Mode::Enforce) => Self::Denied,
+            (Action::Deny, Mode::Warn) => Self::WouldDeny,
+            (Action::Repair { .. }, Mode::Enforce) => Self::Repaired,
+            (Action::Repair { .. }, Mode::Warn) => Self::WouldRepair,
+            (Action::Hold { .. }, Mode::Enforce) => Self::Held,
+            (Action::Hold { .. }, Mode::Warn) => Self::WouldHold,
+        })
+    }
+
     /// Whether the finding's edits are in the patch.
     pub fn is_patch(self) -> bool {
         matches!(self, Self::Repaired | Self::Held)
@@ -85,36 +98,16 @@ impl Verdict {
     }
 
     pub(super) fn add(&mut self, rule: &'static Rule, mode: Mode, findings: Vec<Finding>) {
-        self.rulings.extend(findings.into_iter().filter_map(|finding| {
-            let outcome = match (&finding.action, mode) {
-                (_, Mode::Off) => return None,
-                (Action::Advise | Action::Hint, _) => Outcome::Warned,
-                (Action::Deny, Mode::Enforce) => Outcome::Denied,
-                (Action::Deny, Mode::Warn) => Outcome::WouldDeny,
-                (Action::Repair { .. }, Mode::Enforce) => Outcome::Repaired,
-                (Action::Repair { .. }, Mode::Warn) => Outcome::WouldRepair,
-                (Action::Hold { .. }, Mode::Enforce) => Outcome::Held,
-                (Action::Hold { .. }, Mode::Warn) => Outcome::WouldHold,
-            };
-            Some(Ruling { rule, outcome, finding })
-        }));
+        self.rulings.extend(
+            findings
+                .into_iter()
+                .filter_map(|finding| Some(Ruling { rule, outcome: Outcome::of(&finding.action, mode)?, finding })),
+        );
     }
 
-    /// A patch that does not apply would fail the user's request, even with `failurePolicy: Ignore`.
-    pub(super) fn settle_patch(&mut self, object: Json<'_>, record: Option<Edit>) {
-        let repairs = self.rulings.iter().filter(|ruling| ruling.outcome.is_patch());
-        let edits = repairs.flat_map(|ruling| ruling.finding.action.edits());
-        match patch::build(object, &edits.chain(&record).collect::<Vec<_>>()) {
-            Ok(patch) => self.patch = patch,
-            Err(error) => self.failure = Some(error),
-        }
-        if self.patch.is_empty() {
-            self.drop_repairs();
-        }
-    }
-
-    /// For when none of them happened.
-    pub(super) fn drop_repairs(&mut self) {
+    /// Takes back every repair and hold, for when the object stays as it was sent.
+    pub(super) fn drop_patch(&mut self) {
+        self.patch.clear();
         self.rulings.retain(|ruling| !ruling.outcome.is_patch());
     }
 

@@ -4,6 +4,7 @@
 //! so only the levels that a pointer names cost stack or memory.
 
 mod edit;
+mod patched;
 mod reader;
 mod skip;
 mod view;

@@ -69,6 +69,24 @@ impl<'a> Reader<'a> {
         (0..segment.parse::<usize>().ok()?).try_for_each(|_| self.pass())
     }
 
+    /// The keys and the unread values of the next object or array. An array's keys are empty.
+    pub fn children(&mut self) -> Option<Vec<(Text<'a>, &'a str)>> {
+        let closing = match self.peek()? {
+            b'{' => b'}',
+            b'[' => b']',
+            _ => return None,
+        };
+        let read = self.nested(closing, |mut members| {
+            let mut children = Vec::new();
+            while members.has_next() {
+                let key = if closing == b'}' { members.reader.key(PhantomData)? } else { Text::default() };
+                children.push((key, members.reader.skip()?));
+            }
+            Ok(children)
+        });
+        read.ok()
+    }
+
     /// Moves past a value that is not the last.
     fn pass(&mut self) -> Option<()> {
         self.skip().and_then(|_| self.expect(b',')).ok()

@@ -3,7 +3,6 @@
 use k8s_openapi::jiff::Timestamp;
 
 use super::finding::Finding;
-use super::{Mode, Rule};
 use crate::api::crd::OrderKind;
 use crate::json::Json;
 use crate::kubernetes::meta::AnyObject;
@@ -26,14 +25,15 @@ pub(crate) struct World<'a> {
 pub(crate) struct Change<'a, T, K = ()> {
     pub kind: K,
     pub namespace: &'a str,
+    /// The new object, with the edits of the earlier passes. Findings point into this one.
     pub new: &'a T,
+    /// The new object as it arrived.
+    pub sent: &'a T,
     /// `None` on create.
     pub old: Option<&'a T>,
     pub new_json: Json<'a>,
     pub old_json: Json<'a>,
     pub world: World<'a>,
-    /// For a rule that leaves a case to another, and must know that the other will act.
-    pub mode_of: &'a dyn Fn(&Rule) -> Mode,
 }
 
 pub(crate) type WorkloadChange<'a> = Change<'a, Workload<'a>, WorkloadKind>;
@@ -48,14 +48,9 @@ impl<'a, T, K> Change<'a, T, K> {
         self.world.cluster.server_version.is_some_and(|version| version < (1, minor))
     }
 
-    /// The `hazards` that this change brings in. One that the live object has too is not repeated on every write.
+    /// The `hazards` that the sender brings in with this change.
     pub fn introduced(&self, hazards: impl Fn(&T) -> Vec<Finding>) -> Vec<Finding> {
-        let mut found = hazards(self.new);
-        if let Some(old) = self.old.filter(|_| !found.is_empty()) {
-            let known: std::collections::HashSet<_> = hazards(old).into_iter().map(|finding| finding.message).collect();
-            found.retain(|finding| !known.contains(&finding.message));
-        }
-        found
+        newly_found(self.sent, self.old, hazards)
     }
 }
 
@@ -74,4 +69,14 @@ impl<'a> WorkloadChange<'a> {
     pub fn rolls_pods(&self) -> bool {
         self.old.is_none() || self.new_json.at(POD_TEMPLATE) != self.old_json.at(POD_TEMPLATE)
     }
+}
+
+/// The `hazards` of `new` that `old` does not have too, so that a warning is not repeated on every write.
+pub(super) fn newly_found<T>(new: &T, old: Option<&T>, hazards: impl Fn(&T) -> Vec<Finding>) -> Vec<Finding> {
+    let mut found = hazards(new);
+    if let Some(old) = old.filter(|_| !found.is_empty()) {
+        let known: std::collections::HashSet<_> = hazards(old).into_iter().map(|finding| finding.message).collect();
+        found.retain(|finding| !known.contains(&finding.message));
+    }
+    found
 }

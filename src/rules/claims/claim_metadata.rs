@@ -2,11 +2,12 @@ use std::collections::BTreeSet;
 
 use super::pairs::{CLASS_ANNOTATION, Claims, Pair, differing, shown};
 use crate::json::{Edit, TextMap, pointer_to_key};
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::text::listed;
 use crate::workload::STATEFUL_SET;
 
-pub(crate) const RULE: Rule = Rule::mutating(
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Repair,
     "claim-metadata",
     Check::Workload(Kinds::Only(STATEFUL_SET), check),
     include_str!("claim_metadata.md"),

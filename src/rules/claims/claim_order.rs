@@ -1,12 +1,16 @@
 use super::pairs::{Claims, POINTER};
 use crate::json::Edit;
 use crate::kubernetes::claim::Claim;
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::text::listed;
 use crate::workload::STATEFUL_SET;
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("claim-order", Check::Workload(Kinds::Only(STATEFUL_SET), check), include_str!("claim_order.md"));
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Repair,
+    "claim-order",
+    Check::Workload(Kinds::Only(STATEFUL_SET), check),
+    include_str!("claim_order.md"),
+);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(claims) = Claims::changed(change) else { return Vec::new() };

@@ -8,12 +8,16 @@ use crate::json::{Edit, field_path, lookup, pointer_to_key};
 use crate::kubernetes::claim::Claim;
 use crate::kubernetes::quantity::Quantity;
 use crate::rules::workload::recreate_keeping_pods;
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::text::listed;
 use crate::workload::STATEFUL_SET;
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("claim-spec", Check::Workload(Kinds::Only(STATEFUL_SET), check), include_str!("claim_spec.md"));
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Repair,
+    "claim-spec",
+    Check::Workload(Kinds::Only(STATEFUL_SET), check),
+    include_str!("claim_spec.md"),
+);
 
 const CLASS: &str = "/storageClassName";
 const SIZE: &str = "/resources/requests/storage";

@@ -8,9 +8,7 @@ pub(super) mod upgrade_path;
 pub(super) mod upgrade_recreate;
 pub(super) mod upgrade_release;
 
-use super::change::WorkloadChange;
 use super::finding::Finding;
-use crate::api::crd::WhenEarly;
 use crate::api::names;
 use crate::api::order::OrderKey;
 use crate::order::Move;
@@ -28,12 +26,4 @@ fn overridden_despite(step: &Move<'_>, pointer: String, objection: &str) -> Find
 
 fn follow_hint(order: &OrderKey) -> String {
     format!("follow it with `rollguard wait {}`", order.name)
-}
-
-/// Whether `upgrade-path` denies this move, so that the order has nothing to add: waiting would not cure it.
-fn is_off_path(change: &WorkloadChange<'_>, step: &Move<'_>) -> bool {
-    let is_excused = step.overridden || step.order.when_early == WhenEarly::Warn;
-    !is_excused
-        && step.breaks_path().is_some()
-        && (change.mode_of)(&upgrade_path::RULE) >= (change.mode_of)(&upgrade_order::RULE)
 }

@@ -1,9 +1,9 @@
 use crate::api::names;
 use crate::json::{Edit, pointer_to_key};
-use crate::rules::{Check, Control, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Control, Finding, Kinds, Pass, Rule, WorkloadChange};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("order-label", Check::Workload(Kinds::Rolling, check), include_str!("order_label.md"))
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Order, "order-label", Check::Workload(Kinds::Rolling, check), include_str!("order_label.md"))
         .controlled(Control::Always);
 
 /// Only the controller takes the label off: a replica that has yet to see a new order must not.

@@ -1,8 +1,9 @@
 use crate::api::crd::OrderKind;
 use crate::api::order::{Order, OrderKey};
-use crate::rules::{Check, Finding, OrderChange, Rule};
+use crate::rules::{Check, Finding, OrderChange, Pass, Rule};
 
-pub(crate) const RULE: Rule = Rule::validating("order-spec", Check::Order(check), include_str!("order_spec.md"));
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Validate, "order-spec", Check::Order(check), include_str!("order_spec.md"));
 
 fn check(change: &OrderChange<'_>) -> Vec<Finding> {
     // A bad order that is stored already can still be labelled, and lose its finalizers.

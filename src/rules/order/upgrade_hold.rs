@@ -2,21 +2,19 @@ use super::follow_hint;
 use crate::json::pointer_to_key;
 use crate::order::Turn;
 use crate::order::hold::{self, Transition};
-use crate::rules::{Check, Control, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Control, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::pointers::template_pointer;
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("upgrade-hold", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_hold.md"))
-        .controlled(Control::Under("upgrade-order"));
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Order, "upgrade-hold", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_hold.md"))
+        .controlled(Control::Under(&super::upgrade_order::RULE))
+        // A version that is denied anyway must not come with a warning that it is held.
+        .superseded_by(&[&super::upgrade_path::RULE]);
 
 /// Begins a hold. From then on `upgrade-release` looks after it.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let write = change.write();
     let Some(transition @ Transition::Begin(holding)) = &hold::begin(write) else { return Vec::new() };
-    // Warnings come with a denial too, and "held" would be untrue.
-    if write.update().is_some_and(|update| update.moves().any(|step| super::is_off_path(change, &step))) {
-        return Vec::new();
-    }
     let cause = match &holding.turn {
         Turn::Wait(blocker) => blocker.situation.as_str(),
         _ => "the rest of the release may still arrive",

@@ -1,21 +1,22 @@
-use super::{overridden_despite, override_hint, upgrade_hold};
+use super::{overridden_despite, override_hint};
 use crate::api::crd::WhenEarly;
 use crate::order::hold::{self, Obstacle};
 use crate::order::{Blocker, Move, Turn, Update};
-use crate::rules::{Check, Finding, Kinds, Mode, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 
-pub(crate) const RULE: Rule =
-    Rule::validating("upgrade-order", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_order.md"));
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Validate,
+    "upgrade-order",
+    Check::Workload(Kinds::Rolling, check),
+    include_str!("upgrade_order.md"),
+)
+// Waiting would not cure an illegal move. And in warn mode, a version that would have been held is not early.
+.superseded_by(&[&super::upgrade_path::RULE, &super::upgrade_hold::RULE]);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let starts = |update: &Update<'_>| update.honest_hold().is_none() && !hold::may_end_early(update);
     let Some(update) = change.write().update().filter(starts) else { return Vec::new() };
-    let same_target = update.old.hold.is_some() && update.keeps_images();
-    let is_trial = [&RULE, &upgrade_hold::RULE].map(change.mode_of) == [Mode::Warn; 2];
-    if is_trial && hold::begin(update.write).is_some() {
-        return Vec::new();
-    }
-    let early = update.moves().filter(|step| same_target || !super::is_off_path(change, step)).filter_map(|step| {
+    let early = update.moves().filter_map(|step| {
         let Turn::Wait(blocker) = &step.turn else { return None };
         Some(judge(&update, &step, blocker, change.namespace))
     });

@@ -1,10 +1,10 @@
 use super::{overridden_despite, override_hint};
 use crate::api::crd::{Downgrade, WhenEarly};
 use crate::order::{Move, Turn};
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 
-pub(crate) const RULE: Rule =
-    Rule::validating("upgrade-path", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_path.md"));
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Validate, "upgrade-path", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_path.md"));
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(update) = change.write().update() else { return Vec::new() };

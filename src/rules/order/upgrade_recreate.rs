@@ -1,13 +1,17 @@
 use crate::api::images::Images;
 use crate::api::order::InstanceKey;
 use crate::order::illegal_move;
-use crate::rules::{Check, Control, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Control, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::pointers::container_pointer;
 
 /// The validating webhook is not registered for creates, which it could never deny.
-pub(crate) const RULE: Rule =
-    Rule::mutating("upgrade-recreate", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_recreate.md"))
-        .controlled(Control::Under("upgrade-path"));
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Order,
+    "upgrade-recreate",
+    Check::Workload(Kinds::Rolling, check),
+    include_str!("upgrade_recreate.md"),
+)
+.controlled(Control::Under(&super::upgrade_path::RULE));
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     if change.old.is_some() {

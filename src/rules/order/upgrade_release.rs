@@ -5,11 +5,15 @@ use crate::json::Edit;
 use crate::kubernetes::meta::annotation;
 use crate::order::Turn;
 use crate::order::hold::{self, Holding, Transition};
-use crate::rules::{Check, Control, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Control, Finding, Kinds, Pass, Rule, WorkloadChange};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("upgrade-release", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_release.md"))
-        .controlled(Control::Always);
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Order,
+    "upgrade-release",
+    Check::Workload(Kinds::Rolling, check),
+    include_str!("upgrade_release.md"),
+)
+.controlled(Control::Always);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let write = change.write();

@@ -5,14 +5,14 @@ use super::handler::{FORMS, Handler, ReadinessSetting};
 use crate::api::names;
 use crate::kubernetes::lock::Lock;
 use crate::kubernetes::meta::annotation;
-use crate::rules::{Check, Finding, Kinds, Mode, Rule, WorkloadChange, glossary};
+use crate::rules::{Check, Finding, Kinds, Mode, Pass, Rule, WorkloadChange, glossary};
 use crate::snapshot::Cluster;
 use crate::text::shortened;
 use crate::workload::Workload;
 use crate::workload::pointers::template_annotation;
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("annotations", Check::Workload(Kinds::Rolling, check), include_str!("annotations.md"));
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Inject, "annotations", Check::Workload(Kinds::Rolling, check), include_str!("annotations.md"));
 
 /// A malformed annotation that is stored already blocks nothing.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {

@@ -1,16 +1,17 @@
 use super::election::{hint, proof};
 use super::handler::plain;
-use super::leader_probes::{is_wrapped, stays_gated};
 use super::rollout::{DEFAULT_SHARE, limits, share, unavailable};
+use super::side::{Side, introduced};
 use crate::api::names;
 use crate::json::Edit;
 use crate::kubernetes::meta::annotation;
 use crate::kubernetes::template::PodTemplate;
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::pointers::container_pointer;
 use crate::workload::{DEPLOYMENT, Workload};
 
-pub(crate) const RULE: Rule = Rule::mutating(
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Deadlock,
     "leader-deadlock",
     Check::Workload(Kinds::Only(DEPLOYMENT), check),
     include_str!("leader_deadlock.md"),
@@ -24,10 +25,9 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let (meta, spec) = (&change.new.metadata, &change.new.spec);
     let is_recorded = |workload: &Workload<'_>| workload.metadata.annotations.has(names::DEADLOCK_GUARD);
     let was_guarded = is_recorded(change.new) || change.old.is_some_and(is_recorded);
-    let evidence = stays_gated(change, change.new);
-    let hazards = || {
-        change.introduced(|workload| hazard(workload).filter(|_| !is_wrapped(change, workload)).into_iter().collect())
-    };
+    let evidence = Side::new_of(change).gated_by();
+    let hazards =
+        || introduced(change, |side| hazard(side.written).filter(|_| !side.is_wrapped()).into_iter().collect());
     if evidence.is_none() && !was_guarded {
         return hazards();
     }

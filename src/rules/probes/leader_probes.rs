@@ -3,17 +3,16 @@ use serde_json::{Value, json};
 
 use super::containers::applications;
 use super::delivery::{self, BINARY};
-use super::election::{gated_probe, proof};
+use super::election::gated_probe;
 use crate::api::names;
 use crate::json::{Edit, Text};
 use crate::kubernetes::lock::{Lock, LockKind};
 use crate::kubernetes::template::{Container, PodTemplate, Probe};
-use crate::rules::{Check, Finding, Kinds, Mode, Rule, WorkloadChange};
-use crate::workload::Workload;
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::pointers::{container_pointer, template_annotation};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("leader-probes", Check::Workload(Kinds::Rolling, check), include_str!("leader_probes.md"));
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Inject, "leader-probes", Check::Workload(Kinds::Rolling, check), include_str!("leader_probes.md"));
 
 /// The kubelet counts a timeout as a failure, and the probes keep their own deadlines inside these.
 const READINESS_TIMEOUT: i32 = 3;
@@ -85,29 +84,9 @@ impl<'a> Injection<'a> {
     }
 }
 
-/// What proves that only the leader is Ready in `workload`, a side of `change`, unless its probe is wrapped.
-pub(super) fn stays_gated(change: &WorkloadChange<'_>, workload: &Workload<'_>) -> Option<&'static str> {
-    proof(&workload.spec.template).filter(|_| !is_wrapped(change, workload))
-}
-
-/// For the new side of `change`, as this rule will leave it.
-pub(super) fn is_wrapped(change: &WorkloadChange<'_>, workload: &Workload<'_>) -> bool {
-    match std::ptr::addr_eq(workload, change.new) {
-        true => wraps_readiness(change),
-        false => workload.spec.template.spec.containers.iter().filter_map(|c| c.readiness_probe.as_ref()).any(is_ours),
-    }
-}
-
-fn wraps_readiness(change: &WorkloadChange<'_>) -> bool {
-    Injection::wanted(change).is_some_and(|injection| {
-        let readiness = command(&injection.container.readiness_probe);
-        let will_wrap = || {
-            (change.mode_of)(&RULE) == Mode::Enforce
-                && injection.image.is_some()
-                && (injection.earlier.is_some() || change.rolls_pods())
-        };
-        unwrapped(&readiness).len() < readiness.len() || (!readiness.is_empty() && will_wrap())
-    })
+/// Whether a readiness probe of this template runs through `rollguard probe ready`, which lets standbys pass.
+pub(super) fn is_wrapped(template: &PodTemplate<'_>) -> bool {
+    template.spec.containers.iter().filter_map(|container| container.readiness_probe.as_ref()).any(is_ours)
 }
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {

@@ -13,4 +13,5 @@ pub(super) mod probe_port;
 mod readiness_evidence;
 pub(super) mod readiness_probe;
 mod rollout;
+mod side;
 pub(super) mod surge_deadlock;

@@ -1,10 +1,11 @@
-use super::leader_probes::stays_gated;
+use super::side::introduced;
 use crate::kubernetes::template::Container;
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::STATEFUL_SET;
 use crate::workload::pointers::container_pointer;
 
-pub(crate) const RULE: Rule = Rule::mutating(
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Deadlock,
     "peer-deadlock",
     Check::Workload(Kinds::Only(STATEFUL_SET), check),
     include_str!("peer_deadlock.md"),
@@ -22,8 +23,8 @@ const QUORUM_CHECKS: [(&str, &str); 7] = [
 ];
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    change.introduced(|workload| {
-        let (spec, template) = (&workload.spec, &workload.spec.template);
+    introduced(change, |side| {
+        let (spec, template) = (&side.written.spec, &side.written.spec.template);
         if spec.pod_management_policy() != "OrderedReady" || spec.replicas() < 2 {
             return Vec::new();
         }
@@ -35,7 +36,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
             Some(Finding::advise(pointer, format!("it can deadlock at a cold start: {cause}"), way_out))
         });
         let needs_to_lead = || {
-            let evidence = stays_gated(change, workload)?;
+            let evidence = side.gated_by()?;
             let cause = format!("OrderedReady waits for each pod, and only the leader is Ready ({evidence})");
             let message = format!("it will deadlock at its first standby: {cause}");
             Some(Finding::advise("/spec/podManagementPolicy", message, "let standbys pass the readiness probe"))

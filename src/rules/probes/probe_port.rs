@@ -1,11 +1,11 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::containers::port_number;
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::pointers::container_pointer;
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("probe-port", Check::Workload(Kinds::Rolling, check), include_str!("probe_port.md"));
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Deadlock, "probe-port", Check::Workload(Kinds::Rolling, check), include_str!("probe_port.md"));
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     change.introduced(|workload| {

@@ -6,12 +6,16 @@ use crate::api::names;
 use crate::json::{Edit, Json, pointer_to_key};
 use crate::kubernetes::meta::Meta;
 use crate::kubernetes::template::{Container, PodTemplate, Probe};
-use crate::rules::{Action, Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Action, Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::pointers::{POD_TEMPLATE, container_pointer, template_annotation};
 use crate::workload::{DEPLOYMENT, Workload};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("readiness-probe", Check::Workload(Kinds::Rolling, check), include_str!("readiness_probe.md"));
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Inject,
+    "readiness-probe",
+    Check::Workload(Kinds::Rolling, check),
+    include_str!("readiness_probe.md"),
+);
 
 /// `CONTAINER=HANDLER` in the pod template, where `kubectl rollout undo` brings it back with the probe.
 #[derive(Clone, PartialEq)]

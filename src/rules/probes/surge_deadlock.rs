@@ -1,13 +1,14 @@
-use super::leader_probes::stays_gated;
 use super::rollout::unavailable;
+use super::side::introduced;
 use crate::kubernetes::selector;
 use crate::kubernetes::template::PodTemplate;
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::snapshot::Namespace;
 use crate::workload::DEPLOYMENT;
 use crate::workload::pointers::{container_pointer, template_pointer};
 
-pub(crate) const RULE: Rule = Rule::mutating(
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Deadlock,
     "surge-deadlock",
     Check::Workload(Kinds::Only(DEPLOYMENT), check),
     include_str!("surge_deadlock.md"),
@@ -16,10 +17,10 @@ pub(crate) const RULE: Rule = Rule::mutating(
 const ANTI_AFFINITY: &str = "spec/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution";
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    change.introduced(|workload| {
-        let (spec, template) = (&workload.spec, &workload.spec.template);
+    introduced(change, |side| {
+        let (spec, template) = (&side.written.spec, &side.written.spec.template);
         // A leader-gated Deployment has the deadlock guard, or its warning.
-        if spec.replicas() == 0 || unavailable(spec) > 0 || stays_gated(change, workload).is_some() {
+        if spec.replicas() == 0 || unavailable(spec) > 0 || side.gated_by().is_some() {
             return Vec::new();
         }
         let message = |obstacle| format!("a rollout can deadlock: no old pod may go first, and the new one {obstacle}");

@@ -3,10 +3,10 @@ use serde_json::Value;
 use super::KEEPS_ALLOCATIONS_SINCE;
 use crate::json::Edit;
 use crate::kubernetes::service::{HEADLESS, Service, ServiceSpec};
-use crate::rules::{Change, Check, Finding, Rule};
+use crate::rules::{Change, Check, Finding, Pass, Rule};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("service-address", Check::Service(check), include_str!("service_address.md"));
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Repair, "service-address", Check::Service(check), include_str!("service_address.md"));
 
 const CLUSTER_IP: &str = "/spec/clusterIP";
 const CLUSTER_IPS: &str = "/spec/clusterIPs";

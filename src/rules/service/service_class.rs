@@ -1,8 +1,9 @@
 use crate::json::Edit;
 use crate::kubernetes::service::Service;
-use crate::rules::{Change, Check, Finding, Rule};
+use crate::rules::{Change, Check, Finding, Pass, Rule};
 
-pub(crate) const RULE: Rule = Rule::mutating("service-class", Check::Service(check), include_str!("service_class.md"));
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Repair, "service-class", Check::Service(check), include_str!("service_class.md"));
 
 const POINTER: &str = "/spec/loadBalancerClass";
 

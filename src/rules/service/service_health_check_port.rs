@@ -1,10 +1,14 @@
 use super::KEEPS_ALLOCATIONS_SINCE;
 use crate::json::Edit;
 use crate::kubernetes::service::Service;
-use crate::rules::{Change, Check, Finding, Rule};
+use crate::rules::{Change, Check, Finding, Pass, Rule};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("service-health-check-port", Check::Service(check), include_str!("service_health_check_port.md"));
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Repair,
+    "service-health-check-port",
+    Check::Service(check),
+    include_str!("service_health_check_port.md"),
+);
 
 const POINTER: &str = "/spec/healthCheckNodePort";
 

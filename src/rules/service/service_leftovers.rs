@@ -4,10 +4,10 @@ use crate::api::names;
 use crate::json::{Edit, field_path};
 use crate::kubernetes::service::{Service, ServiceSpec};
 use crate::kubernetes::well_known;
-use crate::rules::{Change, Check, Finding, Rule};
+use crate::rules::{Change, Check, Finding, Pass, Rule};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("service-leftovers", Check::Service(check), include_str!("service_leftovers.md"));
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Repair, "service-leftovers", Check::Service(check), include_str!("service_leftovers.md"));
 
 fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     let (new, Some(Service { spec: old, .. })) = (&change.new.spec, change.old) else { return Vec::new() };

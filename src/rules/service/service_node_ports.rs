@@ -3,10 +3,10 @@ use std::collections::{HashMap, HashSet};
 use super::KEEPS_ALLOCATIONS_SINCE;
 use crate::json::Edit;
 use crate::kubernetes::service::Service;
-use crate::rules::{Change, Check, Finding, Rule};
+use crate::rules::{Change, Check, Finding, Pass, Rule};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("service-node-ports", Check::Service(check), include_str!("service_node_ports.md"));
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Repair, "service-node-ports", Check::Service(check), include_str!("service_node_ports.md"));
 
 fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     let (new, Some(Service { spec: old, .. })) = (&change.new.spec, change.old) else { return Vec::new() };

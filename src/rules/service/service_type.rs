@@ -1,7 +1,8 @@
 use crate::kubernetes::service::Service;
-use crate::rules::{Change, Check, Finding, Rule};
+use crate::rules::{Change, Check, Finding, Pass, Rule};
 
-pub(crate) const RULE: Rule = Rule::mutating("service-type", Check::Service(check), include_str!("service_type.md"));
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Repair, "service-type", Check::Service(check), include_str!("service_type.md"));
 
 fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     let was_load_balancer = change.old.is_some_and(|old| old.spec.is_load_balancer());

@@ -1,8 +1,9 @@
 use super::recreate_keeping_pods;
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::STATEFUL_SET;
 
-pub(crate) const RULE: Rule = Rule::mutating(
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Repair,
     "pod-management-policy",
     Check::Workload(Kinds::Only(STATEFUL_SET), check),
     include_str!("pod_management_policy.md"),

@@ -1,7 +1,11 @@
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("replicas-reset", Check::Workload(Kinds::Rolling, check), include_str!("replicas_reset.md"));
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Repair,
+    "replicas-reset",
+    Check::Workload(Kinds::Rolling, check),
+    include_str!("replicas_reset.md"),
+);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let falls = |live: &i32| *live > 1 && change.new.spec.replicas() == 1;

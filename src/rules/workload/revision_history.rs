@@ -1,8 +1,9 @@
 use crate::json::Edit;
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::STATEFUL_SET;
 
-pub(crate) const RULE: Rule = Rule::mutating(
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Repair,
     "revision-history",
     Check::Workload(Kinds::Only(STATEFUL_SET), check),
     include_str!("revision_history.md"),

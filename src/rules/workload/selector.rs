@@ -1,11 +1,11 @@
 use crate::json::Edit;
 use crate::kubernetes::selector;
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::text::listed;
 use crate::workload::Workload;
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("selector", Check::Workload(Kinds::Rolling, check), include_str!("selector.md"));
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Repair, "selector", Check::Workload(Kinds::Rolling, check), include_str!("selector.md"));
 
 const POINTER: &str = "/spec/selector";
 

@@ -1,10 +1,14 @@
 use super::recreate_keeping_pods;
 use crate::json::Edit;
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::STATEFUL_SET;
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("service-name", Check::Workload(Kinds::Only(STATEFUL_SET), check), include_str!("service_name.md"));
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Repair,
+    "service-name",
+    Check::Workload(Kinds::Only(STATEFUL_SET), check),
+    include_str!("service_name.md"),
+);
 
 const POINTER: &str = "/spec/serviceName";
 

@@ -1,8 +1,12 @@
 use crate::json::{Edit, field_path};
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("strategy-leftover", Check::Workload(Kinds::Rolling, check), include_str!("strategy_leftover.md"));
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Repair,
+    "strategy-leftover",
+    Check::Workload(Kinds::Rolling, check),
+    include_str!("strategy_leftover.md"),
+);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let strategy = &change.new.spec.strategy;

@@ -1,9 +1,13 @@
 use crate::json::pointer_to_key;
 use crate::rules::claims::pairs::POINTER;
-use crate::rules::{Check, Finding, Kinds, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 
-pub(crate) const RULE: Rule =
-    Rule::mutating("version-labels", Check::Workload(Kinds::Rolling, check), include_str!("version_labels.md"));
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Repair,
+    "version-labels",
+    Check::Workload(Kinds::Rolling, check),
+    include_str!("version_labels.md"),
+);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     if change.old.is_some() {

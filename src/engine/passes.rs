@@ -1,0 +1,161 @@
+//! Running the rules pass by pass, so that a rule sees what earlier ones did and never has to predict it.
+
+use super::patch::{self, PatchError};
+use super::repaired::repair_record;
+use super::request::{Objects, Request};
+use super::verdict::{Outcome, Verdict};
+use crate::json::Edit;
+use crate::policy::Relaxed;
+use crate::rules::{Change, Check, Finding, Pass, Phase, RULES, Rule, World};
+
+/// Only the repair pass reads the claim templates. Their repair is the most common one, and is no reason to read the object again.
+const READ_BY_REPAIRS_ALONE: &str = "/spec/volumeClaimTemplates";
+
+pub(super) struct Run<'r> {
+    phase: Phase,
+    sent: &'r Request<'r>,
+    modes: &'r Relaxed<'r>,
+    world: World<'r>,
+    verdict: &'r mut Verdict,
+    /// How many of the verdict's rulings have their edits in its patch already.
+    patched: usize,
+}
+
+impl<'r> Run<'r> {
+    pub fn new(
+        phase: Phase,
+        sent: &'r Request<'r>,
+        modes: &'r Relaxed<'r>,
+        world: World<'r>,
+        verdict: &'r mut Verdict,
+    ) -> Self {
+        Self { phase, sent, modes, world, verdict, patched: 0 }
+    }
+
+    pub fn finish(mut self) {
+        self.run(self.phase.passes(), self.sent);
+        if !self.verdict.is_allowed() {
+            self.verdict.failure = None;
+            self.verdict.drop_patch();
+        } else if self.verdict.failure.is_some() || self.verdict.patch.is_empty() {
+            self.verdict.drop_patch();
+        }
+    }
+
+    /// `current` is the new object as the passes before these have left it.
+    fn run(&mut self, passes: &[Pass], current: &Request<'_>) {
+        let Some((&pass, later)) = passes.split_first() else {
+            if self.phase == Phase::Mutate && self.verdict.is_allowed() {
+                self.extend_patch(current, repair_record(self.sent, self.verdict));
+            }
+            return;
+        };
+        for rule in RULES.iter().copied().filter(|rule| rule.pass == pass) {
+            let findings = self.check(rule, current);
+            if !findings.is_empty() && !self.is_superseded(rule, current) {
+                self.verdict.add(rule, self.modes.mode(rule), findings);
+            }
+        }
+        let Some(text) = self.has_news_for(later).then(|| self.apply_edits(current)).flatten() else {
+            return self.run(later, current);
+        };
+        match Request::read(current.kind, &current.namespace, &text, None) {
+            Ok(patched) => self.run(later, &patched),
+            Err(error) => {
+                self.verdict.failure = Some(error.into());
+                self.run(later, current);
+            }
+        }
+    }
+
+    fn check(&self, rule: &Rule, current: &Request<'_>) -> Vec<Finding> {
+        match (rule.check, &self.sent.objects, &current.objects) {
+            (Check::Service(check), Objects::Service(sent, old), Objects::Service(new, _)) => {
+                check(&self.change((), sent, old, new, current))
+            }
+            (Check::Workload(kinds, check), Objects::Workload(kind, sent, old), Objects::Workload(_, new, _))
+                if kinds.include(*kind) =>
+            {
+                check(&self.change(*kind, sent, old, new, current))
+            }
+            (Check::Order(check), Objects::Order(kind, sent, old), Objects::Order(_, new, _)) => {
+                check(&self.change(*kind, sent, old, new, current))
+            }
+            _ => Vec::new(),
+        }
+    }
+
+    fn change<'c, T, K>(
+        &'c self,
+        kind: K,
+        sent: &'c T,
+        old: &'c Option<T>,
+        new: &'c T,
+        current: &Request<'c>,
+    ) -> Change<'c, T, K> {
+        let (new_json, old_json) = (current.new_json, self.sent.old_json);
+        Change {
+            kind,
+            namespace: &self.sent.namespace,
+            new,
+            sent,
+            old: old.as_ref(),
+            new_json,
+            old_json,
+            world: self.world,
+        }
+    }
+
+    /// Runs the rules that supersede this one, whichever webhook they belong to, and tells whether one of them stops
+    /// the write under a mode that is at least as strict.
+    ///
+    /// An enforced hold does not count. Had the mutating webhook made it, `rule` would have found nothing.
+    fn is_superseded(&self, rule: &Rule, current: &Request<'_>) -> bool {
+        rule.superseded_by.iter().any(|other| {
+            let mode = self.modes.mode(other);
+            let stops = |finding: &Finding| {
+                matches!(
+                    Outcome::of(&finding.action, mode),
+                    Some(Outcome::Denied | Outcome::WouldDeny | Outcome::WouldHold)
+                )
+            };
+            mode >= self.modes.mode(rule.governor()) && self.check(other, current).iter().any(stops)
+        })
+    }
+
+    fn pending_edits(&self) -> impl Iterator<Item = &Edit> {
+        let enforced = self.verdict.rulings[self.patched..].iter().filter(|ruling| ruling.outcome.is_patch());
+        enforced.flat_map(|ruling| ruling.finding.action.edits())
+    }
+
+    /// Whether a rule of the `later` passes could read something that the pending edits change.
+    fn has_news_for(&self, later: &[Pass]) -> bool {
+        let is_read = |edit: &Edit| !edit.pointer().starts_with(READ_BY_REPAIRS_ALONE);
+        self.pending_edits().any(is_read)
+            && RULES.iter().any(|rule| later.contains(&rule.pass) && rule.check.applies_to(self.sent.kind))
+    }
+
+    /// The object's text after the pending edits, if they change it.
+    fn apply_edits(&mut self, current: &Request<'_>) -> Option<String> {
+        let before = self.verdict.patch.len();
+        self.extend_patch(current, None);
+        let added = Some(&self.verdict.patch[before..]).filter(|added| !added.is_empty())?;
+        let text = current.new_json.patched(added);
+        if text.is_none() {
+            self.verdict.failure = Some(PatchError::Apply(added[0].path().to_string()));
+        }
+        text
+    }
+
+    /// A patch that does not apply would fail the user's request, even with `failurePolicy: Ignore`. So after one
+    /// failure, nothing more is tried.
+    fn extend_patch(&mut self, current: &Request<'_>, last: Option<Edit>) {
+        if self.verdict.failure.is_none() {
+            match patch::build(current.new_json, &self.pending_edits().chain(&last).collect::<Vec<_>>()) {
+                Ok(operations) => self.verdict.patch.extend(operations),
+                Err(error) => self.verdict.failure = Some(error),
+            }
+        }
+        self.patched = self.verdict.rulings.len();
+    }
+}
