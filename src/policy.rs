@@ -8,7 +8,7 @@ use serde::{Deserialize, Deserializer};
 
 use crate::api::names;
 use crate::json::{List, Text};
-use crate::rules::{Control, Mode, Rule, glossary};
+use crate::rules::{Control, Mode, Rule};
 use crate::text::shortened;
 
 const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
@@ -80,15 +80,15 @@ impl Policy {
         SYSTEM_NAMESPACES.contains(&namespace) || self.exempt.namespaces.iter().any(|exempt| exempt == namespace)
     }
 
-    pub fn turns_off(&self, rule: &'static str, namespace_label: Option<&str>) -> bool {
-        self.relaxed_by(namespace_label, None).own_mode(rule, false) == Mode::Off
+    /// Whether the policy or a namespace's label turns off this rule, or the one that governs it.
+    pub fn turns_off(&self, rule: &Rule, namespace_label: Option<&str>) -> bool {
+        self.relaxed_by(namespace_label, None).mode(rule.governor()) == Mode::Off
     }
 
-    /// Whether an object's skip annotation silences `finding`, if that is one of `check`'s or `audit`'s own.
-    pub fn waives(&self, finding: &str, skip_annotation: Option<&str>) -> bool {
-        let relaxed = self.relaxed_by(None, skip_annotation);
-        let is_locked = glossary::OF_ORDERS.contains(&finding) && relaxed.setting("upgrade-order").locked;
-        glossary::meaning(finding).is_some() && relaxed.skips(finding) && !is_locked
+    /// Whether an object's skip annotation silences a rule that only `check` or `audit` applies. The engine does the
+    /// same for the other rules.
+    pub fn waives(&self, rule: &Rule, skip_annotation: Option<&str>) -> bool {
+        rule.admission.is_none() && self.relaxed_by(None, skip_annotation).mode(rule) == Mode::Off
     }
 
     pub(crate) fn exempts(&self, namespace: &str, sender: &Sender<'_>) -> bool {
@@ -111,6 +111,8 @@ impl Relaxed<'_> {
     pub fn mode(&self, rule: &Rule) -> Mode {
         match rule.control {
             Control::Always => Mode::Enforce,
+            Control::SkipOnly(_) if self.skips(rule.name) && !self.setting(rule.governor().name).locked => Mode::Off,
+            Control::SkipOnly(_) => Mode::Enforce,
             Control::Own => self.own_mode(rule.name, false),
             Control::Under(&Rule { name: parent, .. }) => {
                 let locked = self.setting(parent).locked;
@@ -154,6 +156,10 @@ impl<'de> Deserialize<'de> for RuleName {
             Some(rule) if matches!(rule.control, Control::Always) => {
                 Err(de::Error::custom(format!("the rule `{name}` is upkeep and has no mode")))
             }
+            Some(rule) if matches!(rule.control, Control::SkipOnly(_)) => Err(de::Error::custom(format!(
+                "the rule `{name}` is not the webhook's and has no mode; name it in {}",
+                names::SKIP
+            ))),
             Some(rule) => Ok(Self(rule.name)),
             None => Err(de::Error::custom(format!("unknown rule `{name}`; `rollguard explain` lists them"))),
         }

@@ -8,6 +8,7 @@ use crate::api::names;
 use crate::json::Json;
 use crate::kubernetes::lock::Holder;
 use crate::report::{Finding, Level, Subject};
+use crate::rules::reports::LEASE_DEADLOCK;
 use crate::snapshot::{Cluster, PodSummary};
 use crate::workload::pointers::template_pointer;
 
@@ -48,7 +49,7 @@ impl<'c> StuckRollout<'c> {
             "delete {old} to hand the Lease over; the pod annotation {}: lease/{lease} keeps it from recurring",
             names::LEADER_LOCK
         );
-        Some(Finding::new("lease-deadlock", Level::Hazard, &self.subject, &message, &way_out))
+        Some(Finding::new(&LEASE_DEADLOCK, Level::Hazard, &self.subject, &message, &way_out))
     }
 }
 

@@ -15,12 +15,13 @@ use k8s_openapi::jiff::Timestamp;
 use self::lease::StuckRollout;
 pub(crate) use self::nodes::Nodes;
 use crate::api::names;
-use crate::engine::{self, Objects, Outcome, Request, Ruling};
+use crate::engine::{self, Outcome, Request, Ruling};
 use crate::kubernetes::meta::AnyObject;
 use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::report::{AuditReport, Finding, Level, Subject};
-use crate::rules::{self, Action, Phase, World};
+use crate::rules::reports::STUCK_PARTITION;
+use crate::rules::{self, Action, InAudit, Objects, Phase, World};
 use crate::snapshot::{Cluster, Kind};
 use crate::text::listed;
 use crate::workload::DEPLOYMENT;
@@ -30,11 +31,6 @@ pub(crate) fn audited_kinds() -> impl Iterator<Item = Kind> {
     // Orders are judged from the snapshot.
     Kind::all().filter(|kind| kind.is_judged() && !matches!(kind, Kind::Order(_)))
 }
-
-/// The rules whose findings on a create say that an upgrade will go wrong. A missing readiness
-/// probe does not, and most clusters have many.
-const HAZARD_RULES: [&str; 6] =
-    ["version-labels", "annotations", "leader-deadlock", "surge-deadlock", "peer-deadlock", "probe-port"];
 
 pub(crate) struct Audit<'a> {
     /// `None` to look only for what relies on rollguard, which takes no snapshot.
@@ -69,12 +65,12 @@ impl<'a> Audit<'a> {
         self.skip_annotations.extend(meta.annotations.get(names::SKIP).map(|skip| (subject.clone(), skip.to_owned())));
         let world = World { cluster, peer_reads: &PeerReads::Cached, now: self.now, probe_image: None };
         let rulings = engine::decide(Phase::Mutate, &request, self.policy, world).rulings;
-        let hazards = rulings.iter().filter(|ruling| HAZARD_RULES.contains(&ruling.rule.name) && !ruling.is_silent());
+        let hazards = rulings.iter().filter(|ruling| ruling.rule.in_audit != InAudit::Ignored && !ruling.is_silent());
         let lacks_room = |ruling: &Ruling| {
             // The finding points at the topology key, where there is one.
             let key = request.new_json.at(&ruling.finding.pointer).and_then(|key| serde_json::from_str(key).ok());
             let replicas = workload.spec.replicas().unsigned_abs() as usize;
-            ruling.rule.name == "surge-deadlock"
+            ruling.rule.in_audit == InAudit::HazardWithoutRoom
                 && self.nodes.as_ref().is_some_and(|nodes| nodes.places(key) <= replicas)
         };
         self.report.findings.extend(hazards.map(|ruling| hazard(&subject, ruling, lacks_room(ruling))));
@@ -95,7 +91,7 @@ impl<'a> Audit<'a> {
         findings.extend(self.stuck_rollouts.iter().filter_map(|stuck| stuck.deadlock(leases, self.now)));
         findings.extend(self.cluster.into_iter().flat_map(|cluster| orders::findings(cluster, self.policy, self.now)));
         let skip_of = |subject: &Subject| self.skip_annotations.get(subject).map(String::as_str);
-        findings.retain(|finding| !self.policy.waives(&finding.rule, skip_of(&finding.subject)));
+        findings.retain(|finding| !finding.is_waived(self.policy, skip_of(&finding.subject)));
         findings.sort_by(|a, b| (a.outcome, &a.subject).cmp(&(b.outcome, &b.subject)));
         self.report
     }
@@ -103,7 +99,7 @@ impl<'a> Audit<'a> {
 
 fn hazard(subject: &Subject, ruling: &Ruling, is_borne_out: bool) -> Finding<'static> {
     let rules::Finding { message, way_out, action, .. } = &ruling.finding;
-    let finding = |level, message: &str, way_out| Finding::new(ruling.rule.name, level, subject, message, way_out);
+    let finding = |level, message: &str, way_out| Finding::new(ruling.rule, level, subject, message, way_out);
     let finding = match ruling.outcome {
         // Of these rules only the deadlock guard repairs.
         Outcome::Repaired | Outcome::WouldRepair => finding(
@@ -133,5 +129,5 @@ fn stuck_partition(cluster: &Cluster, subject: &Subject) -> Option<Finding<'stat
         "its rollout has stopped at partition {partition} with {updated} of {desired} pods updated; left behind: {left}"
     );
     let way_out = "lower spec.updateStrategy.rollingUpdate.partition to 0 to finish it, or roll the template back";
-    Some(Finding::new("stuck-partition", Level::Hazard, subject, &message, way_out))
+    Some(Finding::new(&STUCK_PARTITION, Level::Hazard, subject, &message, way_out))
 }

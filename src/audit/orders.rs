@@ -11,6 +11,8 @@ use crate::kubernetes::version::Version;
 use crate::order::{Diagnosis, InstanceView, PeerReads};
 use crate::policy::Policy;
 use crate::report::{Finding, Level, Subject};
+use crate::rules::ORDER_SPEC;
+use crate::rules::reports::{MISSED_UPGRADE, OUT_OF_ORDER, STALLED_UPGRADE};
 use crate::snapshot::{Cluster, StoredOrder};
 use crate::text::listed;
 
@@ -20,13 +22,13 @@ pub(super) fn findings(cluster: &Cluster, policy: &Policy, now: Timestamp) -> Ve
         Err(faults) => {
             let subject = Subject::new(key.kind(), &key.namespace, &key.name);
             let message = format!("it orders nothing: {}", listed(faults.iter().map(|fault| fault.message())));
-            vec![Finding::new("order-spec", Level::Hazard, &subject, &message, "correct the order")]
+            vec![Finding::new(&ORDER_SPEC, Level::Hazard, &subject, &message, "correct the order")]
         }
     });
     let is_judged = |finding: &Finding<'_>| {
-        let rule = if finding.rule == "order-spec" { "order-spec" } else { "upgrade-order" };
         let namespace = &finding.subject.namespace;
-        !policy.exempts_namespace(namespace) && !policy.turns_off(rule, cluster.namespace_label(namespace, names::MODE))
+        !policy.exempts_namespace(namespace)
+            && !finding.rule.is_some_and(|rule| policy.turns_off(rule, cluster.namespace_label(namespace, names::MODE)))
     };
     of_orders.filter(is_judged).collect()
 }
@@ -50,12 +52,12 @@ fn of_order(
             let message = format!("under {}, it{problem}", order.key);
             findings.push(Finding::new(rule, Level::Hazard, &subject, &message, &way_out));
         };
-        view.out_of_order().for_each(|trouble| report("out-of-order", trouble));
+        view.out_of_order().for_each(|trouble| report(&OUT_OF_ORDER, trouble));
         // These two have findings of their own.
         if let Some(stall) =
             plan.trouble.filter(|trouble| !matches!(trouble.reason, Reason::OutOfOrder | Reason::Partition))
         {
-            report("stalled-upgrade", stall);
+            report(&STALLED_UPGRADE, stall);
         }
         if matches!(plan.status.reason, Reason::Complete | Reason::PartlyUpgraded) {
             settled.push(view);
@@ -80,13 +82,7 @@ fn left_behind(order: &Order, settled: &[InstanceView<'_>]) -> Vec<Finding<'stat
         let newest = newest.get(&*member.target.repository).filter(|newest| newest.is_above(own))?;
         let message = format!("it runs {own}, while others under {} have reached {newest}", order.key);
         let subject = Subject::new(key.kind, &view.key.namespace, &key.name);
-        Some(Finding::new(
-            "missed-upgrade",
-            Level::Behind,
-            &subject,
-            &message,
-            "upgrade it, unless it is meant to stay",
-        ))
+        Some(Finding::new(&MISSED_UPGRADE, Level::Behind, &subject, &message, "upgrade it, unless it is meant to stay"))
     });
     behind.collect()
 }

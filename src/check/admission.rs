@@ -17,6 +17,7 @@ use crate::manifests::{InputError, Manifest, name_stand_ins, parallel, trust_pin
 use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::report::{CheckReport, Checked, Finding, Level, ObjectResult, Subject};
+use crate::rules::reports::UNKNOWN_ALLOCATION;
 use crate::rules::{Phase, World};
 use crate::snapshot::{Cluster, Content, Kind, WorkloadSummary};
 use crate::text::printable;
@@ -91,7 +92,7 @@ impl<'a, 'm> Admission<'a, 'm> {
 
     pub fn finish(mut self) -> CheckReport<'a> {
         self.findings.extend(self.endpoints.lost(&self.cluster));
-        self.findings.retain(|(finding, manifest)| !self.policy.waives(&finding.rule, skip_of(manifest).as_deref()));
+        self.findings.retain(|(finding, manifest)| !finding.is_waived(self.policy, skip_of(manifest).as_deref()));
         // Finding a line parses its object again, which is the slowest part of a finding.
         let locations = parallel::map(&self.findings, |(finding, manifest)| finding.locate_in(manifest));
         let located = self.findings.into_iter().zip(locations);
@@ -143,7 +144,7 @@ impl<'a, 'm> Admission<'a, 'm> {
                 field_path(pointer)
             );
             let finding =
-                Finding::new("unknown-allocation", Level::Warned, subject, &message, "check with --live to be sure");
+                Finding::new(&UNKNOWN_ALLOCATION, Level::Warned, subject, &message, "check with --live to be sure");
             self.findings.push((finding.at(pointer), manifest));
         }
         live.to_string().into()
@@ -196,7 +197,7 @@ fn patched<'m>(manifest: &'m Manifest<'_>, verdict: &Verdict) -> Result<Cow<'m, 
 fn finding<'a>(ruling: &Ruling, manifest: &Manifest<'a>, old: Option<&str>, subject: &Subject) -> Finding<'a> {
     let pointer = &ruling.finding.pointer;
     let [message, way_out] = [ruling.message(), ruling.way_out()].map(|text| name_stand_ins(&text));
-    let mut finding = Finding::new(ruling.rule.name, Level::of(ruling), subject, &message, &way_out).at(pointer);
+    let mut finding = Finding::new(ruling.rule, Level::of(ruling), subject, &message, &way_out).at(pointer);
     let requested = Json::new(manifest.json()).at(pointer);
     let live = old.and_then(|old| counterpart(old, manifest.json(), pointer));
     if old.is_some() && live != requested && [live, requested].iter().flatten().all(|json| json.len() <= LONGEST_VALUE)

@@ -7,6 +7,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 use crate::json::Json;
 use crate::manifests::Manifest;
 use crate::report::{Finding, Level, Subject};
+use crate::rules::reports::SERVICE_ENDPOINTS;
 use crate::snapshot::{Cluster, Kind};
 use crate::workload::pointers::template_pointer;
 
@@ -62,7 +63,7 @@ impl<'a, 'm> Endpoints<'a, 'm> {
             let message =
                 format!("it would lose its endpoints: it selects the new pods of {workload}, whose update is denied");
             let way_out = format!("keep the old selector until {workload} has the new labels");
-            let finding = || Finding::new("service-endpoints", Level::Warned, service, &message, &way_out);
+            let finding = || Finding::new(&SERVICE_ENDPOINTS, Level::Warned, service, &message, &way_out);
             (!is_served).then(|| (finding().at("/spec/selector"), *manifest))
         });
         lost.collect()

@@ -9,15 +9,14 @@ mod repaired;
 mod request;
 mod verdict;
 
-pub(crate) use request::{Objects, Request};
+pub(crate) use request::Request;
 pub(crate) use verdict::{Outcome, Ruling, Verdict};
 
 use self::passes::Run;
 use crate::api::names;
 use crate::order::WorkloadWrite;
 use crate::policy::Policy;
-use crate::rules;
-pub(crate) use crate::rules::{Phase, World};
+use crate::rules::{self, Objects, Phase, World};
 use crate::workload::WorkloadKey;
 
 pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world: World<'_>) -> Verdict {

@@ -2,11 +2,11 @@
 
 use super::patch::{self, PatchError};
 use super::repaired::repair_record;
-use super::request::{Objects, Request};
+use super::request::Request;
 use super::verdict::{Outcome, Verdict};
 use crate::json::Edit;
 use crate::policy::Relaxed;
-use crate::rules::{Change, Check, Finding, Pass, Phase, RULES, Rule, World};
+use crate::rules::{Change, Check, Finding, Objects, Pass, Phase, RULES, Rule, World};
 
 /// Only the repair pass reads the claim templates. Their repair is the most common one, and is no reason to read the object again.
 const READ_BY_REPAIRS_ALONE: &str = "/spec/volumeClaimTemplates";
@@ -50,7 +50,7 @@ impl<'r> Run<'r> {
             }
             return;
         };
-        for rule in RULES.iter().copied().filter(|rule| rule.pass == pass) {
+        for rule in RULES.iter().copied().filter(|rule| rule.runs_in(pass, current.kind)) {
             let findings = self.check(rule, current);
             if !findings.is_empty() && !self.is_superseded(rule, current) {
                 self.verdict.add(rule, self.modes.mode(rule), findings);
@@ -69,7 +69,8 @@ impl<'r> Run<'r> {
     }
 
     fn check(&self, rule: &Rule, current: &Request<'_>) -> Vec<Finding> {
-        match (rule.check, &self.sent.objects, &current.objects) {
+        let Some((_, check)) = rule.admission else { return Vec::new() };
+        match (check, &self.sent.objects, &current.objects) {
             (Check::Service(check), Objects::Service(sent, old), Objects::Service(new, _)) => {
                 check(&self.change((), sent, old, new, current))
             }
@@ -132,7 +133,7 @@ impl<'r> Run<'r> {
     fn has_news_for(&self, later: &[Pass]) -> bool {
         let is_read = |edit: &Edit| !edit.pointer().starts_with(READ_BY_REPAIRS_ALONE);
         self.pending_edits().any(is_read)
-            && RULES.iter().any(|rule| later.contains(&rule.pass) && rule.check.applies_to(self.sent.kind))
+            && later.iter().any(|pass| RULES.iter().any(|rule| rule.runs_in(*pass, self.sent.kind)))
     }
 
     /// The object's text after the pending edits, if they change it.

@@ -2,13 +2,11 @@
 
 use serde::Deserialize;
 
-use crate::api::crd::OrderKind;
 use crate::json::{self, Json, Text};
-use crate::kubernetes::meta::{AnyObject, Meta};
-use crate::kubernetes::service::Service;
+use crate::kubernetes::meta::Meta;
 use crate::policy::Sender;
+use crate::rules::Objects;
 use crate::snapshot::Kind;
-use crate::workload::{Workload, WorkloadKind};
 
 pub(crate) struct Request<'a> {
     pub kind: Kind,
@@ -18,19 +16,6 @@ pub(crate) struct Request<'a> {
     pub objects: Objects<'a>,
     pub new_json: Json<'a>,
     pub old_json: Json<'a>,
-}
-
-/// The new object and, on update, the old one.
-#[expect(
-    clippy::large_enum_variant,
-    reason = "one lives on the stack for each request; a box would only add an allocation"
-)]
-pub(crate) enum Objects<'a> {
-    Service(Service<'a>, Option<Service<'a>>),
-    Workload(WorkloadKind, Workload<'a>, Option<Workload<'a>>),
-    Order(OrderKind, AnyObject<'a>, Option<AnyObject<'a>>),
-    /// A kind that no rule reads.
-    Other(AnyObject<'a>, Option<AnyObject<'a>>),
 }
 
 impl<'a> Request<'a> {

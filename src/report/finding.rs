@@ -7,6 +7,8 @@ use serde::{Serialize, Serializer};
 
 use crate::engine::{Outcome, Ruling};
 use crate::manifests::{Manifest, Source};
+use crate::policy::Policy;
+use crate::rules::Rule;
 use crate::snapshot::Kind;
 use crate::text::{printable, shortened};
 use crate::workload::WorkloadKey;
@@ -36,7 +38,11 @@ pub(crate) enum Level {
 #[derive(Serialize)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct Finding<'a> {
-    pub rule: String,
+    #[serde(rename = "rule")]
+    pub rule_name: String,
+    /// `None` where the name was read from an object, which a later release may have written.
+    #[serde(skip)]
+    pub rule: Option<&'static Rule>,
     pub outcome: Level,
     #[serde(flatten)]
     pub subject: Subject,
@@ -124,11 +130,31 @@ impl Serialize for Level {
 }
 
 impl<'a> Finding<'a> {
-    pub fn new(rule: &str, outcome: Level, subject: &Subject, message: &str, way_out: &str) -> Self {
-        let [rule, message, way_out] =
+    pub fn new(rule: &'static Rule, outcome: Level, subject: &Subject, message: &str, way_out: &str) -> Self {
+        Self { rule: Some(rule), ..Self::by_name(rule.name, outcome, subject, message, way_out) }
+    }
+
+    /// For a rule's name as an object stores it.
+    pub fn by_name(rule: &str, outcome: Level, subject: &Subject, message: &str, way_out: &str) -> Self {
+        let [rule_name, message, way_out] =
             [rule, message, way_out].map(|text| printable(&shortened(text, 1000)).into_owned());
         let subject = subject.clone();
-        Self { rule, outcome, subject, message, way_out, pointer: None, live: None, requested: None, location: None }
+        Self {
+            rule_name,
+            rule: None,
+            outcome,
+            subject,
+            message,
+            way_out,
+            pointer: None,
+            live: None,
+            requested: None,
+            location: None,
+        }
+    }
+
+    pub fn is_waived(&self, policy: &Policy, skip_annotation: Option<&str>) -> bool {
+        self.rule.is_some_and(|rule| policy.waives(rule, skip_annotation))
     }
 
     pub fn at(self, pointer: &str) -> Self {

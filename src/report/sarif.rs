@@ -1,6 +1,6 @@
 //! A check's findings as SARIF 2.1.0, for code scanning and editors.
 
-use std::collections::BTreeSet;
+use std::collections::BTreeMap;
 use std::io::{self, Write};
 use std::path::{MAIN_SEPARATOR, Path};
 
@@ -8,12 +8,13 @@ use serde_json::{Value, json};
 
 use super::finding::Finding;
 use super::{CheckReport, write_json};
-use crate::rules::{Rule, glossary};
+use crate::rules::Rule;
 
 impl CheckReport<'_> {
     pub fn write_sarif(&self, out: &mut dyn Write) -> io::Result<()> {
-        let rules: BTreeSet<_> = self.findings.iter().map(|finding| finding.rule.as_str()).collect();
-        let rules: Vec<_> = rules.into_iter().map(descriptor).collect();
+        let rules = self.findings.iter().filter_map(|finding| finding.rule);
+        let rules: BTreeMap<_, _> = rules.map(|rule| (rule.name, rule)).collect();
+        let rules: Vec<_> = rules.into_values().map(descriptor).collect();
         let run = json!({
             "tool": {"driver": {"name": "rollguard", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules}},
             "columnKind": "unicodeCodePoints",
@@ -23,15 +24,12 @@ impl CheckReport<'_> {
     }
 }
 
-fn descriptor(name: &str) -> Value {
-    match Rule::named(name) {
-        Some(rule) => json!({
-            "id": name,
-            "shortDescription": {"text": rule.summary()},
-            "help": {"text": rule.page, "markdown": rule.page},
-        }),
-        None => json!({"id": name, "shortDescription": {"text": glossary::meaning(name).unwrap_or(name)}}),
-    }
+fn descriptor(rule: &Rule) -> Value {
+    json!({
+        "id": rule.name,
+        "shortDescription": {"text": rule.summary()},
+        "help": {"text": rule.page, "markdown": rule.page},
+    })
 }
 
 fn result(finding: &Finding<'_>) -> Value {
@@ -47,7 +45,7 @@ fn result(finding: &Finding<'_>) -> Value {
         })
     });
     json!({
-        "ruleId": finding.rule,
+        "ruleId": finding.rule_name,
         "level": finding.outcome.severity(),
         "message": {"text": as_plain_text(&format!("{subject}: {message}; {way_out}"))},
         "locations": locations.collect::<Value>(),

@@ -10,8 +10,9 @@ use crate::text::{printable, shortened};
 
 impl CheckReport<'_> {
     pub fn write_text(&self, out: &mut dyn Write) -> io::Result<()> {
-        // The rollout says the same of each hold, in one line.
-        let is_listed = |finding: &&Finding<'_>| finding.rule != "upgrade-hold" || finding.outcome != Level::Held;
+        let is_listed = |finding: &&Finding<'_>| {
+            finding.outcome != Level::Held || !finding.rule.is_some_and(|rule| rule.is_shown_in_rollout)
+        };
         for finding in self.findings.iter().filter(is_listed) {
             write_finding(out, finding)?;
         }
@@ -69,7 +70,8 @@ fn write_finding(out: &mut dyn Write, finding: &Finding<'_>) -> io::Result<()> {
         (Some(_), _) | (_, "") => format!("{subject}: {message}"),
         (None, namespace) => format!("{subject} in {}: {message}", printable(namespace)),
     };
-    let mut group = Group::with_title(style.with_name(finding.outcome.as_str()).primary_title(title).id(&finding.rule));
+    let mut group =
+        Group::with_title(style.with_name(finding.outcome.as_str()).primary_title(title).id(&finding.rule_name));
     if let Some(location) = &finding.location {
         let [before, within, after] = location.excerpt.map(|text| printable(&shortened(text, 200)).into_owned());
         let shown = |value: &Option<String>| value.clone().unwrap_or("(not set)".into());

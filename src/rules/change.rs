@@ -6,6 +6,7 @@ use super::finding::Finding;
 use crate::api::crd::OrderKind;
 use crate::json::Json;
 use crate::kubernetes::meta::AnyObject;
+use crate::kubernetes::service::Service;
 use crate::order::{PeerReads, WorkloadWrite};
 use crate::snapshot::{Cluster, Namespace};
 use crate::workload::pointers::POD_TEMPLATE;
@@ -19,6 +20,19 @@ pub(crate) struct World<'a> {
     pub now: Timestamp,
     /// The image that leader-election probes are copied from.
     pub probe_image: Option<&'a str>,
+}
+
+/// The new object and, on update, the old one.
+#[expect(
+    clippy::large_enum_variant,
+    reason = "one lives on the stack for each request; a box would only add an allocation"
+)]
+pub(crate) enum Objects<'a> {
+    Service(Service<'a>, Option<Service<'a>>),
+    Workload(WorkloadKind, Workload<'a>, Option<Workload<'a>>),
+    Order(OrderKind, AnyObject<'a>, Option<AnyObject<'a>>),
+    /// A kind that no rule reads.
+    Other(AnyObject<'a>, Option<AnyObject<'a>>),
 }
 
 /// A create or an update of an object whose view is `T`.

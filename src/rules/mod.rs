@@ -3,17 +3,18 @@
 mod change;
 mod claims;
 mod finding;
-pub(crate) mod glossary;
 mod order;
 mod probes;
+pub(crate) mod reports;
 mod rule;
 mod service;
 mod workload;
 
-pub(crate) use change::{Change, OrderChange, WorkloadChange, World};
+pub(crate) use change::{Change, Objects, OrderChange, WorkloadChange, World};
 pub(crate) use finding::{Action, Finding};
+pub(crate) use order::order_spec::RULE as ORDER_SPEC;
 pub(crate) use probes::annotations::{RULE as ANNOTATIONS, mistyped_labels};
-pub(crate) use rule::{Check, Control, Kinds, Mode, Pass, Phase, Rule};
+pub(crate) use rule::{Check, Control, InAudit, Kinds, Mode, Pass, Phase, Reliance, Rule};
 
 /// Every rule. Within a pass, their edits apply in this order.
 pub(crate) static RULES: &[&Rule] = &[
@@ -47,4 +48,11 @@ pub(crate) static RULES: &[&Rule] = &[
     &order::upgrade_order::RULE,
     &order::upgrade_release::RULE,
     &order::upgrade_hold::RULE,
+    &reports::SERVICE_ENDPOINTS,
+    &reports::UNKNOWN_ALLOCATION,
+    &reports::LEASE_DEADLOCK,
+    &reports::STUCK_PARTITION,
+    &reports::OUT_OF_ORDER,
+    &reports::STALLED_UPGRADE,
+    &reports::MISSED_UPGRADE,
 ];

@@ -1,7 +1,7 @@
 //! One row of the rule table.
 
 use super::RULES;
-use super::change::{Change, OrderChange, WorkloadChange};
+use super::change::{Change, Objects, OrderChange, WorkloadChange};
 use super::finding::Finding;
 use crate::kubernetes::service::Service;
 use crate::snapshot::Kind;
@@ -48,7 +48,7 @@ pub(crate) enum Check {
 }
 
 impl Check {
-    pub fn applies_to(self, kind: Kind) -> bool {
+    fn applies_to(self, kind: Kind) -> bool {
         match self {
             Self::Service(_) => kind == Kind::Service,
             Self::Workload(kinds, _) => kind.workload().is_some_and(|kind| kinds.include(kind)),
@@ -94,46 +94,109 @@ impl Mode {
 /// Where a rule's mode comes from.
 #[derive(Clone, Copy)]
 pub(crate) enum Control {
+    /// The policy sets it.
     Own,
-    /// Its own, and it is relaxed with this other rule.
+    /// The policy may set it, but it is never stricter than this other rule's, and is locked with it.
     Under(&'static Rule),
-    /// Upkeep that other rules depend on. Relaxing it would strand a hold or open the order.
+    /// It is always enforced. It is upkeep, and relaxing it would strand a hold or open the order.
     Always,
+    /// It has no mode, and an object's skip annotation silences it. If it reports on what another rule enforces, it
+    /// is off where that rule is, and cannot be skipped where that rule is locked.
+    SkipOnly(Option<&'static Rule>),
+}
+
+/// What `audit` makes of the findings that a running workload would get if it were created now.
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum InAudit {
+    /// They do not mean that an upgrade will go wrong. Most clusters have many missing readiness probes, for one.
+    Ignored,
+    /// They are hazards, except that a hint is only a warning.
+    Hazard,
+    /// The same, and a hint is a hazard too if the cluster has no node or zone to spare.
+    HazardWithoutRoom,
+}
+
+/// How an object would behave differently once rollguard is gone.
+pub(crate) struct Reliance {
+    pub message: &'static str,
+    pub way_out: String,
 }
 
 pub(crate) struct Rule {
     pub name: &'static str,
-    pub pass: Pass,
-    pub check: Check,
+    /// When the engine runs it. `None` for a rule that needs a whole release or a running cluster, so that only
+    /// `check` or `audit` can apply it.
+    pub admission: Option<(Pass, Check)>,
     pub control: Control,
     /// Rules that give the real answer when they object to the same write. The engine then drops this rule's findings.
     pub superseded_by: &'static [&'static Rule],
+    pub in_audit: InAudit,
+    /// Tells from the traces on a stored object whether it relies on this rule.
+    pub reliance: fn(&Objects<'_>) -> Option<Reliance>,
+    /// `check` lists this rule's holds in its table of the rollout, and so not among its findings.
+    pub is_shown_in_rollout: bool,
     /// Markdown: a heading, a one-line summary, then the details.
     pub page: &'static str,
 }
 
 impl Rule {
     pub(super) const fn new(pass: Pass, name: &'static str, check: Check, page: &'static str) -> Self {
-        Self { name, pass, check, control: Control::Own, superseded_by: &[], page }
+        Self { admission: Some((pass, check)), control: Control::Own, ..Self::reported(name, page) }
     }
 
-    pub(super) const fn superseded_by(self, superseded_by: &'static [&'static Self]) -> Self {
-        Self { superseded_by, ..self }
+    /// A rule that only `check` or `audit` applies.
+    pub(super) const fn reported(name: &'static str, page: &'static str) -> Self {
+        Self {
+            name,
+            admission: None,
+            control: Control::SkipOnly(None),
+            superseded_by: &[],
+            in_audit: InAudit::Ignored,
+            reliance: |_| None,
+            is_shown_in_rollout: false,
+            page,
+        }
     }
 
     pub(super) const fn controlled(self, control: Control) -> Self {
         Self { control, ..self }
     }
 
+    pub(super) const fn superseded_by(self, superseded_by: &'static [&'static Self]) -> Self {
+        Self { superseded_by, ..self }
+    }
+
+    pub(super) const fn audited_as(self, in_audit: InAudit) -> Self {
+        Self { in_audit, ..self }
+    }
+
+    pub(super) const fn relied_on(self, reliance: fn(&Objects<'_>) -> Option<Reliance>) -> Self {
+        Self { reliance, ..self }
+    }
+
+    pub(super) const fn shown_in_rollout(self) -> Self {
+        Self { is_shown_in_rollout: true, ..self }
+    }
+
+    /// For a name that a user wrote. Code refers to a rule by its static.
     pub fn named(name: &str) -> Option<&'static Self> {
         RULES.iter().copied().find(|rule| rule.name == name)
+    }
+
+    /// The rules that the webhook runs.
+    pub fn of_admission() -> impl Iterator<Item = &'static Self> + Clone {
+        RULES.iter().copied().filter(|rule| rule.admission.is_some())
+    }
+
+    pub fn runs_in(&self, pass: Pass, kind: Kind) -> bool {
+        self.admission.is_some_and(|(own, check)| own == pass && check.applies_to(kind))
     }
 
     /// The rule whose mode this one follows, which is usually itself.
     pub fn governor(&self) -> &Self {
         match self.control {
-            Control::Under(parent) => parent,
-            Control::Own | Control::Always => self,
+            Control::Under(parent) | Control::SkipOnly(Some(parent)) => parent,
+            Control::Own | Control::Always | Control::SkipOnly(None) => self,
         }
     }
 

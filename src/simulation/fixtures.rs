@@ -6,7 +6,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::sim::{Answer, Sim};
-use crate::rules::RULES;
+use crate::rules::{RULES, Rule};
 
 /// What the API server allocates on create.
 fn allocate(service: &mut Value) {
@@ -99,7 +99,7 @@ fn every_case_has_its_outcome_and_every_rule_a_case() {
     }
     // These need a server's version or a rollout's history, and have tests of their own.
     covered.extend(["revision-history", "upgrade-recreate"]);
-    assert_eq!(covered, RULES.iter().map(|rule| rule.name).collect());
+    assert_eq!(covered, Rule::of_admission().map(|rule| rule.name).collect());
 }
 
 #[test]

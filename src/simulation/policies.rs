@@ -5,6 +5,7 @@ use serde_json::json;
 use super::sim::Answer;
 use super::{Sim, app, member, order, shop, with};
 use crate::policy::Policy;
+use crate::rules::Rule;
 
 fn change_selector(config: &str, namespace_mode: &str, skip: &str) -> Answer {
     let mut sim = Sim::new();
@@ -65,7 +66,8 @@ fn a_lock_on_the_order_keeps_its_findings_in_an_audit() {
     let (open, locked) = (Policy::default(), Policy::parse("rules: {upgrade-order: {locked: true}}").unwrap());
     let skip = Some("selector, stuck-partition, out-of-order");
     let waived = |policy: &Policy| {
-        ["stuck-partition", "out-of-order", "lease-deadlock", "selector"].map(|finding| policy.waives(finding, skip))
+        ["stuck-partition", "out-of-order", "lease-deadlock", "selector"]
+            .map(|finding| policy.waives(Rule::named(finding).unwrap(), skip))
     };
     assert_eq!(waived(&open), [true, true, false, false]);
     assert_eq!(waived(&locked), [true, false, false, false]);

@@ -3,9 +3,10 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use crate::engine::{Objects, Request};
+use crate::engine::Request;
 use crate::json::{self, Json, Text};
 use crate::policy::Sender;
+use crate::rules::Objects;
 use crate::snapshot::Kind;
 
 const OBJECT: &str = "/request/object";

@@ -12,6 +12,7 @@ use super::finding::Finding;
 use crate::api::names;
 use crate::api::order::OrderKey;
 use crate::order::Move;
+use crate::workload::WorkloadKey;
 
 /// The last resort that a denial offers.
 fn override_hint(step: &Move<'_>) -> String {
@@ -26,4 +27,8 @@ fn overridden_despite(step: &Move<'_>, pointer: String, objection: &str) -> Find
 
 fn follow_hint(order: &OrderKey) -> String {
     format!("follow it with `rollguard wait {}`", order.name)
+}
+
+fn release_command(workload: &WorkloadKey, namespace: &str) -> String {
+    format!("`rollguard release {} -n {namespace}`", workload.to_string().to_lowercase())
 }

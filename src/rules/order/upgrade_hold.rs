@@ -1,15 +1,19 @@
-use super::follow_hint;
+use super::{follow_hint, release_command};
+use crate::api::names;
 use crate::json::pointer_to_key;
 use crate::order::Turn;
 use crate::order::hold::{self, Transition};
-use crate::rules::{Check, Control, Finding, Kinds, Pass, Rule, WorkloadChange};
+use crate::rules::{Check, Control, Finding, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
 use crate::workload::pointers::template_pointer;
+use crate::workload::{Workload, WorkloadKey};
 
 pub(crate) static RULE: Rule =
     Rule::new(Pass::Order, "upgrade-hold", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_hold.md"))
         .controlled(Control::Under(&super::upgrade_order::RULE))
         // A version that is denied anyway must not come with a warning that it is held.
-        .superseded_by(&[&super::upgrade_path::RULE]);
+        .superseded_by(&[&super::upgrade_path::RULE])
+        .shown_in_rollout()
+        .relied_on(reliance);
 
 /// Begins a hold. From then on `upgrade-release` looks after it.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
@@ -33,4 +37,15 @@ fn starved_service(change: &WorkloadChange<'_>) -> Option<Finding> {
     let message = format!("a Service selects {key}={value}, which no pod of it has while it is held");
     let way_out = "take that label out of the Service's selector, or end the hold with `rollguard release`";
     Some(Finding::advise(pointer_to_key(&template_pointer("metadata/labels"), key), message, way_out))
+}
+
+fn reliance(objects: &Objects<'_>) -> Option<Reliance> {
+    let Objects::Workload(kind, Workload { metadata, .. }, _) = objects else { return None };
+    metadata.annotations.has(names::HELD).then(|| Reliance {
+        message: "it is held until rollguard releases it",
+        way_out: format!(
+            "wait, or end the hold with {}",
+            release_command(&WorkloadKey::new(*kind, &metadata.name), &metadata.namespace)
+        ),
+    })
 }

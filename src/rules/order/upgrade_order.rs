@@ -1,4 +1,4 @@
-use super::{overridden_despite, override_hint};
+use super::{overridden_despite, override_hint, release_command};
 use crate::api::crd::WhenEarly;
 use crate::order::hold::{self, Obstacle};
 use crate::order::{Blocker, Move, Turn, Update};
@@ -42,7 +42,7 @@ fn judge(update: &Update<'_>, step: &Move<'_>, blocker: &Blocker, namespace: &st
         (WhenEarly::Warn, _) => Finding::advise(&pointer, early, "it starts now all the same"),
         (WhenEarly::Deny, _) => deny(early, &resend),
         (WhenEarly::Hold, _) if update.old.hold.is_some() && !update.old.owned => {
-            let release = format!("`rollguard release {} -n {namespace}`", update.old.key.to_string().to_lowercase());
+            let release = release_command(&update.old.key, namespace);
             deny(
                 format!("this write would end its hold, and {early}"),
                 &format!("send it again, or end the hold with {release}"),

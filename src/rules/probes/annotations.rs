@@ -5,14 +5,15 @@ use super::handler::{FORMS, Handler, ReadinessSetting};
 use crate::api::names;
 use crate::kubernetes::lock::Lock;
 use crate::kubernetes::meta::annotation;
-use crate::rules::{Check, Finding, Kinds, Mode, Pass, Rule, WorkloadChange, glossary};
+use crate::rules::{Check, Finding, InAudit, Kinds, Mode, Pass, Rule, WorkloadChange};
 use crate::snapshot::Cluster;
 use crate::text::shortened;
 use crate::workload::Workload;
 use crate::workload::pointers::template_annotation;
 
 pub(crate) static RULE: Rule =
-    Rule::new(Pass::Inject, "annotations", Check::Workload(Kinds::Rolling, check), include_str!("annotations.md"));
+    Rule::new(Pass::Inject, "annotations", Check::Workload(Kinds::Rolling, check), include_str!("annotations.md"))
+        .audited_as(InAudit::Hazard);
 
 /// A malformed annotation that is stored already blocks nothing.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
@@ -29,8 +30,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
             }
         }
         let skipped = names::rules_in(workload.metadata.annotations.get(names::SKIP));
-        let is_known = |name| Rule::named(name).is_some() || glossary::meaning(name).is_some();
-        for name in skipped.filter(|name| !is_known(name)) {
+        for name in skipped.filter(|name| Rule::named(name).is_none()) {
             let message = format!("{} names {:?}, which is no rule", names::SKIP, shortened(name, 60));
             findings.push(Finding::advise(annotation(names::SKIP), message, "`rollguard explain` lists them"));
         }

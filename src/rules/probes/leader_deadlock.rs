@@ -6,7 +6,7 @@ use crate::api::names;
 use crate::json::Edit;
 use crate::kubernetes::meta::annotation;
 use crate::kubernetes::template::PodTemplate;
-use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, InAudit, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
 use crate::workload::pointers::container_pointer;
 use crate::workload::{DEPLOYMENT, Workload};
 
@@ -15,7 +15,9 @@ pub(crate) static RULE: Rule = Rule::new(
     "leader-deadlock",
     Check::Workload(Kinds::Only(DEPLOYMENT), check),
     include_str!("leader_deadlock.md"),
-);
+)
+.audited_as(InAudit::Hazard)
+.relied_on(reliance);
 
 const MAX_UNAVAILABLE: &str = "/spec/strategy/rollingUpdate/maxUnavailable";
 const MAX_SURGE: &str = "/spec/strategy/rollingUpdate/maxSurge";
@@ -97,4 +99,12 @@ fn standby_cure(template: &PodTemplate<'_>) -> String {
         true => format!("name the lock in {}", names::LEADER_LOCK),
         false => "let standbys pass the readiness probe".into(),
     }
+}
+
+fn reliance(objects: &Objects<'_>) -> Option<Reliance> {
+    let Objects::Workload(_, workload, _) = objects else { return None };
+    workload.metadata.annotations.has(names::DEADLOCK_GUARD).then(|| Reliance {
+        message: "its rollouts finish only because rollguard sets maxUnavailable",
+        way_out: "put maxUnavailable: 100% in the manifest".into(),
+    })
 }

@@ -8,11 +8,12 @@ use crate::api::names;
 use crate::json::{Edit, Text};
 use crate::kubernetes::lock::{Lock, LockKind};
 use crate::kubernetes::template::{Container, PodTemplate, Probe};
-use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
 use crate::workload::pointers::{container_pointer, template_annotation};
 
 pub(crate) static RULE: Rule =
-    Rule::new(Pass::Inject, "leader-probes", Check::Workload(Kinds::Rolling, check), include_str!("leader_probes.md"));
+    Rule::new(Pass::Inject, "leader-probes", Check::Workload(Kinds::Rolling, check), include_str!("leader_probes.md"))
+        .relied_on(reliance);
 
 /// The kubelet counts a timeout as a failure, and the probes keep their own deadlines inside these.
 const READINESS_TIMEOUT: i32 = 3;
@@ -241,4 +242,21 @@ fn is_ours(probe: &Probe<'_>) -> bool {
 
 fn is_only_ours(probe: &Probe<'_>) -> bool {
     probe.handler_count() == 1 && is_ours(probe)
+}
+
+fn reliance(objects: &Objects<'_>) -> Option<Reliance> {
+    if let Objects::Service(service, _) = objects {
+        return service.spec.selector.or_default().has(names::LEADER).then(|| Reliance {
+            message: "it selects the leader label, which follows a failover only while rollguard runs",
+            way_out: "select the pods by their own labels".into(),
+        });
+    }
+    let Objects::Workload(_, workload, _) = objects else { return None };
+    workload.spec.template.annotation(names::INJECTED_LEADER_PROBES).map(|_| Reliance {
+        message: "its leader-election probes are injected, and its pods need rollguard's image to start",
+        way_out: format!(
+            "remove {} while rollguard runs; afterwards it takes `kubectl replace`, not an apply",
+            names::LEADER_LOCK
+        ),
+    })
 }

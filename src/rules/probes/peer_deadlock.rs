@@ -1,6 +1,6 @@
 use super::side::introduced;
 use crate::kubernetes::template::Container;
-use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, InAudit, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::STATEFUL_SET;
 use crate::workload::pointers::container_pointer;
 
@@ -9,7 +9,8 @@ pub(crate) static RULE: Rule = Rule::new(
     "peer-deadlock",
     Check::Workload(Kinds::Only(STATEFUL_SET), check),
     include_str!("peer_deadlock.md"),
-);
+)
+.audited_as(InAudit::Hazard);
 
 /// Parts of readiness checks that pass only with a quorum, and whose they are.
 const QUORUM_CHECKS: [(&str, &str); 7] = [

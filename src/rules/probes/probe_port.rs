@@ -1,11 +1,12 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::containers::port_number;
-use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, InAudit, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::pointers::container_pointer;
 
 pub(crate) static RULE: Rule =
-    Rule::new(Pass::Deadlock, "probe-port", Check::Workload(Kinds::Rolling, check), include_str!("probe_port.md"));
+    Rule::new(Pass::Deadlock, "probe-port", Check::Workload(Kinds::Rolling, check), include_str!("probe_port.md"))
+        .audited_as(InAudit::Hazard);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     change.introduced(|workload| {

@@ -6,7 +6,7 @@ use crate::api::names;
 use crate::json::{Edit, Json, pointer_to_key};
 use crate::kubernetes::meta::Meta;
 use crate::kubernetes::template::{Container, PodTemplate, Probe};
-use crate::rules::{Action, Check, Finding, Kinds, Pass, Rule, WorkloadChange};
+use crate::rules::{Action, Check, Finding, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
 use crate::workload::pointers::{POD_TEMPLATE, container_pointer, template_annotation};
 use crate::workload::{DEPLOYMENT, Workload};
 
@@ -15,7 +15,8 @@ pub(crate) static RULE: Rule = Rule::new(
     "readiness-probe",
     Check::Workload(Kinds::Rolling, check),
     include_str!("readiness_probe.md"),
-);
+)
+.relied_on(reliance);
 
 /// `CONTAINER=HANDLER` in the pod template, where `kubectl rollout undo` brings it back with the probe.
 #[derive(Clone, PartialEq)]
@@ -221,4 +222,12 @@ fn manifest_has(meta: &Meta<'_>, container: &str, field: &str) -> bool {
     };
     meta.applied(&format!("{containers}/f:readinessProbe/f:{}", field.replace('/', "/f:")))
         || meta.last_applied().and_then(in_last_applied).is_some()
+}
+
+fn reliance(objects: &Objects<'_>) -> Option<Reliance> {
+    let Objects::Workload(_, workload, _) = objects else { return None };
+    workload.spec.template.annotation(names::INJECTED_READINESS).map(|_| Reliance {
+        message: "its readiness probe is injected, and a replace without rollguard drops it",
+        way_out: "give the manifest a probe, with a timing of its own".into(),
+    })
 }

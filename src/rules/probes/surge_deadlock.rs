@@ -2,7 +2,7 @@ use super::rollout::unavailable;
 use super::side::introduced;
 use crate::kubernetes::selector;
 use crate::kubernetes::template::PodTemplate;
-use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, InAudit, Kinds, Pass, Rule, WorkloadChange};
 use crate::snapshot::Namespace;
 use crate::workload::DEPLOYMENT;
 use crate::workload::pointers::{container_pointer, template_pointer};
@@ -12,7 +12,8 @@ pub(crate) static RULE: Rule = Rule::new(
     "surge-deadlock",
     Check::Workload(Kinds::Only(DEPLOYMENT), check),
     include_str!("surge_deadlock.md"),
-);
+)
+.audited_as(InAudit::HazardWithoutRoom);
 
 const ANTI_AFFINITY: &str = "spec/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution";
 

@@ -1,13 +1,14 @@
 use crate::json::pointer_to_key;
 use crate::rules::claims::pairs::POINTER;
-use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, InAudit, Kinds, Pass, Rule, WorkloadChange};
 
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Repair,
     "version-labels",
     Check::Workload(Kinds::Rolling, check),
     include_str!("version_labels.md"),
-);
+)
+.audited_as(InAudit::Hazard);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     if change.old.is_some() {

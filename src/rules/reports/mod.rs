@@ -1,0 +1,17 @@
+//! The rules that need a whole release or a running cluster. Their code is in `check/` and `audit/`.
+
+use super::rule::{Control, Rule};
+
+const OF_ORDERS: Control = Control::SkipOnly(Some(&super::order::upgrade_order::RULE));
+
+pub(crate) static SERVICE_ENDPOINTS: Rule = Rule::reported("service-endpoints", include_str!("service_endpoints.md"));
+pub(crate) static UNKNOWN_ALLOCATION: Rule =
+    Rule::reported("unknown-allocation", include_str!("unknown_allocation.md"));
+pub(crate) static LEASE_DEADLOCK: Rule = Rule::reported("lease-deadlock", include_str!("lease_deadlock.md"));
+pub(crate) static STUCK_PARTITION: Rule = Rule::reported("stuck-partition", include_str!("stuck_partition.md"));
+pub(crate) static OUT_OF_ORDER: Rule =
+    Rule::reported("out-of-order", include_str!("out_of_order.md")).controlled(OF_ORDERS);
+pub(crate) static STALLED_UPGRADE: Rule =
+    Rule::reported("stalled-upgrade", include_str!("stalled_upgrade.md")).controlled(OF_ORDERS);
+pub(crate) static MISSED_UPGRADE: Rule =
+    Rule::reported("missed-upgrade", include_str!("missed_upgrade.md")).controlled(OF_ORDERS);
