@@ -1,14 +1,15 @@
 //! Keeps the snapshot current, with one watch for each resource.
 
+mod listing;
 mod shared;
+#[cfg(test)]
+mod tests;
 
-use std::collections::HashSet;
-use std::hash::{BuildHasher, RandomState};
 use std::pin::pin;
 use std::time::Duration;
 
-use futures::StreamExt;
 use futures::future::join_all;
+use futures::{Stream, StreamExt};
 use k8s_openapi::jiff::Timestamp;
 use kube::runtime::watcher::{self, Event};
 use kube::{Client, ResourceExt};
@@ -17,6 +18,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::{info, warn};
 
+use self::listing::Listing;
 pub(crate) use self::shared::SharedCluster;
 use crate::client::{self, Raw};
 use crate::kubernetes::resource::Need;
@@ -30,7 +32,6 @@ const QUIET_IS_HEALTHY: Duration = Duration::from_secs(10);
 const HOUSEKEEPING: Duration = Duration::from_secs(30);
 
 pub(crate) struct Cache {
-    client: Client,
     snapshot: SharedCluster,
     /// What has not been read even once.
     missing: watch::Sender<Vec<&'static str>>,
@@ -42,10 +43,9 @@ pub(crate) struct Cache {
 const VERSION: &str = "version";
 
 impl Cache {
-    pub fn new(client: Client, snapshot: SharedCluster, registry: &Registry) -> prometheus::Result<Self> {
+    pub fn new(snapshot: SharedCluster, registry: &Registry) -> prometheus::Result<Self> {
         let by_resource = &["resource"];
         Ok(Self {
-            client,
             snapshot,
             missing: watch::Sender::new(Kind::all().map(Kind::plural).chain([VERSION]).collect()),
             synced: gauges(registry, "rollguard_cache_synced", "1 while the watch of a resource works.", by_resource)?,
@@ -59,13 +59,15 @@ impl Cache {
         self.missing.subscribe()
     }
 
-    pub async fn run(self) {
-        tokio::join!(join_all(Kind::all().map(|kind| self.watch(kind))), self.keep_house());
+    pub async fn run(self, client: Client) {
+        let config = watcher::Config::default().page_size(client::PAGE_SIZE);
+        let events = |kind| watcher::watcher(client::objects(&client, kind, None), config.clone());
+        tokio::join!(join_all(Kind::all().map(|kind| self.follow(kind, events(kind)))), self.keep_house(&client));
     }
 
-    async fn watch(&self, kind: Kind) {
-        let config = watcher::Config::default().page_size(client::PAGE_SIZE);
-        let mut events = pin!(watcher::watcher(client::objects(&self.client, kind, None), config));
+    /// Applies one kind's events to the snapshot. The watcher lists again by itself after an error.
+    async fn follow(&self, kind: Kind, events: impl Stream<Item = watcher::Result<Event<Raw>>>) {
+        let mut events = pin!(events);
         let (synced, errors) =
             (self.synced.with_label_values(&[kind.plural()]), self.errors.with_label_values(&[kind.plural()]));
         let mut listing: Option<Listing> = Some(Listing::default());
@@ -134,10 +136,10 @@ impl Cache {
         }
     }
 
-    async fn keep_house(&self) {
+    async fn keep_house(&self, client: &Client) {
         loop {
             // The control plane can be upgraded under a running rollguard.
-            if let Ok(Ok(version)) = timeout(HOUSEKEEPING, client::server_version(&self.client)).await {
+            if let Ok(Ok(version)) = timeout(HOUSEKEEPING, client::server_version(client)).await {
                 self.snapshot.update(|cluster| cluster.server_version = version);
                 self.arrived(VERSION);
             }
@@ -168,24 +170,5 @@ fn can_do_without(kind: Kind, error: &watcher::Error) -> bool {
         Need::Required => false,
         Need::IfInstalled => client::status_code(error) == Some(404),
         Need::Optional => matches!(client::status_code(error), Some(403 | 404)),
-    }
-}
-
-/// The names in a list so far, as hashes, so that a relist costs eight bytes an object.
-#[derive(Default)]
-struct Listing {
-    hasher: RandomState,
-    names: HashSet<u64>,
-}
-
-impl Listing {
-    fn add(&mut self, object: &Raw) {
-        self.names.insert(
-            self.hasher.hash_one((object.namespace().unwrap_or_default().as_str(), object.name_any().as_str())),
-        );
-    }
-
-    fn has(&self, namespace_and_name: (&str, &str)) -> bool {
-        self.names.contains(&self.hasher.hash_one(namespace_and_name))
     }
 }

@@ -9,7 +9,7 @@ use kube::{Client, Error};
 use serde_json::{Value, json};
 
 pub(crate) use self::raw::Raw;
-pub(crate) use self::release::{Released, finish_release, force_release, request_release};
+pub(crate) use self::release::{Released, finish_release, force_release};
 use crate::snapshot::{Cluster, Kind, ObjectSummary};
 
 const FIELD_MANAGER: &str = "rollguard";

@@ -40,21 +40,10 @@ async fn attempt(api: &Api<Raw>, key: &WorkloadKey, released: &mut Released) -> 
         if let Some(hold) = Hold::in_force_on(key.kind, &view(&object)?) {
             *released = Released::Starting(hold.target);
         }
-        object =
-            request_release(api, &key.name, &object.metadata().resource_version.to_string(), ReleaseRequest::Force)
-                .await?;
+        let version = object.metadata().resource_version.to_string();
+        object = patch(api, &key.name, &version, release::request(ReleaseRequest::Force, &version)).await?;
     }
     finish_release(api, key, object, ReleaseRequest::Force).await
-}
-
-/// Asks the mutating webhook, which puts the user's value back and leaves the field with its owner.
-pub(crate) async fn request_release(
-    api: &Api<Raw>,
-    name: &str,
-    resource_version: &str,
-    request: ReleaseRequest,
-) -> Result<Raw, Error> {
-    patch(api, name, resource_version, release::request(request, resource_version)).await
 }
 
 /// Does what a request left undone because no mutating webhook saw it. The validating webhook

@@ -3,7 +3,6 @@
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
-use tracing::{info, warn};
 
 use crate::api::order::InstanceKey;
 use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
@@ -12,11 +11,11 @@ use crate::order::Plan;
 use crate::text::{printable, shortened};
 
 #[derive(Clone)]
-pub(super) struct Announcement {
+pub(crate) struct Announcement {
     pub reason: &'static str,
-    instance: InstanceKey,
+    pub instance: InstanceKey,
     order_uid: String,
-    is_warning: bool,
+    pub is_warning: bool,
     message: String,
 }
 
@@ -67,26 +66,16 @@ impl Announcement {
         announcements
     }
 
-    /// Events expire, so each is logged too.
-    pub fn log(&self) {
-        let (order, reason, detail) = (&self.instance.order, self.reason, self.text());
-        if self.is_warning {
-            warn!(%order, reason, detail, "upgrade");
-        } else {
-            info!(%order, reason, detail, "upgrade");
-        }
-    }
-
-    fn text(&self) -> String {
+    pub fn text(&self) -> String {
         let InstanceKey { namespace, name, .. } = &self.instance;
         printable(&shortened(&format!("instance {namespace}/{name}: {}", self.message), 900)).into_owned()
     }
 
-    pub fn into_event(self) -> Event {
+    pub fn into_event(self, now: Timestamp) -> Event {
         let (order, reason, message) = (&self.instance.order, self.reason, self.text());
         let &Resource { api_version, kind, .. } = order.kind().resource();
         let order_namespace = (!order.namespace.is_empty()).then(|| order.namespace.to_string());
-        let now = Some(Time(Timestamp::now()));
+        let now = Some(Time(now));
         Event {
             metadata: ObjectMeta {
                 generate_name: Some(format!("{}-", order.name.get(..40).unwrap_or(&order.name).trim_end_matches('.'))),

@@ -1,59 +1,55 @@
-//! What the controller has to look at, and when.
+//! What a controller has to look at, and when. The time is an argument, so this needs no runtime.
+//!
+//! kube's own scheduler is not used because it has no priorities, and labelling a thousand members must not delay a
+//! release.
 
-use std::collections::{BTreeSet, HashMap};
-use std::time::Duration;
-
-use tokio::time::Instant;
-
-use crate::api::order::{InstanceKey, OrderKey};
-use crate::workload::WorkloadKey;
+use std::collections::{BTreeMap, BTreeSet};
+use std::time::{Duration, Instant};
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(5);
 
-/// Most urgent first: labelling a thousand members must not delay a release.
-#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(super) enum Task {
-    Plan(InstanceKey),
-    Release(Box<str>, WorkloadKey),
-    Announce(u64),
-    Status(OrderKey),
-    Label(Box<str>, WorkloadKey),
-}
-
+/// How a task's write ended.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) enum Outcome {
-    /// With how long the task should rest, however often it is asked for.
+pub(crate) enum Outcome {
+    /// It succeeded. The task now rests for this long, however often it is asked for.
     Done(Duration),
     /// The object had changed, or the webhook saw a reason to wait.
     Again,
     Failed,
 }
 
-#[derive(Default)]
-pub(super) struct WorkQueue {
-    due: BTreeSet<Task>,
-    /// Tasks that run or rest, and whether each was asked for again meanwhile.
-    busy: HashMap<Task, bool>,
-    timers: BTreeSet<(Instant, Task)>,
-    timer_of: HashMap<Task, Instant>,
-    failures: HashMap<Task, u32>,
+/// A set of tasks, of which the least is the most urgent. A task is never due while it runs or rests.
+pub(super) struct WorkQueue<T> {
+    due: BTreeSet<T>,
+    /// The tasks that run or rest, and whether each was asked for again meanwhile.
+    busy: BTreeMap<T, bool>,
+    timers: BTreeSet<(Instant, T)>,
+    timer_of: BTreeMap<T, Instant>,
+    failures: BTreeMap<T, u32>,
 }
 
-impl WorkQueue {
-    pub fn add(&mut self, task: Task) {
+impl<T> Default for WorkQueue<T> {
+    fn default() -> Self {
+        let (due, busy, timers, timer_of, failures) = Default::default();
+        Self { due, busy, timers, timer_of, failures }
+    }
+}
+
+impl<T: Clone + Ord> WorkQueue<T> {
+    pub fn add(&mut self, task: T) {
         match self.busy.get_mut(&task) {
             Some(again) => *again = true,
             None => drop(self.due.insert(task)),
         }
     }
 
-    /// Replaces the task's timer.
-    pub fn add_after(&mut self, task: &Task, delay: Option<Duration>) {
+    /// Replaces the task's timer, or with `None` cancels it.
+    pub fn set_timer(&mut self, task: &T, at: Option<Instant>) {
         if let Some(at) = self.timer_of.remove(task) {
             self.timers.remove(&(at, task.clone()));
         }
-        if let Some(at) = delay.and_then(|delay| Instant::now().checked_add(delay)) {
+        if let Some(at) = at {
             self.timer_of.insert(task.clone(), at);
             self.timers.insert((at, task.clone()));
         }
@@ -63,9 +59,9 @@ impl WorkQueue {
         self.timers.first().map(|(at, _)| *at)
     }
 
-    /// Moves the tasks whose timers have run out among the due ones.
-    pub fn wake(&mut self) {
-        while self.next_timer().is_some_and(|at| at <= Instant::now())
+    /// Makes the tasks due whose timers have run out. A task that only rested, and was not asked for, is forgotten.
+    pub fn wake(&mut self, now: Instant) {
+        while self.next_timer().is_some_and(|at| at <= now)
             && let Some((_, task)) = self.timers.pop_first()
         {
             self.timer_of.remove(&task);
@@ -75,33 +71,35 @@ impl WorkQueue {
         }
     }
 
-    pub fn take(&mut self) -> Option<Task> {
-        self.due.pop_first()
+    /// Takes the most urgent task, if it is `wanted`.
+    pub fn take_if(&mut self, wanted: impl FnOnce(&T) -> bool) -> Option<T> {
+        wanted(self.due.first()?).then(|| self.due.pop_first())?
     }
 
     /// How many tries in a row have not completed the task.
-    pub fn failures(&self, task: &Task) -> u32 {
+    pub fn failures(&self, task: &T) -> u32 {
         self.failures.get(task).copied().unwrap_or(0)
     }
 
-    pub fn started(&mut self, task: &Task) {
-        self.add_after(task, None);
+    pub fn started(&mut self, task: &T) {
+        self.set_timer(task, None);
         self.busy.insert(task.clone(), false);
     }
 
-    pub fn needless(&mut self, task: &Task) {
+    /// Notes that the task turned out to need no write.
+    pub fn needless(&mut self, task: &T) {
         self.failures.remove(task);
     }
 
-    pub fn finished(&mut self, task: Task, outcome: Outcome) {
+    pub fn finished(&mut self, task: T, outcome: Outcome, now: Instant) {
         if let Outcome::Done(rest) = outcome {
             self.failures.remove(&task);
-            return self.add_after(&task, Some(rest));
+            return self.set_timer(&task, Some(now + rest));
         }
         let failures = self.failures.entry(task.clone()).or_default();
         let delay = LONGEST_RETRY.min(FIRST_RETRY * 2_u32.pow((*failures).min(10)));
         *failures += 1;
-        self.add_after(&task, Some(delay));
+        self.set_timer(&task, Some(now + delay));
         // After a conflict, news from the cache is a reason to try at once. After a failure it is not.
         if outcome == Outcome::Failed {
             self.busy.insert(task, true);
@@ -115,37 +113,35 @@ impl WorkQueue {
 mod tests {
     use super::*;
 
-    fn status() -> Task {
-        Task::Status(OrderKey::new("zoo", "otter"))
+    const TASK: &str = "status";
+
+    fn due_after(queue: &mut WorkQueue<&'static str>, now: &mut Instant, milliseconds: u64) -> Option<&'static str> {
+        *now += Duration::from_millis(milliseconds);
+        queue.wake(*now);
+        queue.take_if(|_| true)
     }
 
-    async fn due_after(queue: &mut WorkQueue, milliseconds: u64) -> Option<Task> {
-        tokio::time::advance(Duration::from_millis(milliseconds)).await;
-        queue.wake();
-        queue.take()
+    #[test]
+    fn a_task_asked_for_while_it_runs_rests_and_then_runs_once() {
+        let (mut queue, mut now) = (WorkQueue::default(), Instant::now());
+        queue.started(&TASK);
+        queue.add(TASK);
+        queue.add(TASK);
+        queue.finished(TASK, Outcome::Done(Duration::from_secs(1)), now);
+        assert_eq!(due_after(&mut queue, &mut now, 999), None);
+        assert_eq!(due_after(&mut queue, &mut now, 1), Some(TASK));
+        assert_eq!(due_after(&mut queue, &mut now, 10_000), None);
     }
 
-    #[tokio::test(start_paused = true)]
-    async fn a_task_asked_for_while_it_runs_rests_and_then_runs_once() {
-        let mut queue = WorkQueue::default();
-        queue.started(&status());
-        queue.add(status());
-        queue.add(status());
-        queue.finished(status(), Outcome::Done(Duration::from_secs(1)));
-        assert_eq!(due_after(&mut queue, 999).await, None);
-        assert_eq!(due_after(&mut queue, 1).await, Some(status()));
-        assert_eq!(due_after(&mut queue, 10_000).await, None);
-    }
-
-    #[tokio::test(start_paused = true)]
-    async fn failures_back_off_however_busy_the_cluster_is() {
-        let mut queue = WorkQueue::default();
+    #[test]
+    fn failures_back_off_however_busy_the_cluster_is() {
+        let (mut queue, mut now) = (WorkQueue::default(), Instant::now());
         for delay in [100, 200, 400] {
-            queue.started(&status());
-            queue.finished(status(), Outcome::Failed);
-            queue.add(status());
-            assert_eq!(due_after(&mut queue, delay - 1).await, None);
-            assert_eq!(due_after(&mut queue, 1).await, Some(status()));
+            queue.started(&TASK);
+            queue.finished(TASK, Outcome::Failed, now);
+            queue.add(TASK);
+            assert_eq!(due_after(&mut queue, &mut now, delay - 1), None);
+            assert_eq!(due_after(&mut queue, &mut now, 1), Some(TASK));
         }
     }
 }

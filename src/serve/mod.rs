@@ -72,12 +72,12 @@ pub(crate) async fn run(args: Args) -> Result<(), Error> {
 
     let (listener, admin_listener) = (bind(args.listen()).await?, bind(args.admin_listen()).await?);
     let (address, admin_address) = (listener.local_addr()?, admin_listener.local_addr()?);
-    let cache = client.clone().map(|client| Cache::new(client, snapshot.clone(), &registry)).transpose()?;
+    let cache = client.as_ref().map(|_| Cache::new(snapshot.clone(), &registry)).transpose()?;
     let mut missing = cache.as_ref().map_or_else(|| watch::channel(Vec::new()).1, Cache::missing);
     let (stage, stages) = watch::channel(admin::Stage::Starting);
     background.spawn("admin port", admin::serve(admin_listener, registry.clone(), stages, missing.clone()));
-    if let Some(cache) = cache {
-        background.spawn("cache", cache.run());
+    if let Some((cache, client)) = cache.zip(client.clone()) {
+        background.spawn("cache", cache.run(client));
     }
     info!(webhook = %address, admin = %admin_address, version = env!("CARGO_PKG_VERSION"), "listening");
 

@@ -1,5 +1,6 @@
 //! The rules and the order, tested through the engine as an API server would drive it.
 
+mod controller;
 mod fixtures;
 mod generated;
 mod holds;
@@ -10,6 +11,7 @@ mod orders;
 mod policies;
 mod progress;
 mod readiness;
+mod reconciling;
 mod sim;
 
 use serde_json::{Value, json};

@@ -6,12 +6,11 @@ use std::collections::{BTreeMap, VecDeque};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde_json::{Value, json};
 
-use crate::api::crd::OrderKind;
+use super::controller::Controller;
 use crate::api::hold::ReleaseRequest;
 use crate::api::names;
-use crate::api::order::{InstanceKey, OrderKey};
 use crate::engine::{self, Request, Verdict};
-use crate::order::{InstanceView, PeerReads, Plan};
+use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::rules::{Phase, World};
 use crate::snapshot::{Cluster, Content, Kind, ObjectSummary};
@@ -28,9 +27,9 @@ pub struct Sim {
     /// While true, watch events queue up for `deliver`.
     pub lags: bool,
     pub reads_live: bool,
-    objects: BTreeMap<(Kind, String), Value>,
+    pub objects: BTreeMap<(Kind, String), Value>,
     undelivered: BTreeMap<Kind, VecDeque<ObjectSummary>>,
-    plan: Option<Plan>,
+    pub controller: Controller,
     writes: u64,
 }
 
@@ -90,7 +89,7 @@ impl Sim {
             reads_live: true,
             objects: BTreeMap::new(),
             undelivered: BTreeMap::new(),
-            plan: None,
+            controller: Controller::new(),
             writes: 0,
         }
     }
@@ -111,6 +110,7 @@ impl Sim {
 
     pub fn pass(&mut self, seconds: i64) {
         self.now += SignedDuration::from_secs(seconds);
+        self.controller.instant += std::time::Duration::from_secs(seconds.unsigned_abs());
     }
 
     /// A create or a replace.
@@ -226,7 +226,7 @@ impl Sim {
 
     /// A new process: only what the objects say is known.
     pub fn restart(&mut self) {
-        (self.cluster, self.plan) = (Cluster::default(), None);
+        (self.cluster, self.controller) = (Cluster::default(), Controller::new());
         let listed = Kind::all().flat_map(|kind| self.objects.iter().filter(move |((other, _), _)| *other == kind));
         for ((kind, _), object) in listed {
             self.cluster.apply(ObjectSummary::read(*kind, &object.to_string()).unwrap(), None);
@@ -293,25 +293,6 @@ impl Sim {
         let mut job = self.get(name);
         job["status"] = json!({"conditions": [{"type": condition, "status": "True", "reason": "Ended", "lastTransitionTime": self.now.to_string()}]});
         self.put(job);
-    }
-
-    /// One turn of the controller for the order "shop": it plans, writes the status and asks for releases.
-    pub fn reconcile(&mut self) -> Plan {
-        let order_key = OrderKey::new(NAMESPACE, "shop");
-        let (stored, key) = (self.cluster.order(&order_key).unwrap(), InstanceKey::new(&order_key, NAMESPACE, ""));
-        let previous = self.plan.as_ref().map(|plan| &plan.status).or(stored.status.instance(&key));
-        let plan = InstanceView::of(&self.cluster, stored.order.as_ref().unwrap(), key, &PeerReads::Cached, self.now)
-            .plan(previous);
-        let status =
-            crate::order::order_status(&self.cluster, &order_key, stored, [&plan.status].into_iter(), self.now);
-
-        let mut order = self.objects[&(Kind::Order(OrderKind::Namespaced), "shop".into())].clone();
-        order["status"] = json!(status);
-        self.put(order);
-        for workload in &plan.release {
-            self.request(&workload.name, ReleaseRequest::Turn).passes();
-        }
-        self.plan.insert(plan).clone()
     }
 
     pub fn request(&mut self, name: &str, request: ReleaseRequest) -> Answer {

@@ -2,13 +2,10 @@
 
 use prometheus::{IntGauge, IntGaugeVec, Registry};
 
-use crate::api::order::{InstanceKey, OrderKey};
-use crate::api::status::{InstanceStatus, Phase, State};
+use super::effects::{GaugeUpdate, PHASES};
+use crate::api::order::InstanceKey;
 use crate::metrics::{gauges, registered};
-use crate::order::Plan;
-
-const PHASES: [(Phase, &str); 3] =
-    [(Phase::Stalled, "Stalled"), (Phase::Progressing, "Progressing"), (Phase::Complete, "Complete")];
+use crate::order::Diagnosis;
 
 pub(super) struct Metrics {
     leader: IntGauge,
@@ -53,38 +50,39 @@ impl Metrics {
         [&self.instances, &self.held, &self.stalled].into_iter().for_each(IntGaugeVec::reset);
     }
 
-    pub fn count_order<'s>(&self, order: &OrderKey, instances: impl Iterator<Item = &'s InstanceStatus> + Clone) {
+    pub fn update(&self, update: GaugeUpdate) {
         let gauge = |count: usize| i64::try_from(count).unwrap_or(i64::MAX);
-        for (phase, name) in PHASES {
-            let count = instances.clone().filter(|instance| instance.phase == phase).count();
-            self.instances.with_label_values(&[&*order.namespace, &order.name, name]).set(gauge(count));
+        let phases = PHASES.map(|phase| format!("{phase:?}"));
+        match update {
+            GaugeUpdate::Counts { order, instances, held } => {
+                for (phase, count) in phases.iter().zip(instances) {
+                    self.instances.with_label_values(&[&*order.namespace, &order.name, phase]).set(gauge(count));
+                }
+                self.held.with_label_values(&[&*order.namespace, &order.name]).set(gauge(held));
+            }
+            // An order that was deleted before its first status has no series, so an error here means nothing.
+            GaugeUpdate::OrderGone(order) => {
+                for phase in &phases {
+                    let _ = self.instances.remove_label_values(&[&*order.namespace, &order.name, phase]);
+                }
+                let _ = self.held.remove_label_values(&[&*order.namespace, &order.name]);
+            }
+            GaugeUpdate::Stall { instance, before, after } => {
+                let [before, after] = [before, after].map(|cause| Some(stall_labels(&instance, &cause?)));
+                if let Some(after) = &after {
+                    self.stalled.with_label_values(after).set(1);
+                }
+                if let Some(before) = before.filter(|before| Some(before) != after.as_ref()) {
+                    let _ = self.stalled.remove_label_values(&before);
+                }
+            }
         }
-        let held = instances.flat_map(InstanceStatus::members).filter(|member| member.state == State::Held).count();
-        self.held.with_label_values(&[&*order.namespace, &order.name]).set(gauge(held));
     }
+}
 
-    pub fn forget_order(&self, order: &OrderKey) {
-        // An order that was deleted before its first status has no series.
-        for (_, name) in PHASES {
-            let _ = self.instances.remove_label_values(&[&*order.namespace, &order.name, name]);
-        }
-        let _ = self.held.remove_label_values(&[&*order.namespace, &order.name]);
-    }
-
-    pub fn replace_stall(&self, key: &InstanceKey, before: Option<&Plan>, after: Option<&Plan>) {
-        let labels = |plan: Option<&Plan>| {
-            let cause = plan.filter(|plan| plan.status.phase == Phase::Stalled)?.trouble.as_ref()?;
-            let [a, b, c, d] =
-                [&key.order.namespace, &key.order.name, &key.namespace, &key.name].map(ToString::to_string);
-            let partition = cause.partition.map(|partition| partition.to_string()).unwrap_or_default();
-            Some([a, b, c, d, format!("{:?}", cause.reason), cause.workload.to_string(), partition])
-        };
-        let (before, after) = (labels(before), labels(after));
-        if let Some(after) = &after {
-            self.stalled.with_label_values(after).set(1);
-        }
-        if let Some(before) = before.filter(|before| Some(before) != after.as_ref()) {
-            let _ = self.stalled.remove_label_values(&before);
-        }
-    }
+fn stall_labels(instance: &InstanceKey, cause: &Diagnosis) -> [String; 7] {
+    let InstanceKey { order, namespace, name } = instance;
+    let [a, b, c, d] = [&order.namespace, &order.name, namespace, name].map(ToString::to_string);
+    let partition = cause.partition.map(|partition| partition.to_string()).unwrap_or_default();
+    [a, b, c, d, format!("{:?}", cause.reason), cause.workload.to_string(), partition]
 }

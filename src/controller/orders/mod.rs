@@ -1,23 +1,29 @@
-//! The controller: a plain loop that wakes on a new snapshot or a timer, asks `order` what is due,
-//! and writes it guarded by resourceVersion. It keeps nothing that the cluster cannot give back.
+//! The controller of orders: it ends holds in turn, labels members, and writes each order's status and Events.
+//!
+//! [`Reconciler`] makes every decision and is pure. This file is the loop around it, which wakes on a change in the
+//! snapshot or on a timer, and carries out the [`Effect`]s that it returns.
 
+pub(crate) mod effects;
 mod gauges;
-mod reconciler;
+pub(crate) mod reconciler;
 mod writer;
 
 use std::sync::Arc;
 
 use futures::StreamExt;
 use futures::stream::FuturesUnordered;
+use k8s_openapi::jiff::Timestamp;
 use kube::Client;
 use prometheus::Registry;
 use tokio::sync::watch;
 use tokio::time::Instant;
-use tracing::info;
+use tracing::{info, warn};
 
+use self::effects::Effect;
 use self::gauges::Metrics;
-use self::reconciler::Reconciler;
+use self::reconciler::{Now, Reconciler};
 use self::writer::Writer;
+use super::events::Announcement;
 use crate::cache::SharedCluster;
 use crate::policy::Policy;
 use crate::snapshot::Cluster;
@@ -64,7 +70,7 @@ impl Controller {
 
     async fn lead(&self) {
         let (mut changes, mut policy) = (self.snapshot.changes(), self.policy.clone());
-        let mut state = Reconciler::new(&self.metrics);
+        let mut reconciler = Reconciler::default();
         let mut writes = FuturesUnordered::new();
         policy.mark_changed();
         loop {
@@ -73,19 +79,41 @@ impl Controller {
             }
             let dirty = self.snapshot.take_dirty();
             let current = policy.borrow_and_update().clone();
-            state.absorb(&self.snapshot, dirty);
-            while writes.len() < WRITES_AT_ONCE
-                && let Some((task, write)) = state.next_write(&self.snapshot, &current)
-            {
-                writes.push(async move { (task, self.writer.perform(write).await) });
+            reconciler.notice(dirty, now());
+            // The lock is taken for one task at a time, so that neither the cache nor a review waits for long.
+            let mut step = |may_write| reconciler.step(&self.snapshot.read(), &current, now(), may_write);
+            while let Some(effects) = step(writes.len() < WRITES_AT_ONCE) {
+                for effect in effects {
+                    match effect {
+                        Effect::Write(task, write) => {
+                            writes.push(async move { (task, self.writer.perform(write).await) })
+                        }
+                        Effect::Log(announcement) => log(&announcement),
+                        Effect::Gauge(update) => self.metrics.update(update),
+                    }
+                }
             }
-            let wake_at = state.queue.next_timer();
+            let wake_at = reconciler.next_timer().map(Instant::from_std);
             tokio::select! {
-                Some((task, outcome)) = writes.next() => state.finished(task, outcome),
+                Some((task, outcome)) = writes.next() => reconciler.finished(task, outcome, now()),
                 _ = changes.changed() => {}
                 Ok(()) = policy.changed() => policy.mark_changed(),
                 () = tokio::time::sleep_until(wake_at.unwrap_or_else(Instant::now)), if wake_at.is_some() => {}
             }
         }
+    }
+}
+
+fn now() -> Now {
+    Now { time: Timestamp::now(), instant: Instant::now().into_std() }
+}
+
+/// Events expire, so each is logged too.
+fn log(announcement: &Announcement) {
+    let (order, reason, detail) = (&announcement.instance.order, announcement.reason, announcement.text());
+    if announcement.is_warning {
+        warn!(%order, reason, detail, "upgrade");
+    } else {
+        info!(%order, reason, detail, "upgrade");
     }
 }

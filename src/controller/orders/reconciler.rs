@@ -1,17 +1,16 @@
-//! The leader's plans, and the writes that follow from them.
+//! The controller's decisions. They are pure: the snapshot and the time go in, and [`Effect`]s come out.
 
 use std::collections::{BTreeMap, HashMap};
+use std::time::Instant;
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
-use super::gauges::Metrics;
-use super::writer::{Target, Write};
+use super::effects::{Effect, GaugeUpdate, Target, WorkloadJob, Write};
 use crate::api::order::{InstanceKey, OrderKey};
-use crate::cache::SharedCluster;
 use crate::controller::events::Announcement;
-use crate::controller::queue::{Outcome, Task, WorkQueue};
-use crate::order::hold::release::is_due;
+use crate::controller::queue::{Outcome, WorkQueue};
+use crate::order::hold::release;
 use crate::order::{InstanceView, PeerReads, Plan, order_status};
 use crate::policy::Policy;
 use crate::snapshot::{Cluster, Dirty, WorkloadSummary};
@@ -20,118 +19,133 @@ use crate::workload::WorkloadKey;
 /// An Event that cannot be written is tried for about a minute.
 const EVENT_ATTEMPTS: u32 = 16;
 
-pub(super) struct Reconciler<'m> {
-    pub queue: WorkQueue,
-    plans: BTreeMap<InstanceKey, Plan>,
-    announcements: HashMap<u64, Announcement>,
-    announced: u64,
-    metrics: &'m Metrics,
+/// The controller's jobs, most urgent first. A workload is named with its namespace.
+#[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) enum Task {
+    /// Works out an instance's status, and which of its holds may end. It writes nothing itself.
+    Plan(InstanceKey),
+    Release(Box<str>, WorkloadKey),
+    Announce(u64),
+    Status(OrderKey),
+    Label(Box<str>, WorkloadKey),
 }
 
-impl<'m> Reconciler<'m> {
-    pub fn new(metrics: &'m Metrics) -> Self {
-        Self {
-            queue: WorkQueue::default(),
-            plans: BTreeMap::new(),
-            announcements: HashMap::new(),
-            announced: 0,
-            metrics,
-        }
-    }
+#[derive(Clone, Copy)]
+pub(crate) struct Now {
+    /// For soaks and stalls, whose times are stored.
+    pub time: Timestamp,
+    /// For retries and timers, which must not jump when the clock is set.
+    pub instant: Instant,
+}
 
-    pub fn absorb(&mut self, snapshot: &SharedCluster, dirty: Dirty) {
-        self.queue.wake();
-        for key in dirty.instances {
-            self.plan(&snapshot.read(), key);
-        }
-        for key in dirty.orders {
-            self.queue.add(Task::Status(key));
-        }
+/// All of this can be rebuilt from the cluster, so a new leader starts with the default.
+#[derive(Default)]
+pub(crate) struct Reconciler {
+    queue: WorkQueue<Task>,
+    plans: BTreeMap<InstanceKey, Plan>,
+    /// The Events that have yet to be written, by number.
+    announcements: HashMap<u64, Announcement>,
+    announced: u64,
+}
+
+impl Reconciler {
+    /// Queues the tasks that changes in the snapshot, and expired timers, call for.
+    pub fn notice(&mut self, dirty: Dirty, now: Now) {
+        self.queue.wake(now.instant);
+        dirty.instances.into_iter().for_each(|key| self.queue.add(Task::Plan(key)));
+        dirty.orders.into_iter().for_each(|key| self.queue.add(Task::Status(key)));
         for (namespace, workload) in dirty.workloads.into_iter().filter(|(_, workload)| !workload.kind.runs_once()) {
             self.queue.add(Task::Release(namespace.clone(), workload.clone()));
             self.queue.add(Task::Label(namespace, workload));
         }
     }
 
-    /// The most urgent write that the snapshot calls for now.
-    pub fn next_write(&mut self, snapshot: &SharedCluster, policy: &Policy) -> Option<(Task, Write)> {
-        loop {
-            let task = self.queue.take()?;
-            let cluster = snapshot.read();
-            let write = match &task {
-                Task::Plan(key) => {
-                    self.plan(&cluster, key.clone());
-                    None
-                }
-                Task::Release(namespace, key) => self.release(&cluster, namespace, key),
-                Task::Announce(id) => self.announcements.get(id).cloned().map(Write::Event),
-                Task::Status(key) => self.status(&cluster, key),
-                Task::Label(namespace, key) => label(&cluster, policy, namespace, key),
-            };
-            match write {
-                Some(write) => {
-                    self.queue.started(&task);
-                    return Some((task, write));
-                }
-                None => self.queue.needless(&task),
+    /// Does the most urgent task, or gives `None` if none is due. Planning goes on when there is no room for a write,
+    /// so that slow writes hide no step of an upgrade.
+    pub fn step(&mut self, cluster: &Cluster, policy: &Policy, now: Now, may_write: bool) -> Option<Vec<Effect>> {
+        let task = self.queue.take_if(|task| may_write || matches!(task, Task::Plan(_)))?;
+        let mut effects = Vec::new();
+        let write = match &task {
+            Task::Plan(key) => return Some(self.replan(cluster, key, now)),
+            Task::Release(namespace, key) => self.release(cluster, namespace, key),
+            Task::Announce(id) => self.announcements.get(id).cloned().map(Write::Event),
+            Task::Status(key) => self.status(cluster, key, now.time, &mut effects),
+            Task::Label(namespace, key) => label(cluster, policy, namespace, key),
+        };
+        match write {
+            Some(write) => {
+                self.queue.started(&task);
+                effects.push(Effect::Write(task, write));
             }
+            None => self.queue.needless(&task),
         }
+        Some(effects)
     }
 
-    pub fn finished(&mut self, task: Task, outcome: Outcome) {
+    pub fn finished(&mut self, task: Task, outcome: Outcome, now: Now) {
         if let Task::Announce(id) = &task
             && (matches!(outcome, Outcome::Done(_)) || self.queue.failures(&task) >= EVENT_ATTEMPTS)
         {
             self.announcements.remove(id);
         }
-        self.queue.finished(task, outcome);
+        self.queue.finished(task, outcome, now.instant);
     }
 
-    fn plan(&mut self, cluster: &Cluster, key: InstanceKey) {
-        let (now, before) = (Timestamp::now(), self.plans.remove(&key));
-        let has_members = cluster.instance(&key).is_some_and(|instance| !instance.members.is_empty());
-        let mut plan = None;
+    /// When time alone will make a task due.
+    pub fn next_timer(&self) -> Option<Instant> {
+        self.queue.next_timer()
+    }
+
+    pub fn plan(&self, instance: &InstanceKey) -> Option<&Plan> {
+        self.plans.get(instance)
+    }
+
+    fn replan(&mut self, cluster: &Cluster, key: &InstanceKey, now: Now) -> Vec<Effect> {
+        let before = self.plans.remove(key);
+        let has_members = cluster.instance(key).is_some_and(|instance| !instance.members.is_empty());
+        let mut effects = Vec::new();
         if let Some(stored) = cluster.order(&key.order).filter(|_| has_members)
             && let Ok(order) = &stored.order
         {
-            let previous = before.as_ref().map(|plan| &plan.status).or_else(|| stored.status.instance(&key));
-            let next = InstanceView::of(cluster, order, key.clone(), &PeerReads::Cached, now).plan(previous);
-            for announcement in Announcement::between(&key, &stored.uid, previous, &next) {
-                announcement.log();
+            let previous = before.as_ref().map(|plan| &plan.status).or_else(|| stored.status.instance(key));
+            let plan = InstanceView::of(cluster, order, key.clone(), &PeerReads::Cached, now.time).plan(previous);
+            for announcement in Announcement::between(key, &stored.uid, previous, &plan) {
+                effects.push(Effect::Log(announcement.clone()));
                 self.announced += 1;
                 self.announcements.insert(self.announced, announcement);
                 self.queue.add(Task::Announce(self.announced));
             }
-            for workload in &next.release {
+            for workload in &plan.release {
                 self.queue.add(Task::Release(key.namespace.clone(), workload.clone()));
             }
-            plan = Some(next);
+            self.plans.insert(key.clone(), plan);
         }
-        self.metrics.replace_stall(&key, before.as_ref(), plan.as_ref());
+        let plan = self.plan(key);
+        effects.push(Effect::Gauge(GaugeUpdate::stall(key, before.as_ref(), plan)));
+        let wait = plan.and_then(|plan| plan.look_again_at).map(|at| at.duration_since(now.time).unsigned_abs());
+        self.queue.set_timer(&Task::Plan(key.clone()), wait.and_then(|wait| now.instant.checked_add(wait)));
         self.queue.add(Task::Status(key.order.clone()));
-        let wait = plan.as_ref().and_then(|plan| plan.look_again_at).map(|at| at.duration_since(now).unsigned_abs());
-        self.queue.add_after(&Task::Plan(key.clone()), wait);
-        self.plans.extend(plan.map(|plan| (key, plan)));
+        effects
     }
 
-    /// A hold ends when an order says that its turn has come, or when no order wants it any more.
     fn release(&self, cluster: &Cluster, namespace: &str, key: &WorkloadKey) -> Option<Write> {
         let workload = find(cluster, namespace, key)?;
-        let has_turn = |instance: &InstanceKey| self.plans.get(instance).is_some_and(|plan| plan.release.contains(key));
-        is_due(cluster, namespace, workload, has_turn).then(|| Write::Release(Target::of(namespace, workload)))
+        let has_turn = |instance: &InstanceKey| self.plan(instance).is_some_and(|plan| plan.release.contains(key));
+        release::is_due(cluster, namespace, workload, has_turn)
+            .then(|| Write::Workload(Target::of(namespace, workload), WorkloadJob::Release))
     }
 
-    fn status(&self, cluster: &Cluster, key: &OrderKey) -> Option<Write> {
+    fn status(&self, cluster: &Cluster, key: &OrderKey, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Write> {
         let plans =
             self.plans.range(InstanceKey::new(key, "", "")..).take_while(|(instance, _)| instance.order == *key);
         let instances = plans.map(|(_, plan)| &plan.status);
         let Some(stored) = cluster.order(key) else {
-            self.metrics.forget_order(key);
+            effects.push(Effect::Gauge(GaugeUpdate::OrderGone(key.clone())));
             return None;
         };
-        self.metrics.count_order(key, instances.clone());
-        let status = order_status(cluster, key, stored, instances, Timestamp::now());
-        // Compared as stored, where times are cut to the second.
+        effects.push(Effect::Gauge(GaugeUpdate::counts(key, instances.clone())));
+        let status = order_status(cluster, key, stored, instances, now);
+        // The two are compared as JSON, because stored times are cut to the second.
         let (count, status) = (status.instance_count.unwrap_or(0), json!(status));
         (status != json!(*stored.status)).then(|| Write::Status {
             order: key.clone(),
@@ -146,7 +160,8 @@ fn label(cluster: &Cluster, policy: &Policy, namespace: &str, key: &WorkloadKey)
     let workload = find(cluster, namespace, key)?;
     let is_member = cluster.orders_in(namespace).any(|order| order.place(|label| workload.labels.get(label)).is_some());
     let wanted = is_member && !policy.exempts_namespace(namespace);
-    (wanted != workload.labelled_ordered).then(|| Write::Label { target: Target::of(namespace, workload), wanted })
+    (wanted != workload.labelled_ordered)
+        .then(|| Write::Workload(Target::of(namespace, workload), WorkloadJob::Label(wanted)))
 }
 
 fn find<'c>(cluster: &'c Cluster, namespace: &str, key: &WorkloadKey) -> Option<&'c WorkloadSummary> {

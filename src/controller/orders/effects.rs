@@ -1,0 +1,117 @@
+//! What the reconciler asks for, as values. The loop carries them out, and so does the simulator.
+
+use std::time::Duration;
+
+use serde_json::{Value, json};
+
+use super::reconciler::Task;
+use crate::api::hold::ReleaseRequest;
+use crate::api::names;
+use crate::api::order::{InstanceKey, OrderKey};
+use crate::api::status::{InstanceStatus, Phase, State};
+use crate::controller::events::Announcement;
+use crate::controller::queue::Outcome;
+use crate::kubernetes::meta::Meta;
+use crate::order::hold::release::{self, Reply};
+use crate::order::{Diagnosis, Plan};
+use crate::snapshot::WorkloadSummary;
+use crate::workload::WorkloadKey;
+
+/// Long enough for the cache to show a write, so that it is not sent twice.
+const REST: Duration = Duration::from_millis(100);
+
+pub(crate) enum Effect {
+    /// The write's outcome must be reported back with this task.
+    Write(Task, Write),
+    Log(Announcement),
+    Gauge(GaugeUpdate),
+}
+
+pub(crate) enum Write {
+    Workload(Target, WorkloadJob),
+    Status { order: OrderKey, resource_version: String, status: Value, instances: u32 },
+    Event(Announcement),
+}
+
+/// The version of a workload that a write was decided for. The write fails if the workload has changed since.
+pub(crate) struct Target {
+    pub namespace: String,
+    pub workload: WorkloadKey,
+    pub resource_version: String,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+pub(crate) enum WorkloadJob {
+    Release,
+    /// Puts `rollguard.dev/ordered` on, or takes it off.
+    Label(bool),
+}
+
+impl Target {
+    pub(super) fn of(namespace: &str, workload: &WorkloadSummary) -> Self {
+        let resource_version = workload.resource_version.to_string();
+        Self { namespace: namespace.into(), workload: workload.key.clone(), resource_version }
+    }
+}
+
+impl Write {
+    /// The outcome of this write if it has its effect.
+    pub fn done(&self) -> Outcome {
+        match self {
+            // A status costs work for every instance, so a large order's is written less often.
+            Self::Status { instances, .. } => {
+                Outcome::Done(REST.max(Duration::from_millis((*instances).min(5000).into())))
+            }
+            Self::Workload(..) | Self::Event(_) => Outcome::Done(REST),
+        }
+    }
+}
+
+impl WorkloadJob {
+    pub fn merge_patch(self, target: &Target) -> Value {
+        match self {
+            Self::Release => release::request(ReleaseRequest::Turn, &target.resource_version),
+            Self::Label(wanted) => json!({"metadata": {"labels": {names::ORDERED: wanted.then_some("true")}}}),
+        }
+    }
+
+    /// Whether the webhook undid the patch, judged from the object that the API server returned.
+    pub fn was_undone(self, stored: &Meta<'_>) -> bool {
+        match self {
+            Self::Release => Reply::of(stored) == Reply::StillHeld,
+            // A replica that still knows a deleted order puts the label back.
+            Self::Label(wanted) => stored.labels.has(names::ORDERED) != wanted,
+        }
+    }
+}
+
+pub(crate) enum GaugeUpdate {
+    /// An order's instances in each phase, and its held members.
+    Counts {
+        order: OrderKey,
+        instances: [usize; PHASES.len()],
+        held: usize,
+    },
+    OrderGone(OrderKey),
+    /// Why an instance was stalled, and why it is now.
+    Stall {
+        instance: InstanceKey,
+        before: Option<Diagnosis>,
+        after: Option<Diagnosis>,
+    },
+}
+
+pub(super) const PHASES: [Phase; 3] = [Phase::Stalled, Phase::Progressing, Phase::Complete];
+
+impl GaugeUpdate {
+    pub(super) fn counts<'s>(order: &OrderKey, all: impl Iterator<Item = &'s InstanceStatus> + Clone) -> Self {
+        let instances = PHASES.map(|phase| all.clone().filter(|instance| instance.phase == phase).count());
+        let held = all.flat_map(InstanceStatus::members).filter(|member| member.state == State::Held).count();
+        Self::Counts { order: order.clone(), instances, held }
+    }
+
+    pub(super) fn stall(instance: &InstanceKey, before: Option<&Plan>, after: Option<&Plan>) -> Self {
+        let cause = |plan: Option<&Plan>| plan.filter(|plan| plan.status.phase == Phase::Stalled)?.trouble.clone();
+        Self::Stall { instance: instance.clone(), before: cause(before), after: cause(after) }
+    }
+}

@@ -1,0 +1,102 @@
+//! Drives the real reconciler, with the simulator as its API server.
+
+use std::time::{Duration, Instant};
+
+use serde_json::Value;
+
+use super::sim::{NAMESPACE, Sim};
+use crate::api::order::{InstanceKey, OrderKey};
+use crate::controller::orders::effects::{Effect, Write};
+use crate::controller::orders::reconciler::{Now, Reconciler};
+use crate::controller::queue::Outcome;
+use crate::kubernetes::meta::AnyObject;
+use crate::order::Plan;
+use crate::snapshot::Kind;
+
+pub struct Controller {
+    reconciler: Reconciler,
+    pub instant: Instant,
+    /// Each Event that was written, as `Reason: message`.
+    pub events: Vec<String>,
+    /// How many writes were sent, and whether the API server fails them.
+    pub writes: usize,
+    pub writes_fail: bool,
+}
+
+impl Controller {
+    pub fn new() -> Self {
+        Self {
+            reconciler: Reconciler::default(),
+            instant: Instant::now(),
+            events: Vec::new(),
+            writes: 0,
+            writes_fail: false,
+        }
+    }
+}
+
+impl Sim {
+    /// One turn of the controller, and then its plan for the order "shop".
+    pub fn reconcile(&mut self) -> Plan {
+        self.turn();
+        let instance = InstanceKey::new(&OrderKey::new(NAMESPACE, "shop"), NAMESPACE, "");
+        self.controller.reconciler.plan(&instance).unwrap().clone()
+    }
+
+    /// Does every task that is due. What its own writes change is left for the next turn.
+    pub fn turn(&mut self) {
+        // This ends the last turn's rests, without moving the time that soaks and stalls are measured in.
+        self.controller.instant += Duration::from_millis(100);
+        let now = Now { time: self.now, instant: self.controller.instant };
+        self.controller.reconciler.notice(self.cluster.take_dirty(), now);
+        while let Some(effects) = self.controller.reconciler.step(&self.cluster, &self.policy, now, true) {
+            for effect in effects {
+                if let Effect::Write(task, write) = effect {
+                    let outcome = self.perform(write);
+                    self.controller.reconciler.finished(task, outcome, now);
+                }
+            }
+        }
+    }
+
+    fn perform(&mut self, write: Write) -> Outcome {
+        self.controller.writes += 1;
+        if self.controller.writes_fail {
+            return Outcome::Failed;
+        }
+        let done = write.done();
+        match write {
+            Write::Workload(target, job) => {
+                let name = &target.workload.name;
+                let Some(mut object) = self.at_version(target.workload.kind.into(), name, &target.resource_version)
+                else {
+                    return Outcome::Again;
+                };
+                json_patch::merge(&mut object, &job.merge_patch(&target));
+                self.send(object).passes();
+                let stored = self.get(name).to_string();
+                if job.was_undone(&serde_json::from_str::<AnyObject<'_>>(&stored).unwrap().metadata) {
+                    return Outcome::Again;
+                }
+            }
+            Write::Status { order, resource_version, status, .. } => {
+                let Some(mut object) = self.at_version(order.kind().into(), &order.name, &resource_version) else {
+                    return Outcome::Again;
+                };
+                object["status"] = status;
+                self.put(object);
+            }
+            Write::Event(announcement) => {
+                let event = announcement.into_event(self.now);
+                self.controller.events.push(format!("{}: {}", event.reason.unwrap(), event.message.unwrap()));
+            }
+        }
+        done
+    }
+
+    /// The stored object, unless a write for that version of it would conflict.
+    fn at_version(&self, kind: Kind, name: &str, resource_version: &str) -> Option<Value> {
+        let object = self.objects.get(&(kind, name.into()))?;
+        (object["metadata"]["resourceVersion"] == resource_version).then(|| object.clone())
+    }
+}
