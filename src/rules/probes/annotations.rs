@@ -1,8 +1,8 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::containers::declares;
-use super::handler::{FORMS, Handler, ReadinessSetting};
 use crate::api::names;
+use crate::api::readiness::{FORMS, Handler, ReadinessSetting};
 use crate::kubernetes::lock::Lock;
 use crate::kubernetes::meta::annotation;
 use crate::rules::{Check, Finding, InAudit, Kinds, Mode, Pass, Rule, WorkloadChange};

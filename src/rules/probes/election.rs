@@ -3,8 +3,8 @@
 use std::collections::HashSet;
 
 use super::containers::{FlagValue, flag, health_address, port_number, words};
-use super::handler::plain;
 use crate::api::names;
+use crate::api::readiness::as_text;
 use crate::kubernetes::template::{Container, NetworkAction, PodTemplate, Probe};
 
 const ELECTION_FLAGS: [&str; 4] = ["leader-elect", "enable-leader-election", "leader-election", "enable-leader-elect"];
@@ -118,5 +118,5 @@ pub(super) fn is_health_port(container: &Container<'_>, action: &NetworkAction<'
     let liveness = container.liveness_probe.as_ref().and_then(Probe::network_action);
     liveness.is_some_and(|(_, liveness)| port_number(container, &liveness.port) == port)
         || ["healthz", "readyz", "livez"].iter().any(|name| action.path.contains(name))
-        || plain(&action.port).contains("health")
+        || as_text(&action.port).contains("health")
 }

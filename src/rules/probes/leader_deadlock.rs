@@ -1,8 +1,8 @@
 use super::election::{hint, proof};
-use super::handler::plain;
 use super::rollout::{DEFAULT_SHARE, limits, share, unavailable};
 use super::side::{Side, introduced};
 use crate::api::names;
+use crate::api::readiness::as_text;
 use crate::json::Edit;
 use crate::kubernetes::meta::annotation;
 use crate::kubernetes::template::PodTemplate;
@@ -74,7 +74,7 @@ fn hazard(workload: &Workload<'_>) -> Option<Finding> {
     let cure = || format!("set maxUnavailable to {ALL}, or {}", standby_cure(template));
     let finding = match proof(template) {
         Some(evidence) => {
-            let limit = plain(&limits(spec).0);
+            let limit = as_text(&limits(spec).0);
             let message = format!(
                 "rollouts will deadlock: readiness waits for leadership ({evidence}) and maxUnavailable is {limit}"
             );

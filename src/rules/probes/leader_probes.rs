@@ -1,9 +1,9 @@
-use serde::{Deserialize, Serialize};
-use serde_json::{Value, json};
+use serde_json::Value;
 
 use super::containers::applications;
 use super::delivery::{self, BINARY};
 use super::election::gated_probe;
+use crate::api::leader_probes::InjectedLeaderProbes;
 use crate::api::names;
 use crate::json::{Edit, Text};
 use crate::kubernetes::lock::{Lock, LockKind};
@@ -19,28 +19,6 @@ pub(crate) static RULE: Rule =
 const READINESS_TIMEOUT: i32 = 3;
 /// Uncommon on purpose: it tells our timing from the user's when a patch merges their probe into ours.
 const LIVENESS_TIMEOUT: i32 = 7;
-
-/// The JSON in `rollguard.dev/injected-leader-probes`.
-#[derive(Clone, PartialEq, Serialize, Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct InjectedLeaderProbes {
-    container: String,
-    image: String,
-    /// The application's image when `image` was chosen. It also tells an undo from a new version.
-    application_image: String,
-    /// The readiness probe's own timeout, where it was raised.
-    #[serde(default, skip_serializing_if = "Option::is_none")]
-    timeout_seconds: Option<i32>,
-    /// The liveness probe is ours.
-    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
-    liveness: bool,
-}
-
-impl InjectedLeaderProbes {
-    fn on(template: &PodTemplate<'_>) -> Option<Self> {
-        serde_json::from_str(template.annotation(names::INJECTED_LEADER_PROBES)?).ok()
-    }
-}
 
 /// The probes that a template is to have.
 struct Injection<'a> {
@@ -166,7 +144,7 @@ fn inject(template: &PodTemplate<'_>, injection: &Injection<'_>) -> Vec<Finding>
         edits.extend(withdraw_liveness(*index, container));
     }
     edits.extend(delivery::add(template, *index, container, image));
-    edits.push(Edit::set(template_annotation(names::INJECTED_LEADER_PROBES), json!(record).to_string()));
+    edits.push(Edit::set(template_annotation(names::INJECTED_LEADER_PROBES), record.to_annotation()));
 
     let message = format!("added leader-election probes for {lock} to {}", container.name);
     if earlier.is_some() {

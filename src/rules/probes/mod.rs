@@ -5,7 +5,6 @@ pub(super) mod annotations;
 mod containers;
 mod delivery;
 mod election;
-mod handler;
 pub(super) mod leader_deadlock;
 pub(super) mod leader_probes;
 pub(super) mod peer_deadlock;

@@ -6,8 +6,8 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::containers::{applications, configured_ports, declares, health_address, is_loopback, port_number, words};
 use super::election::may_elect;
-use super::handler::{Handler, Protocol, ReadinessSetting};
 use crate::api::names;
+use crate::api::readiness::{Handler, Protocol, ReadinessSetting};
 use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::template::{Container, PodTemplate, Probe};
 use crate::rules::WorkloadChange;

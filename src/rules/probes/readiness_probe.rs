@@ -1,11 +1,11 @@
 use serde_json::{Value, json};
 
-use super::handler::{Handler, Protocol, ReadinessSetting};
 use super::readiness_evidence::{Conclusion, ProbeSelector};
 use crate::api::names;
+use crate::api::readiness::{Handler, InjectedReadiness, Protocol, ReadinessSetting};
 use crate::json::{Edit, Json, pointer_to_key};
 use crate::kubernetes::meta::Meta;
-use crate::kubernetes::template::{Container, PodTemplate, Probe};
+use crate::kubernetes::template::{Container, Probe};
 use crate::rules::{Action, Check, Finding, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
 use crate::workload::pointers::{POD_TEMPLATE, container_pointer, template_annotation};
 use crate::workload::{DEPLOYMENT, Workload};
@@ -17,25 +17,6 @@ pub(crate) static RULE: Rule = Rule::new(
     include_str!("readiness_probe.md"),
 )
 .relied_on(reliance);
-
-/// `CONTAINER=HANDLER` in the pod template, where `kubectl rollout undo` brings it back with the probe.
-#[derive(Clone, PartialEq)]
-struct InjectedReadiness {
-    container: String,
-    handler: Handler,
-}
-
-impl InjectedReadiness {
-    fn on(template: &PodTemplate<'_>) -> Option<Self> {
-        let (container, handler) = template.annotation(names::INJECTED_READINESS)?.split_once('=')?;
-        Some(Self { container: container.into(), handler: Handler::parse(handler)? })
-    }
-
-    fn write(container: &Container<'_>, handler: Option<&Handler>) -> Edit {
-        let text = handler.map(|handler| format!("{}={handler}", container.name));
-        Edit::set_or_remove(template_annotation(names::INJECTED_READINESS), text)
-    }
-}
 
 /// How the record arrives.
 #[derive(Clone, Copy, PartialEq)]
@@ -82,7 +63,7 @@ fn inject<'a>(change: &WorkloadChange<'a>) -> Option<Finding> {
             // Timings would leak into a probe that the user adds later.
             let edits = vec![
                 Edit::set(&pointer, json!({handler.field(): handler.json()})),
-                InjectedReadiness::write(container, Some(&handler)),
+                write_record(container, Some(&handler)),
             ];
             Some(Finding::repair(pointer, message, "a probe of your own replaces it", edits))
         }
@@ -123,7 +104,7 @@ fn maintain<'a>(change: &WorkloadChange<'a>, record: &InjectedReadiness, found: 
         Some(selector) => follow(change, selector, record, container),
         None => Some(record.handler.clone()),
     };
-    let mut edits = vec![InjectedReadiness::write(container, handler.as_ref())];
+    let mut edits = vec![write_record(container, handler.as_ref())];
     match &handler {
         Some(handler) if *handler == record.handler && probe.is_some() => {}
         Some(handler) => {
@@ -141,6 +122,12 @@ fn maintain<'a>(change: &WorkloadChange<'a>, record: &InjectedReadiness, found: 
     let is_needless = edits.len() == 1 && found != Found::Lost;
     let message = format!("kept the injected readiness probe of {} in step", container.name);
     (!is_needless).then(|| repair(&message, edits)).into_iter().collect()
+}
+
+fn write_record(container: &Container<'_>, handler: Option<&Handler>) -> Edit {
+    let record =
+        handler.map(|handler| InjectedReadiness { container: container.name.to_string(), handler: handler.clone() });
+    Edit::set_or_remove(template_annotation(names::INJECTED_READINESS), record.map(|record| record.to_annotation()))
 }
 
 fn is_users(probe: &Probe<'_>, record: &InjectedReadiness, found: Found, meta: &Meta<'_>) -> bool {

@@ -1,22 +1,23 @@
-//! A readiness handler in the notation of `rollguard.dev/readiness`.
+//! The values of `rollguard.dev/readiness` and `rollguard.dev/injected-readiness`.
 
 use std::fmt;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde_json::{Value, json};
 
-use crate::kubernetes::template::Probe;
+use super::names;
+use crate::kubernetes::template::{PodTemplate, Probe};
 
-pub(super) const FORMS: &str = "http:PORT/PATH, tcp:PORT, grpc:PORT, auto or off";
+pub(crate) const FORMS: &str = "http:PORT/PATH, tcp:PORT, grpc:PORT, auto or off";
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) struct Handler {
+pub(crate) struct Handler {
     pub protocol: Protocol,
     pub port: IntOrString,
 }
 
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum Protocol {
+pub(crate) enum Protocol {
     Http { path: String },
     Tcp,
     Grpc,
@@ -24,10 +25,29 @@ pub(super) enum Protocol {
 
 /// What the annotation, or the namespace's label, asks for.
 #[derive(Clone, Debug, PartialEq)]
-pub(super) enum ReadinessSetting {
+pub(crate) enum ReadinessSetting {
     Exactly(Handler),
     Auto,
     Off,
+}
+
+/// The record of an injected probe, written `CONTAINER=HANDLER`. It is kept in the pod template, so that
+/// `kubectl rollout undo` brings it back together with the probe.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct InjectedReadiness {
+    pub container: String,
+    pub handler: Handler,
+}
+
+impl InjectedReadiness {
+    pub fn on(template: &PodTemplate<'_>) -> Option<Self> {
+        let (container, handler) = template.annotation(names::INJECTED_READINESS)?.split_once('=')?;
+        Some(Self { container: container.into(), handler: Handler::parse(handler)? })
+    }
+
+    pub fn to_annotation(&self) -> String {
+        format!("{}={}", self.container, self.handler)
+    }
 }
 
 impl ReadinessSetting {
@@ -89,7 +109,7 @@ impl Handler {
 
 impl fmt::Display for Handler {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let port = plain(&self.port);
+        let port = as_text(&self.port);
         match &self.protocol {
             Protocol::Http { path } => write!(f, "http:{port}{path}"),
             Protocol::Tcp => write!(f, "tcp:{port}"),
@@ -98,7 +118,8 @@ impl fmt::Display for Handler {
     }
 }
 
-pub(super) fn plain(value: &IntOrString) -> String {
+/// A port or a percentage as a manifest spells it.
+pub(crate) fn as_text(value: &IntOrString) -> String {
     match value {
         IntOrString::Int(number) => number.to_string(),
         IntOrString::String(name) => name.clone(),
@@ -106,7 +127,7 @@ pub(super) fn plain(value: &IntOrString) -> String {
 }
 
 /// A number, or a name as Kubernetes allows them for ports.
-pub(super) fn parse_port(text: &str) -> Option<IntOrString> {
+pub(crate) fn parse_port(text: &str) -> Option<IntOrString> {
     if text.bytes().all(|byte| byte.is_ascii_digit()) {
         return text.parse::<u16>().ok().filter(|port| *port > 0).map(|port| IntOrString::Int(port.into()));
     }

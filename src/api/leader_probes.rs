@@ -1,0 +1,33 @@
+//! The value of `rollguard.dev/injected-leader-probes`.
+
+use serde::{Deserialize, Serialize};
+
+use super::names;
+use crate::kubernetes::template::PodTemplate;
+
+/// What rollguard changed in a pod template for its leader-election probes, so that it can take them out again.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(rename_all = "camelCase")]
+pub(crate) struct InjectedLeaderProbes {
+    pub container: String,
+    /// The rollguard image that the probes are copied from.
+    pub image: String,
+    /// The application's image at the time when `image` was chosen. `image` changes only when this one does.
+    pub application_image: String,
+    /// The readiness probe's own timeout, if rollguard raised it.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub timeout_seconds: Option<i32>,
+    /// rollguard added the liveness probe.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub liveness: bool,
+}
+
+impl InjectedLeaderProbes {
+    pub fn on(template: &PodTemplate<'_>) -> Option<Self> {
+        serde_json::from_str(template.annotation(names::INJECTED_LEADER_PROBES)?).ok()
+    }
+
+    pub fn to_annotation(&self) -> String {
+        serde_json::json!(self).to_string()
+    }
+}
