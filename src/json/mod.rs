@@ -28,9 +28,18 @@ pub(crate) fn read<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<
     let mut reader = Reader::new(text);
     match T::deserialize(&mut reader) {
         Ok(view) if reader.peek().is_none() => Ok(view),
-        // serde_json says what is wrong, and where.
-        _ => serde_json::from_str(text),
+        _ => Err(explain::<T>(text)),
     }
+}
+
+/// Asks serde_json what is wrong with a text, and where. Its answer is never used as the view: if it finds nothing
+/// wrong, the fault is the reader's, and must show.
+#[cold]
+fn explain<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Error {
+    let error = serde_json::from_str::<T>(text).err();
+    // Callers treat some errors as an absent field, so tests and fuzzing would not notice this one.
+    debug_assert!(error.is_some(), "the JSON reader refused a valid {}", std::any::type_name::<T>());
+    error.unwrap_or_else(|| Error::custom("rollguard's JSON reader refused valid JSON, which is a bug in rollguard"))
 }
 
 /// The text of a value, from [`read`] or from serde_json.
@@ -225,7 +234,31 @@ mod tests {
             let shown = |read: serde_json::Result<Value>| read.map_err(|error| error.to_string());
             assert_eq!(shown(read(text)), shown(serde_json::from_str(text)), "{text}");
         }
-        assert!(Value::deserialize(&mut Reader::new(spaced)).is_ok(), "it needed serde_json");
+    }
+
+    #[test]
+    fn its_limit_on_depth_is_serde_jsons() {
+        for (depth, is_read) in [(127, true), (128, false)] {
+            let text = format!("{}{}", "[".repeat(depth), "]".repeat(depth));
+            assert_eq!([read::<Value>(&text).is_ok(), serde_json::from_str::<Value>(&text).is_ok()], [is_read; 2]);
+        }
+    }
+
+    #[test]
+    fn it_reads_an_enum() {
+        #[derive(Debug, PartialEq, Deserialize)]
+        enum Animal {
+            Otter,
+            Seal,
+        }
+        assert_eq!(read::<Vec<Animal>>(r#"["Seal", "\u004ftter"]"#).unwrap(), [Animal::Seal, Animal::Otter]);
+    }
+
+    #[test]
+    #[cfg_attr(debug_assertions, should_panic = "the JSON reader refused a valid")]
+    fn what_only_serde_json_can_read_is_a_fault() {
+        let error = read::<BTreeMap<u8, u8>>(r#"{"1": 2}"#).unwrap_err();
+        assert!(error.to_string().contains("a bug in rollguard"), "{error}");
     }
 
     #[test]

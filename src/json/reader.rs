@@ -2,7 +2,7 @@
 
 use std::marker::PhantomData;
 
-use serde::de::value::BorrowedStrDeserializer;
+use serde::de::value::{BorrowedStrDeserializer, StrDeserializer};
 use serde::de::{DeserializeSeed, Error as _, MapAccess, SeqAccess, Visitor};
 use serde::{Deserializer, forward_to_deserialize_any};
 use serde_json::{Error, Number, Result};
@@ -12,8 +12,8 @@ use super::view::Text;
 
 /// The name of the newtype that is handed its value's text, unread.
 pub(super) const UNREAD: &str = "unread JSON";
-/// Levels that are read cost stack. Those that are skipped do not count.
-const DEEPEST: usize = 64;
+/// Levels that are read cost stack, and those that are skipped do not count. The limit is serde_json's.
+const DEEPEST: usize = 127;
 
 pub(super) struct Reader<'a> {
     rest: &'a str,
@@ -184,6 +184,11 @@ impl<'a> Deserializer<'a> for &mut Reader<'a> {
         if name == UNREAD { visitor.visit_borrowed_str(self.skip()?) } else { visitor.visit_newtype_struct(self) }
     }
 
+    /// Views have only enums without data, which are strings.
+    fn deserialize_enum<V: Visitor<'a>>(self, _: &str, _: &[&str], visitor: V) -> Result<V::Value> {
+        visitor.visit_enum(StrDeserializer::new(&self.string(PhantomData::<Text<'_>>)?))
+    }
+
     fn deserialize_ignored_any<V: Visitor<'a>>(self, visitor: V) -> Result<V::Value> {
         self.skip()?;
         visitor.visit_unit()
@@ -192,7 +197,7 @@ impl<'a> Deserializer<'a> for &mut Reader<'a> {
     forward_to_deserialize_any! {
         <W: Visitor<'a>>
         bool i8 i16 i32 i64 u8 u16 u32 u64 f32 f64 char str string bytes byte_buf unit unit_struct
-        seq tuple tuple_struct map struct enum identifier
+        seq tuple tuple_struct map struct identifier
     }
 }
 
