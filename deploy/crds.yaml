@@ -308,27 +308,11 @@ spec:
                     namespace:
                       type: string
                     phase:
-                      description: Most urgent first.
-                      enum:
-                      - Stalled
-                      - Progressing
-                      - Complete
+                      description: Complete, Progressing or Stalled.
                       type: string
                     reason:
-                      enum:
-                      - Complete
-                      - PartlyUpgraded
-                      - Rolling
-                      - Holding
-                      - Soaking
-                      - Partition
-                      - PodFailing
-                      - Paused
-                      - OnDelete
-                      - JobFailed
-                      - Blocked
-                      - OutOfOrder
-                      - NoProgress
+                      description: The cause of the phase in one word, such as Holding
+                        or PodFailing.
                       type: string
                     stages:
                       items:
@@ -344,13 +328,6 @@ spec:
                                   format: int32
                                   type: integer
                                 kind:
-                                  enum:
-                                  - Service
-                                  - Deployment
-                                  - StatefulSet
-                                  - UpgradeOrder
-                                  - ClusterUpgradeOrder
-                                  - Job
                                   type: string
                                 lastProgressTime:
                                   description: 'While it rolls: when it last advanced.
@@ -390,17 +367,8 @@ spec:
                                   nullable: true
                                   type: string
                                 state:
-                                  description: Least advanced first, so that a stage
-                                    is in the least of its members' states.
-                                  enum:
-                                  - Failed
-                                  - Rolling
-                                  - Held
-                                  - Soaking
-                                  - Missing
-                                  - Behind
-                                  - Complete
-                                  - Skipped
+                                  description: Failed, Rolling, Held, Soaking, Behind
+                                    or Complete.
                                   type: string
                                 updated:
                                   format: int32
@@ -420,17 +388,8 @@ spec:
                               type: object
                             type: array
                           state:
-                            description: Least advanced first, so that a stage is
-                              in the least of its members' states.
-                            enum:
-                            - Failed
-                            - Rolling
-                            - Held
-                            - Soaking
-                            - Missing
-                            - Behind
-                            - Complete
-                            - Skipped
+                            description: The state of its least advanced member, or
+                              Missing or Skipped if it has none.
                             type: string
                           waitingFor:
                             description: What a held or lagging stage waits for.
@@ -469,13 +428,6 @@ spec:
                     instance:
                       type: string
                     kind:
-                      enum:
-                      - Service
-                      - Deployment
-                      - StatefulSet
-                      - UpgradeOrder
-                      - ClusterUpgradeOrder
-                      - Job
                       type: string
                     name:
                       description: Empty for Jobs, whose names change from run to
@@ -884,27 +836,11 @@ spec:
                     namespace:
                       type: string
                     phase:
-                      description: Most urgent first.
-                      enum:
-                      - Stalled
-                      - Progressing
-                      - Complete
+                      description: Complete, Progressing or Stalled.
                       type: string
                     reason:
-                      enum:
-                      - Complete
-                      - PartlyUpgraded
-                      - Rolling
-                      - Holding
-                      - Soaking
-                      - Partition
-                      - PodFailing
-                      - Paused
-                      - OnDelete
-                      - JobFailed
-                      - Blocked
-                      - OutOfOrder
-                      - NoProgress
+                      description: The cause of the phase in one word, such as Holding
+                        or PodFailing.
                       type: string
                     stages:
                       items:
@@ -920,13 +856,6 @@ spec:
                                   format: int32
                                   type: integer
                                 kind:
-                                  enum:
-                                  - Service
-                                  - Deployment
-                                  - StatefulSet
-                                  - UpgradeOrder
-                                  - ClusterUpgradeOrder
-                                  - Job
                                   type: string
                                 lastProgressTime:
                                   description: 'While it rolls: when it last advanced.
@@ -966,17 +895,8 @@ spec:
                                   nullable: true
                                   type: string
                                 state:
-                                  description: Least advanced first, so that a stage
-                                    is in the least of its members' states.
-                                  enum:
-                                  - Failed
-                                  - Rolling
-                                  - Held
-                                  - Soaking
-                                  - Missing
-                                  - Behind
-                                  - Complete
-                                  - Skipped
+                                  description: Failed, Rolling, Held, Soaking, Behind
+                                    or Complete.
                                   type: string
                                 updated:
                                   format: int32
@@ -996,17 +916,8 @@ spec:
                               type: object
                             type: array
                           state:
-                            description: Least advanced first, so that a stage is
-                              in the least of its members' states.
-                            enum:
-                            - Failed
-                            - Rolling
-                            - Held
-                            - Soaking
-                            - Missing
-                            - Behind
-                            - Complete
-                            - Skipped
+                            description: The state of its least advanced member, or
+                              Missing or Skipped if it has none.
                             type: string
                           waitingFor:
                             description: What a held or lagging stage waits for.
@@ -1045,13 +956,6 @@ spec:
                     instance:
                       type: string
                     kind:
-                      enum:
-                      - Service
-                      - Deployment
-                      - StatefulSet
-                      - UpgradeOrder
-                      - ClusterUpgradeOrder
-                      - Job
                       type: string
                     name:
                       description: Empty for Jobs, whose names change from run to

@@ -1,10 +1,14 @@
 //! An order's status. It is stored data: fields may be added, never renamed or given a new meaning.
+//!
+//! After a rollback, the status was written by a later release. So an unknown phase, state or reason reads as
+//! `Unknown`, an entry that cannot be read is left out of its list, and the schema lists no enum's values.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::order::InstanceKey;
+use crate::json::{Lazy, List};
 use crate::workload::WorkloadKind;
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -14,16 +18,16 @@ pub(crate) struct OrderStatus {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
     /// Ready, Reconciling and Stalled.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "readable_entries")]
     pub conditions: Vec<Condition>,
     /// How many instances the order has, listed or not.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub instance_count: Option<u32>,
     /// A bounded list of instances: stalled ones first, then those in progress.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "readable_entries")]
     pub instances: Vec<InstanceStatus>,
     /// Completed versions that the cluster's objects no longer show.
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "readable_entries")]
     pub remembered: Vec<Remembered>,
 }
 
@@ -33,7 +37,11 @@ pub(crate) struct InstanceStatus {
     /// The value of the instance label; empty for members that lack it.
     pub name: String,
     pub namespace: String,
+    /// Complete, Progressing or Stalled.
+    #[schemars(with = "String")]
     pub phase: Phase,
+    /// The cause of the phase in one word, such as Holding or PodFailing.
+    #[schemars(with = "String")]
     pub reason: Reason,
     pub message: String,
     /// When any member last moved.
@@ -49,11 +57,13 @@ pub(crate) struct InstanceStatus {
 #[serde(rename_all = "camelCase")]
 pub(crate) struct StageStatus {
     pub components: Vec<String>,
+    /// The state of its least advanced member, or Missing or Skipped if it has none.
+    #[schemars(with = "String")]
     pub state: State,
     /// What a held or lagging stage waits for.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub waiting_for: Option<String>,
-    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "readable_entries")]
     pub members: Vec<MemberStatus>,
 }
 
@@ -63,6 +73,8 @@ pub(crate) struct MemberStatus {
     #[schemars(with = "String")]
     pub kind: WorkloadKind,
     pub name: String,
+    /// Failed, Rolling, Held, Soaking, Behind or Complete.
+    #[schemars(with = "String")]
     pub state: State,
     /// The version that its template asks for.
     pub version: String,
@@ -95,8 +107,7 @@ pub(crate) struct Remembered {
     pub namespace: String,
     pub instance: String,
     pub component: String,
-    #[schemars(with = "String")]
-    pub kind: WorkloadKind,
+    pub kind: String,
     /// Empty for Jobs, whose names change from run to run.
     pub name: String,
     pub version: String,
@@ -117,15 +128,17 @@ pub(crate) struct Remembered {
 }
 
 /// Most urgent first.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, Serialize, Deserialize)]
 pub(crate) enum Phase {
     Stalled,
     Progressing,
     Complete,
+    #[serde(other)]
+    Unknown,
 }
 
 /// Least advanced first, so that a stage is in the least of its members' states.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 pub(crate) enum State {
     Failed,
     Rolling,
@@ -135,9 +148,11 @@ pub(crate) enum State {
     Behind,
     Complete,
     Skipped,
+    #[serde(other)]
+    Unknown,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) enum Reason {
     Complete,
     PartlyUpgraded,
@@ -152,6 +167,12 @@ pub(crate) enum Reason {
     Blocked,
     OutOfOrder,
     NoProgress,
+    #[serde(other)]
+    Unknown,
+}
+
+fn readable_entries<'de, D: Deserializer<'de>, T: Deserialize<'de>>(deserializer: D) -> Result<Vec<T>, D::Error> {
+    Ok(List::<Lazy<'de, T>>::deserialize(deserializer)?.iter().filter_map(Lazy::get).collect())
 }
 
 impl InstanceStatus {

@@ -6,8 +6,9 @@ use k8s_openapi::jiff::Timestamp;
 use crate::api::crd::OrderKind;
 use crate::api::order::{InstanceKey, OrderKey};
 use crate::api::status::{InstanceStatus, OrderStatus, Phase, Reason, Remembered};
-use crate::snapshot::{Cluster, Instance, LastCompleted, StoredOrder};
+use crate::snapshot::{Cluster, Instance, KEEP_DEPARTED, LastCompleted, StoredOrder};
 use crate::text::{listed, printable, shortened};
+use crate::workload::WorkloadKind;
 
 pub(crate) const NO_MEMBERS: &str = "no workload has both the selector's labels and a listed value of componentLabel";
 
@@ -78,7 +79,11 @@ pub(crate) fn order_status<'s>(
         instance_count: u32::try_from(instances.len()).ok(),
         instances: bounded(&instances),
         remembered: match &stored.order {
-            Ok(_) => remembered(cluster, key),
+            Ok(_) => remembered(cluster, key)
+                .into_iter()
+                .chain(of_unknown_kinds(cluster, key, stored, now))
+                .take(REMEMBERED)
+                .collect(),
             Err(_) => stored.status.remembered.clone(),
         },
     }
@@ -115,4 +120,20 @@ fn remembered(cluster: &Cluster, order: &OrderKey) -> Vec<Remembered> {
         kept.truncate(REMEMBERED);
     }
     kept.into_iter().map(|(key, _, last_completed)| last_completed.stored(key)).collect()
+}
+
+/// What a later release remembered of kinds that this one does not know. It is carried along while its instance lasts,
+/// so that rolling rollguard back and forward again loses nothing.
+fn of_unknown_kinds(
+    cluster: &Cluster,
+    order: &OrderKey,
+    stored: &StoredOrder,
+    now: Timestamp,
+) -> impl Iterator<Item = Remembered> {
+    let lasts = move |entry: &&Remembered| {
+        let instance = cluster.instance(&InstanceKey::new(order, &entry.namespace, &entry.instance));
+        instance.is_some_and(|instance| !instance.members.is_empty())
+            || now.duration_since(entry.time.0) < KEEP_DEPARTED
+    };
+    stored.status.remembered.iter().filter(|entry| WorkloadKind::named(&entry.kind).is_none()).filter(lasts).cloned()
 }

@@ -12,6 +12,7 @@ mod policies;
 mod progress;
 mod readiness;
 mod reconciling;
+mod released;
 mod sim;
 
 use serde_json::{Value, json};

@@ -10,7 +10,7 @@ use crate::api::order::{InstanceKey, Order, OrderKey};
 use crate::workload::WorkloadKey;
 
 /// How long a deleted member's version is kept, for a create that follows a delete.
-const KEEP_DEPARTED: SignedDuration = SignedDuration::from_hours(24);
+pub(crate) const KEEP_DEPARTED: SignedDuration = SignedDuration::from_hours(24);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Instance {
@@ -167,9 +167,10 @@ impl Cluster {
     pub(super) fn recall(&mut self, key: &OrderKey) {
         let Some(status) = self.orders.get(key).map(|stored| stored.status.clone()) else { return };
         for stored in &status.remembered {
+            let Some(last_completed) = LastCompleted::recalled(stored) else { continue };
             let instance =
                 self.instances.entry(InstanceKey::new(key, &stored.namespace, &stored.instance)).or_default();
-            instance.remember(LastCompleted::recalled(stored), |_, _| true);
+            instance.remember(last_completed, |_, _| true);
         }
     }
 

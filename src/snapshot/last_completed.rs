@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 use crate::api::order::{ImageVersion, InstanceKey};
 use crate::api::status::Remembered;
 use crate::kubernetes::version::Version;
-use crate::workload::WorkloadKey;
+use crate::workload::{WorkloadKey, WorkloadKind};
 
 const MOST_PREVIOUS: usize = 3;
 
@@ -28,9 +28,10 @@ pub(crate) struct LastCompleted {
 }
 
 impl LastCompleted {
-    pub(super) fn recalled(stored: &Remembered) -> Self {
-        Self {
-            workload: WorkloadKey::new(stored.kind, &stored.name),
+    /// `None` for a kind that only a later release knows.
+    pub(super) fn recalled(stored: &Remembered) -> Option<Self> {
+        Some(Self {
+            workload: WorkloadKey::new(WorkloadKind::named(&stored.kind)?, &stored.name),
             component: stored.component.as_str().into(),
             image: ImageVersion {
                 version: Version::parse(&stored.version),
@@ -41,7 +42,7 @@ impl LastCompleted {
             began: stored.start_time.as_ref().map(|time| time.0),
             previous: stored.previous_versions.iter().map(|version| Version::parse(version)).collect(),
             orphaned: stored.orphaned.unwrap_or_default(),
-        }
+        })
     }
 
     pub fn stored(&self, instance: &InstanceKey) -> Remembered {
@@ -49,7 +50,7 @@ impl LastCompleted {
             namespace: instance.namespace.to_string(),
             instance: instance.name.to_string(),
             component: self.component.to_string(),
-            kind: self.workload.kind,
+            kind: self.workload.kind.to_string(),
             name: self.workload.name.to_string(),
             version: self.image.version.to_string(),
             repository: self.image.repository.to_string(),

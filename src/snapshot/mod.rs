@@ -13,7 +13,7 @@ use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
-pub(crate) use self::instance::Instance;
+pub(crate) use self::instance::{Instance, KEEP_DEPARTED};
 pub(crate) use self::kind::Kind;
 pub(crate) use self::last_completed::LastCompleted;
 pub(crate) use self::namespace::{Namespace, Tracked, old_pods};

@@ -62,10 +62,15 @@ pub(super) fn write(keyring: &Keyring, data: &mut Data) {
 
 #[cfg(test)]
 mod tests {
+    use base64::Engine;
+    use base64::engine::general_purpose::STANDARD;
+    use k8s_openapi::api::core::v1::Secret;
+    use rcgen::{KeyPair, PublicKeyData};
     use time::{Duration, OffsetDateTime};
 
     use super::*;
     use crate::tls::issue;
+    use crate::tls::rotation::{Rotation, Schedule, Step};
 
     fn data(entries: &[(&str, &str)]) -> Data {
         let entry = |&(key, value): &(&str, &str)| (key.into(), ByteString(value.into()));
@@ -98,6 +103,45 @@ mod tests {
         let mut written = data(&[("added-later", "kept")]);
         write(&keyring, &mut written);
         assert!(written == stored);
+    }
+
+    /// A golden Secret has no private keys. This gives each certificate the public half of a new key, and changes
+    /// nothing else in it.
+    fn with_new_keys(mut data: Data) -> Data {
+        for stem in ["tls", "ca", "next-ca"] {
+            let Some(certificate) = data.get_mut(&format!("{stem}.crt")) else { continue };
+            let key = KeyPair::generate_for(&rcgen::PKCS_ECDSA_P384_SHA384).unwrap();
+            let (_, pem) = x509_parser::pem::parse_x509_pem(&certificate.0).unwrap();
+            let (mut der, released) = (pem.contents.clone(), pem.parse_x509().unwrap().public_key().raw.to_vec());
+            let at = der.windows(released.len()).position(|window| window == released).unwrap();
+            der[at..at + released.len()].copy_from_slice(&key.subject_public_key_info());
+            certificate.0 =
+                format!("-----BEGIN CERTIFICATE-----\n{}\n-----END CERTIFICATE-----\n", STANDARD.encode(der)).into();
+            data.insert(format!("{stem}.key"), ByteString(key.serialize_pem().into()));
+        }
+        data
+    }
+
+    #[test]
+    fn a_released_secret_opens_and_its_rotation_goes_on() {
+        let schedule = Schedule { leaf: Duration::days(90), ca: Duration::days(730), overlap: Duration::minutes(5) };
+        for (file, next_step) in [
+            ("secret-at-rest", None),
+            ("secret-next-ca", Some(Step::SwitchCa)),
+            ("secret-previous-ca", Some(Step::DropPreviousCa)),
+            ("secret", Some(Step::SwitchCa)),
+        ] {
+            let path = format!("{}/tests/released/1/{file}.json", env!("CARGO_MANIFEST_DIR"));
+            let secret: Secret = serde_json::from_slice(&std::fs::read(path).unwrap()).unwrap();
+            let stored = with_new_keys(secret.data.unwrap());
+            let Stored::Keyring(keyring) = read(&stored) else { panic!("{file} did not open") };
+            let mut written = Data::new();
+            write(&keyring, &mut written);
+            assert!(written == stored, "{file}");
+
+            let rotation = Rotation { name: keyring.leaf.names[0].clone(), schedule };
+            assert_eq!(rotation.next_step(&keyring, keyring.leaf.issued, schedule.overlap), next_step, "{file}");
+        }
     }
 
     #[test]

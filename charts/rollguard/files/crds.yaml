@@ -295,27 +295,10 @@ spec:
                     namespace:
                       type: string
                     phase:
-                      description: Most urgent first.
-                      enum:
-                      - Stalled
-                      - Progressing
-                      - Complete
+                      description: Complete, Progressing or Stalled.
                       type: string
                     reason:
-                      enum:
-                      - Complete
-                      - PartlyUpgraded
-                      - Rolling
-                      - Holding
-                      - Soaking
-                      - Partition
-                      - PodFailing
-                      - Paused
-                      - OnDelete
-                      - JobFailed
-                      - Blocked
-                      - OutOfOrder
-                      - NoProgress
+                      description: The cause of the phase in one word, such as Holding or PodFailing.
                       type: string
                     stages:
                       items:
@@ -331,13 +314,6 @@ spec:
                                   format: int32
                                   type: integer
                                 kind:
-                                  enum:
-                                  - Service
-                                  - Deployment
-                                  - StatefulSet
-                                  - UpgradeOrder
-                                  - ClusterUpgradeOrder
-                                  - Job
                                   type: string
                                 lastProgressTime:
                                   description: "While it rolls: when it last advanced. Its stall is measured from here."
@@ -373,16 +349,7 @@ spec:
                                   nullable: true
                                   type: string
                                 state:
-                                  description: Least advanced first, so that a stage is in the least of its members' states.
-                                  enum:
-                                  - Failed
-                                  - Rolling
-                                  - Held
-                                  - Soaking
-                                  - Missing
-                                  - Behind
-                                  - Complete
-                                  - Skipped
+                                  description: Failed, Rolling, Held, Soaking, Behind or Complete.
                                   type: string
                                 updated:
                                   format: int32
@@ -401,16 +368,7 @@ spec:
                               type: object
                             type: array
                           state:
-                            description: Least advanced first, so that a stage is in the least of its members' states.
-                            enum:
-                            - Failed
-                            - Rolling
-                            - Held
-                            - Soaking
-                            - Missing
-                            - Behind
-                            - Complete
-                            - Skipped
+                            description: The state of its least advanced member, or Missing or Skipped if it has none.
                             type: string
                           waitingFor:
                             description: What a held or lagging stage waits for.
@@ -448,13 +406,6 @@ spec:
                     instance:
                       type: string
                     kind:
-                      enum:
-                      - Service
-                      - Deployment
-                      - StatefulSet
-                      - UpgradeOrder
-                      - ClusterUpgradeOrder
-                      - Job
                       type: string
                     name:
                       description: Empty for Jobs, whose names change from run to run.
@@ -847,27 +798,10 @@ spec:
                     namespace:
                       type: string
                     phase:
-                      description: Most urgent first.
-                      enum:
-                      - Stalled
-                      - Progressing
-                      - Complete
+                      description: Complete, Progressing or Stalled.
                       type: string
                     reason:
-                      enum:
-                      - Complete
-                      - PartlyUpgraded
-                      - Rolling
-                      - Holding
-                      - Soaking
-                      - Partition
-                      - PodFailing
-                      - Paused
-                      - OnDelete
-                      - JobFailed
-                      - Blocked
-                      - OutOfOrder
-                      - NoProgress
+                      description: The cause of the phase in one word, such as Holding or PodFailing.
                       type: string
                     stages:
                       items:
@@ -883,13 +817,6 @@ spec:
                                   format: int32
                                   type: integer
                                 kind:
-                                  enum:
-                                  - Service
-                                  - Deployment
-                                  - StatefulSet
-                                  - UpgradeOrder
-                                  - ClusterUpgradeOrder
-                                  - Job
                                   type: string
                                 lastProgressTime:
                                   description: "While it rolls: when it last advanced. Its stall is measured from here."
@@ -925,16 +852,7 @@ spec:
                                   nullable: true
                                   type: string
                                 state:
-                                  description: Least advanced first, so that a stage is in the least of its members' states.
-                                  enum:
-                                  - Failed
-                                  - Rolling
-                                  - Held
-                                  - Soaking
-                                  - Missing
-                                  - Behind
-                                  - Complete
-                                  - Skipped
+                                  description: Failed, Rolling, Held, Soaking, Behind or Complete.
                                   type: string
                                 updated:
                                   format: int32
@@ -953,16 +871,7 @@ spec:
                               type: object
                             type: array
                           state:
-                            description: Least advanced first, so that a stage is in the least of its members' states.
-                            enum:
-                            - Failed
-                            - Rolling
-                            - Held
-                            - Soaking
-                            - Missing
-                            - Behind
-                            - Complete
-                            - Skipped
+                            description: The state of its least advanced member, or Missing or Skipped if it has none.
                             type: string
                           waitingFor:
                             description: What a held or lagging stage waits for.
@@ -1000,13 +909,6 @@ spec:
                     instance:
                       type: string
                     kind:
-                      enum:
-                      - Service
-                      - Deployment
-                      - StatefulSet
-                      - UpgradeOrder
-                      - ClusterUpgradeOrder
-                      - Job
                       type: string
                     name:
                       description: Empty for Jobs, whose names change from run to run.
