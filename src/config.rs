@@ -29,7 +29,8 @@ pub(crate) fn read_policy(path: Option<&Path>) -> Result<Policy, Error> {
     let Some(path) = path else { return Ok(Policy::default()) };
     let bytes = std::fs::read(path).map_err(|source| Error::Read { path: path.into(), source })?;
     let invalid = |problem: &str| Error::Invalid { path: path.into(), problem: printable(problem).into_owned() };
-    let text = plain_text(bytes).map_err(|line| invalid(&format!("line {line} is neither UTF-8 nor UTF-16")))?;
+    let text = plain_text(&bytes)
+        .map_err(|line| invalid(&format!("line {line} is not UTF-8, or UTF-16 with a byte order mark")))?;
     Policy::parse(&text).map_err(|problem| invalid(&problem))
 }
 

@@ -37,7 +37,7 @@ pub(crate) enum Cause {
     Terminal,
     #[error("is larger than the limit of {} MiB; split it", MAX_BYTES >> 20)]
     TooLarge,
-    #[error("is not UTF-8 or UTF-16 text; save it as UTF-8")]
+    #[error("is not UTF-8, or UTF-16 with a byte order mark; save it as UTF-8")]
     Encoding,
     #[error("invalid YAML: {0}")]
     Syntax(String),

@@ -27,7 +27,7 @@ pub(crate) struct Source {
 impl Source {
     pub(crate) fn new(name: impl Into<String>, bytes: Vec<u8>) -> Result<Self, InputError> {
         let name = name.into();
-        match plain_text(bytes) {
+        match plain_text(&bytes) {
             Ok(text) => {
                 Ok(Self { name, is_ascii: text.is_ascii(), text, found_in_folder: false, line_starts: OnceLock::new() })
             }

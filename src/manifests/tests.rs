@@ -57,7 +57,7 @@ fn every_form_reads_as_the_clean_file() {
     );
     let report = "Release \"x\" has been upgraded. Happy Helming!\nNAME: x\nLAST DEPLOYED: Fri Jan 2 03:04:05 2026\n\
                   USER-SUPPLIED VALUES:\nkind: Deployment\nHOOKS:\n";
-    let forms: [(&str, Vec<u8>); 20] = [
+    let forms: [(&str, Vec<u8>); 19] = [
         ("empty documents", format!("---\n---\n# nothing\n--- # here\n{CLEAN}...\n---\nnull\n---").into()),
         ("comments", CLEAN.replace('\n', " # beside\n# below\n").into()),
         ("directive", format!("%YAML 1.1\n---\n{CLEAN}").into()),
@@ -73,7 +73,6 @@ fn every_form_reads_as_the_clean_file() {
         ("joined files", format!("{unrelated}---\n{windows}").into()),
         ("UTF-16", utf16(&windows, u16::to_le_bytes)),
         ("UTF-16, big-endian", utf16(&windows, u16::to_be_bytes)),
-        ("UTF-16 without BOM", utf16(CLEAN, u16::to_le_bytes)),
         ("unrelated kinds", format!("{unrelated}---\n{alerts}---\n{CLEAN}").into()),
         ("helm pull", format!("Pulled: registry.example/otter:1\nDigest: sha256:0f\n---\n{CLEAN}").into()),
         ("helm dry run", format!("{report}MANIFEST:\n---\n{CLEAN}\nNOTES:\n1. Run: it: now\n---\nso").into()),
@@ -89,7 +88,8 @@ fn every_form_reads_as_the_clean_file() {
 #[test]
 fn a_fault_names_its_file_line_and_cause() {
     let template = "this is an unrendered template; check the output of `helm template` instead";
-    let faults: [(Vec<u8>, String); 15] = [
+    let not_text = "is not UTF-8, or UTF-16 with a byte order mark; save it as UTF-8";
+    let faults: [(Vec<u8>, String); 16] = [
         (CLEAN.replace("port: 81", "port: {{ .Values.port }}").into(), format!("14: {template}")),
         (format!("{{{{- if .Values.on }}}}\n{CLEAN}{{{{- end }}}}\n").into(), format!("1: {template}")),
         (CLEAN.replace("  name: otter", "  name: \"{{ .Release.Name }}\"").into(), format!("4: {template}")),
@@ -122,7 +122,8 @@ fn a_fault_names_its_file_line_and_cause() {
         (CLEAN.replace("  name: otter\n", "").into(), "1: not a Kubernetes object: it has no `metadata.name`".into()),
         (b"---\n\nreplicas: 3\n".into(), "3: not a Kubernetes object: it has no `kind`".into()),
         (b"a: &a [*a]\n".into(), "1: invalid YAML: an alias inside its own anchor".into()),
-        (b"a: b\n# caf\xe9\n".into(), "2: is not UTF-8 or UTF-16 text; save it as UTF-8".into()),
+        (b"a: b\n# caf\xe9\n".into(), format!("2: {not_text}")),
+        (utf16(CLEAN, u16::to_le_bytes), format!("1: {not_text}")),
     ];
     for (bytes, expected) in faults {
         assert_eq!(objects(bytes), Err(format!("in.yaml:{expected}")));

@@ -1,29 +1,15 @@
 //! Text files as people's editors and shells save them.
 
-/// The text, with `\n` as its only line ending. The error is the first line that cannot be decoded.
-pub(crate) fn plain_text(bytes: Vec<u8>) -> Result<String, usize> {
-    decode(bytes).map(with_plain_line_endings)
-}
-
-/// Decodes UTF-8, or the UTF-16 that PowerShell's `>` writes.
-fn decode(bytes: Vec<u8>) -> Result<String, usize> {
-    let line_after = |good: &[u8]| 1 + good.iter().filter(|&&byte| byte == b'\n').count();
-    let unit = match bytes[..] {
-        [0xff, 0xfe, ..] | [1..=0x7f, 0, ..] => u16::from_le_bytes,
-        [0xfe, 0xff, ..] | [0, 1..=0x7f, ..] => u16::from_be_bytes,
-        _ => {
-            return String::from_utf8(bytes)
-                .map_err(|bad| line_after(&bad.as_bytes()[..bad.utf8_error().valid_up_to()]));
-        }
-    };
-    let (pairs, odd_byte) = bytes.as_chunks::<2>();
-    let mut text = String::with_capacity(pairs.len());
-    for character in char::decode_utf16(pairs.iter().copied().map(unit)) {
-        text.push(character.map_err(|_| line_after(text.as_bytes()))?);
-    }
-    match odd_byte {
-        [] => Ok(text),
-        _ => Err(line_after(text.as_bytes())),
+/// Decodes UTF-8, or what a byte order mark names, such as the UTF-16 that PowerShell's `>` writes. The result has `\n`
+/// as its only line ending. The error is the number of the first line that is not text.
+pub(crate) fn plain_text(bytes: &[u8]) -> Result<String, usize> {
+    let (text, _, had_errors) = encoding_rs::UTF_8.decode(bytes);
+    let text = with_plain_line_endings(text.into_owned());
+    // YAML allows no NUL, and its parser would take one for the end of the file.
+    let fault = had_errors.then(|| text.find(char::REPLACEMENT_CHARACTER)).flatten().or_else(|| text.find('\0'));
+    match fault {
+        Some(at) => Err(1 + text[..at].matches('\n').count()),
+        None => Ok(text),
     }
 }
 
