@@ -11,6 +11,7 @@ use super::order::{DeniedMove, Order, OrderKey, Stage, Waypoint};
 use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::selector;
 use crate::kubernetes::version::Version;
+use crate::text::parse_duration;
 
 const LONGEST_DURATION: SignedDuration = SignedDuration::from_hours(24 * 365);
 
@@ -172,7 +173,8 @@ impl Check {
     }
 
     fn duration(&mut self, pointer: &str, text: &str) -> Option<SignedDuration> {
-        let duration = parse_duration(text);
+        let duration = parse_duration(text).and_then(|duration| duration.try_into().ok());
+        let duration = duration.filter(|duration| *duration <= LONGEST_DURATION);
         if duration.is_none() {
             self.fault(
                 pointer,
@@ -236,12 +238,6 @@ impl Check {
         });
         checked.collect()
     }
-}
-
-/// A duration as Go writes it, such as `90s` or `1h30m`.
-pub(crate) fn parse_duration(text: &str) -> Option<SignedDuration> {
-    let duration = if text == "0" { SignedDuration::ZERO } else { text.parse().ok()? };
-    (SignedDuration::ZERO..=LONGEST_DURATION).contains(&duration).then_some(duration)
 }
 
 fn is_label_text(text: &str, longest: usize) -> bool {

@@ -7,9 +7,10 @@ use kube::config::{KubeConfigOptions, Kubeconfig};
 use kube::{Client, Config};
 
 use super::Failure;
-use crate::api::order_check::parse_duration;
+use crate::text::parse_duration;
 
 const HEADING: &str = "Cluster";
+const LONGEST_TIMEOUT: Duration = Duration::from_hours(24 * 365);
 
 #[derive(Debug, clap::Args)]
 #[group(skip)]
@@ -71,7 +72,7 @@ impl Scope {
 
 /// The parser of `--timeout`.
 pub(super) fn duration(text: &str) -> Result<Duration, &'static str> {
-    parse_duration(text).map(|duration| duration.unsigned_abs()).ok_or("expected a duration such as 30s or 10m")
+    parse_duration(text).filter(|duration| *duration <= LONGEST_TIMEOUT).ok_or("expected a duration such as 30s or 10m")
 }
 
 /// Gives `work` up after `timeout`, which is no limit when zero.

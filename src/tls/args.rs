@@ -4,6 +4,7 @@ use time::Duration;
 
 use super::Error;
 use super::rotation::Schedule;
+use crate::text::parse_duration;
 
 const HEADING: &str = "Certificates";
 
@@ -64,10 +65,8 @@ impl Args {
 }
 
 fn duration(text: &str) -> Result<Duration, String> {
-    text.parse::<kube::core::Duration>()
-        .ok()
-        .filter(|parsed| !parsed.is_negative())
-        .and_then(|parsed| Duration::try_from(std::time::Duration::from(parsed)).ok())
+    parse_duration(text)
+        .and_then(|parsed| Duration::try_from(parsed).ok())
         .filter(|parsed| (Duration::SECOND..=Duration::days(36_500)).contains(parsed))
         .ok_or_else(|| "expected a duration from 1s to 876000h, such as 90s, 5m or 2160h".into())
 }
