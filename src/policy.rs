@@ -154,7 +154,7 @@ impl<'de> Deserialize<'de> for RuleName {
         let name = String::deserialize(deserializer)?;
         match Rule::named(&name) {
             Some(rule) if matches!(rule.control, Control::Always) => {
-                Err(de::Error::custom(format!("the rule `{name}` is upkeep and has no mode")))
+                Err(de::Error::custom(format!("the rule `{name}` has no mode, since holds depend on it")))
             }
             Some(rule) if matches!(rule.control, Control::SkipOnly(_)) => Err(de::Error::custom(format!(
                 "the rule `{name}` is not the webhook's and has no mode; name it in {}",

@@ -61,7 +61,11 @@ impl Args {
             (_, None) => return Err(Failure(format!("the cluster did not answer within {:?}", self.timeout))),
             (_, Some(worst)) if worst.phase == Phase::Complete => {
                 return print(&match instances.values().find(|instance| instance.reason == Reason::PartlyUpgraded) {
-                    Some(partly) => format!("{} is complete as far as it was sent: {}\n", self.order, headline(partly)),
+                    Some(partly) => format!(
+                        "{} is complete, but a later stage was not sent the new version: {}\n",
+                        self.order,
+                        headline(partly)
+                    ),
                     None => format!("{} is complete\n", self.order),
                 });
             }

@@ -90,7 +90,12 @@ impl Planner<'_, '_> {
                 troubled(if activity.is_some() { Phase::Progressing } else { Phase::Stalled }, broken)
             }
             (_, Some((reason, message))) => (Phase::Progressing, reason, message, None),
-            (Some(_), None) => (Phase::Progressing, Reason::Rolling, "confirming the members' versions".into(), None),
+            (Some(_), None) => (
+                Phase::Progressing,
+                Reason::Rolling,
+                "a member looks out of order; looking again in case the cache lags".into(),
+                None,
+            ),
             (None, None) => {
                 let (reason, message) = self.behind().unwrap_or_else(|| self.completion());
                 (Phase::Complete, reason, message, None)
@@ -155,9 +160,9 @@ impl Planner<'_, '_> {
     fn completion(&self) -> (Reason, String) {
         let remark = (1..).zip(&self.stages.list).find_map(|(number, stage)| match stage.state {
             State::Missing => Some(format!("nothing is rolling; the required stage {number} has no members")),
-            State::Failed => {
-                Some(format!("nothing is rolling; stage {number} has a failed hook that no member followed"))
-            }
+            State::Failed => Some(format!(
+                "nothing is rolling; stage {number} has a Helm hook that failed, so its upgrade was not sent"
+            )),
             _ => None,
         });
         (Reason::Complete, remark.unwrap_or_else(|| "every stage is complete".into()))

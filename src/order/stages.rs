@@ -70,8 +70,12 @@ impl InstanceView<'_> {
     fn hold_cause(&self, stage: usize, member: &Member<'_>) -> String {
         match self.turn(stage, member, &member.target) {
             Turn::Wait(blocker) => blocker.situation,
-            Turn::OpenAfterSettle => "the rest of the release to arrive".into(),
-            Turn::Open | Turn::Return => self.other_order_blocker(member).unwrap_or_else(|| "its release".into()),
+            Turn::OpenAfterSettle => {
+                format!("{:#} to pass, in case this upgrade also changes another stage", self.order.settle)
+            }
+            Turn::Open | Turn::Return => {
+                self.other_order_blocker(member).unwrap_or_else(|| "the controller to end the hold".into())
+            }
         }
     }
 

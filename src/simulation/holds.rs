@@ -52,7 +52,7 @@ fn one_upgrade_rolls_in_order_and_a_rollback_in_reverse() {
 #[test]
 fn independent_members_wait_for_the_release_to_settle() {
     let mut sim = shop("1.0", "{whenEarly: Hold, versions: {coupling: Independent}}");
-    sim.send(member("web", "2.0")).warns("the rest of the release may still arrive");
+    sim.send(member("web", "2.0")).warns("waiting 5s in case this upgrade also changes another stage");
     assert_eq!(sim.reconcile().look_again_at.unwrap().duration_since(sim.now).as_secs(), 5);
     sim.pass(4);
     sim.send(member("api", "7.0")).warns("held 7.0");

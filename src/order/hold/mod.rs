@@ -16,6 +16,8 @@
 
 pub(crate) mod release;
 
+use k8s_openapi::jiff::SignedDuration;
+
 use super::gate::Turn;
 use super::update::{Move, Update, WorkloadWrite};
 use crate::api::crd::WhenEarly;
@@ -42,6 +44,7 @@ pub(crate) enum Transition {
 pub(crate) struct Holding {
     pub hold: Hold,
     pub order: OrderKey,
+    pub settle: SignedDuration,
     pub turn: Turn,
     /// The field that carries the held version.
     pub pointer: String,
@@ -133,7 +136,13 @@ impl Holding {
         let OwnValues { paused, partition } = own_values(update.write, earlier);
         let (target, from) = (step.target.version.to_string(), update.old.started_images().clone());
         let hold = Hold { target, paused, partition, from };
-        Self { hold, order: step.order.key.clone(), turn: step.turn, pointer: update.pointer() }
+        Self {
+            hold,
+            order: step.order.key.clone(),
+            settle: step.order.settle,
+            turn: step.turn,
+            pointer: update.pointer(),
+        }
     }
 }
 

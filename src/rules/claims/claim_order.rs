@@ -21,7 +21,12 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let (live, requested) = (listed(claims.old.iter().map(Claim::name)), listed(claims.new.iter().map(Claim::name)));
     let message = format!("kept spec.volumeClaimTemplates in the order {live} (sent {requested})");
     vec![
-        Finding::repair(POINTER, message, "list them so in the manifest", vec![Edit::Reorder(POINTER.into(), order)])
-            .recurring(),
+        Finding::repair(
+            POINTER,
+            message,
+            "list them in that order in the manifest",
+            vec![Edit::Reorder(POINTER.into(), order)],
+        )
+        .recurring(),
     ]
 }

@@ -20,8 +20,8 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let write = change.write();
     let Some(transition @ Transition::Begin(holding)) = &hold::begin(write) else { return Vec::new() };
     let cause = match &holding.turn {
-        Turn::Wait(blocker) => blocker.situation.as_str(),
-        _ => "the rest of the release may still arrive",
+        Turn::Wait(blocker) => blocker.situation.clone(),
+        _ => format!("waiting {:#} in case this upgrade also changes another stage", holding.settle),
     };
     let message = format!("held {} until its turn: {cause}", holding.hold.target);
     let held = Finding::hold(&holding.pointer, message, follow_hint(&holding.order), transition.edits(write));

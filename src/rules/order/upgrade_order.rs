@@ -39,7 +39,9 @@ fn judge(update: &Update<'_>, step: &Move<'_>, blocker: &Blocker, namespace: &st
         Finding::deny(&pointer, message, format!("{way_out}; {}", override_hint(step)))
     };
     match (step.order.when_early, Obstacle::to(update, step)) {
-        (WhenEarly::Warn, _) => Finding::advise(&pointer, early, "it starts now all the same"),
+        (WhenEarly::Warn, _) => {
+            Finding::advise(&pointer, early, "it starts now anyway, since the order has whenEarly: Warn")
+        }
         (WhenEarly::Deny, _) => deny(early, &resend),
         (WhenEarly::Hold, _) if update.old.hold.is_some() && !update.old.owned => {
             let release = release_command(&update.old.key, namespace);
@@ -49,11 +51,13 @@ fn judge(update: &Update<'_>, step: &Move<'_>, blocker: &Blocker, namespace: &st
             )
         }
         (WhenEarly::Hold, Some(Obstacle::Unstoppable(why))) => {
-            Finding::advise(&pointer, early, format!("{why}, so it is not kept back"))
+            Finding::advise(&pointer, early, format!("{why}, so it starts now"))
         }
         (WhenEarly::Hold, Some(Obstacle::HalfRolled)) => deny(
             format!("it is half rolled and cannot be held, and {early}"),
-            &format!("send this again when that stage is complete, or its own rollout is ({wait})"),
+            &format!(
+                "send this again when that stage is complete, or when this workload has finished rolling ({wait})"
+            ),
         ),
         (WhenEarly::Hold, None) => deny(format!("{early}; the mutating webhook did not hold it"), &resend),
     }

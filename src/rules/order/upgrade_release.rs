@@ -32,7 +32,7 @@ fn describe(transition: &Transition, edits: Vec<Edit>) -> Finding {
     let record = annotation(names::HELD);
     match transition {
         Transition::Keep {
-            holding: Holding { hold, order, turn: Turn::Wait(blocker), pointer },
+            holding: Holding { hold, order, turn: Turn::Wait(blocker), pointer, .. },
             expects_motion: true,
         } => {
             let message = format!("held {} until its turn: {}", hold.target, blocker.situation);

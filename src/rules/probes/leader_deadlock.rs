@@ -47,7 +47,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
             .chain(is_ours.then(|| Edit::set(MAX_UNAVAILABLE, DEFAULT_SHARE)))
             .collect();
         let withdrawn =
-            was_guarded.then(|| Finding::silent_repair(MAX_UNAVAILABLE, "withdrawn the deadlock guard", edits));
+            was_guarded.then(|| Finding::silent_repair(MAX_UNAVAILABLE, "removed the deadlock guard", edits));
         return withdrawn.into_iter().chain(hazards()).collect();
     };
     let edits = vec![Edit::set(MAX_UNAVAILABLE, ALL), Edit::set(record, "maxUnavailable")];
@@ -85,7 +85,8 @@ fn hazard(workload: &Workload<'_>) -> Option<Finding> {
             let hint = hint(container)?;
             let message =
                 format!("rollouts may deadlock if the readiness of {} waits for leadership: {hint}", container.name);
-            let way_out = format!("say so in the pod template with {}: \"true\" or \"false\"", names::LEADER_GATED);
+            let way_out =
+                format!("say whether it does with the pod annotation {}: \"true\" or \"false\"", names::LEADER_GATED);
             Some(Finding::hint(container_pointer(index, "readinessProbe"), message, way_out))
         }),
     };

@@ -114,7 +114,7 @@ fn maintain<'a>(change: &WorkloadChange<'a>, record: &InjectedReadiness, found: 
     }
     if handler.is_none() && !is_declined(change) {
         let message = format!(
-            "removed the injected readiness probe {} from {}: its evidence is gone",
+            "removed the injected readiness probe {} from {}: nothing shows any more that the container serves there",
             record.handler, container.name
         );
         return vec![Finding::repair(pointer, message, format!("add one, or set {}", names::READINESS), edits)];

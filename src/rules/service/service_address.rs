@@ -35,7 +35,9 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     let kept = format!("kept spec.clusterIP {}", old.cluster_ip);
     if has_blank {
         let message = format!("{kept} in place of a blank entry in spec.clusterIPs");
-        findings.push(Finding::repair(CLUSTER_IPS, message, "remove the entry: it fails on create", edits).recurring());
+        findings.push(
+            Finding::repair(CLUSTER_IPS, message, "remove the entry, or a fresh install will fail", edits).recurring(),
+        );
     } else if !edits.is_empty() {
         findings.push(
             Finding::silent_repair(CLUSTER_IP, kept, edits)

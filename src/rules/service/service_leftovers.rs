@@ -20,7 +20,8 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
         let message = format!("dropped {} {value}, which type {kind} cannot have", field_path(pointer));
         let edits = std::iter::once(&pointer).chain(also).map(|pointer| Edit::remove(*pointer)).collect();
         findings.push(
-            Finding::repair(pointer, message, "remove it from the manifest: it fails on create", edits).recurring(),
+            Finding::repair(pointer, message, "remove it from the manifest, or a fresh install will fail", edits)
+                .recurring(),
         );
     };
     if let Some(class) = &new.load_balancer_class

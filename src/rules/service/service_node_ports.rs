@@ -39,7 +39,12 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
                 "kept nodePort {node_port} for port {}, renamed from {:?} to {:?}",
                 port.port, &*live.name, &*port.name
             );
-            findings.push(Finding::repair(pointer, message, "set nodePort to get another", vec![edit]));
+            findings.push(Finding::repair(
+                pointer,
+                message,
+                "to get a different one, set nodePort in the manifest",
+                vec![edit],
+            ));
         }
     }
     if !restored.is_empty() {

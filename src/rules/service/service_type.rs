@@ -10,5 +10,5 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
         return Vec::new();
     }
     let message = "spec.type goes from LoadBalancer to the default, ClusterIP, so the load balancer goes away";
-    vec![Finding::advise("/spec/type", message, "if the line was lost, put it back")]
+    vec![Finding::advise("/spec/type", message, "if that is not meant, put `type: LoadBalancer` in the manifest")]
 }

@@ -17,5 +17,9 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let message = format!(
         "spec.replicas falls from {live} to the default of 1 while HorizontalPodAutoscaler/{autoscaler} scales it"
     );
-    vec![Finding::advise("/spec/replicas", message, "use an apply that leaves replicas alone")]
+    vec![Finding::advise(
+        "/spec/replicas",
+        message,
+        "to keep the count, upgrade without --force, or use `kubectl apply`",
+    )]
 }

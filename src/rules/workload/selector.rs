@@ -36,9 +36,10 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     }
     let Ok(live) = serde_json::from_str::<serde_json::Value>(old.selector.text()) else { return Vec::new() };
     let (message, way_out) = match requested_terms.is_empty() {
-        true => {
-            (format!("kept spec.selector {from}, which the update omits"), "add it to the manifest: it fails on create")
-        }
+        true => (
+            format!("kept spec.selector {from}, which the update omits"),
+            "add it to the manifest, or a fresh install will fail",
+        ),
         false => (
             format!("kept spec.selector {from} in place of {to}; it still matches the pods"),
             "put the live selector in the manifest",

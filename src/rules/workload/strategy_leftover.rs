@@ -21,9 +21,9 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let recurs =
         change.new.metadata.is_from_manifest(&pointer) || change.old.is_some_and(|old| !old.spec.strategy.is_rolling());
     let way_out = if recurs {
-        "remove it from the manifest: it fails on create"
+        "remove it from the manifest, or a fresh install will fail"
     } else {
-        "if the manifest has it too, remove it there"
+        "if your manifest still has rollingUpdate, remove it"
     };
     vec![Finding::repair(&pointer, message, way_out, vec![Edit::remove(&pointer)]).recurring_if(recurs)]
 }

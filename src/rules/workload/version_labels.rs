@@ -18,8 +18,14 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let mut findings = Vec::new();
     let mut inspect = |parent: &str, place: &str, key: &str, value: &str| {
         if changes_with_release(key, value, workload) {
-            let message = format!("{place} has the label {key}={value}, and cannot follow when an upgrade changes it");
-            findings.push(Finding::advise(pointer_to_key(parent, key), message, "keep it on the pods only"));
+            let message = format!(
+                "{place} has the label {key}={value}, which cannot be changed there when an upgrade gives it a new value"
+            );
+            findings.push(Finding::advise(
+                pointer_to_key(parent, key),
+                message,
+                "put that label only in the pod template",
+            ));
         }
     };
     for (key, value) in spec.selector.or_default().match_labels.iter().flatten() {
