@@ -10,7 +10,8 @@ import subprocess
 import time
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+HERE = Path(__file__).resolve().parent
+ROOT = HERE.parent.parent
 RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve() / "release"
 WEBHOOK_SERVICE = "webhook"
 
@@ -217,7 +218,7 @@ class Lab:
 
     def opa(self):
         port = free_port()
-        (self.dir / "opa.rego").write_bytes((ROOT / "bench/opa.rego").read_bytes())
+        (self.dir / "opa.rego").write_bytes((HERE / "opa.rego").read_bytes())
         flags = f"""run --server --skip-version-check --log-level error --addr https://127.0.0.1:{port}
             --tls-cert-file tls.crt --tls-private-key-file tls.key opa.rego"""
         return Server(self, "OPA", tool("opa", "opa"), flags, port, path="/")

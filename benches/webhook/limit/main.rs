@@ -1,7 +1,7 @@
 //! The least that a webhook can cost: `uid-echo ADDR:PORT CERT KEY` runs rollguard's own listener,
 //! reads each body, and allows it without parsing it.
 
-#[path = "../../src/webhook/listener.rs"]
+#[path = "../../../src/webhook/listener.rs"]
 mod listener;
 
 use std::sync::Arc;
