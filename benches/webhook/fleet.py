@@ -16,10 +16,15 @@ from reviews import NAMESPACE
 NAMESPACES, INSTANCES = 100, 10
 COMPONENTS = ["store", "index", "queue", "worker", "gateway"]
 COMPLETE = {"observedGeneration": 1, "replicas": 1, "updatedReplicas": 1, "readyReplicas": 1, "availableReplicas": 1}
-ORDER = resource("rollguard.dev/v1alpha1", "ClusterUpgradeOrder", "shop", spec={
-    "selector": {"matchLabels": {"app.kubernetes.io/name": "shop"}},
-    "stages": [{"components": [component]} for component in COMPONENTS],
-})
+ORDER = resource(
+    "rollguard.dev/v1alpha1",
+    "ClusterUpgradeOrder",
+    "shop",
+    spec={
+        "selector": {"matchLabels": {"app.kubernetes.io/name": "shop"}},
+        "stages": [{"components": [component]} for component in COMPONENTS],
+    },
+)
 
 
 def workload_and_pod(namespace, application, instance, component):

@@ -188,7 +188,9 @@ class Lab:
         (self.dir / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
         cluster = {"server": f"https://127.0.0.1:{self.api_port}", "certificate-authority-data": self.ca_bundle}
         kubeconfig = {
-            "apiVersion": "v1", "kind": "Config", "current-context": "bench",
+            "apiVersion": "v1",
+            "kind": "Config",
+            "current-context": "bench",
             "clusters": [{"name": "bench", "cluster": cluster}],
             "users": [{"name": "bench", "user": {"token": self.token}}],
             "contexts": [{"name": "bench", "context": {"cluster": "bench", "user": "bench", "namespace": "default"}}],

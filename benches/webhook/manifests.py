@@ -37,7 +37,10 @@ case "$state" in
 esac
 """
     store = {
-        "name": "store", "image": image, "securityContext": confined, "volumeMounts": mounts,
+        "name": "store",
+        "image": image,
+        "securityContext": confined,
+        "volumeMounts": mounts,
         "args": ["serve", "--config=/etc/archive/store.toml", f"--peers={name}-headless:7401"],
         "ports": [{"name": "http", "containerPort": 7400}, {"name": "peers", "containerPort": 7401}],
         "env": [{"name": "NODE", "valueFrom": {"fieldRef": {"fieldPath": "metadata.name"}}}, *variables(settings)],
@@ -55,7 +58,9 @@ esac
     }
     claim = {"accessModes": ["ReadWriteOnce"], "resources": {"requests": {"storage": size}}}
     spec = {
-        "replicas": 3, "serviceName": f"{name}-headless", "selector": {"matchLabels": selector},
+        "replicas": 3,
+        "serviceName": f"{name}-headless",
+        "selector": {"matchLabels": selector},
         "template": {"metadata": {"labels": labels}, "spec": pod},
         "volumeClaimTemplates": [{"metadata": {"name": "data", "labels": labels}, "spec": claim}],
     }
@@ -74,7 +79,9 @@ def webhook_service():
 
 
 WRITES = {
-    "apiGroups": ["", "apps"], "apiVersions": ["v1"], "operations": ["UPDATE"],
+    "apiGroups": ["", "apps"],
+    "apiVersions": ["v1"],
+    "operations": ["UPDATE"],
     "resources": ["services", "statefulsets"],
 }
 ADMISSION = "admissionregistration.k8s.io/v1"
@@ -87,9 +94,14 @@ def only(namespace):
 def registration(namespace, port, path, ca_bundle):
     target = {"namespace": "default", "name": WEBHOOK_SERVICE, "port": port, "path": path}
     webhook = {
-        "name": f"{namespace}.bench.example", "clientConfig": {"service": target, "caBundle": ca_bundle},
-        "rules": [WRITES], "namespaceSelector": only(namespace), "failurePolicy": "Fail",
-        "sideEffects": "None", "admissionReviewVersions": ["v1"], "timeoutSeconds": 30,
+        "name": f"{namespace}.bench.example",
+        "clientConfig": {"service": target, "caBundle": ca_bundle},
+        "rules": [WRITES],
+        "namespaceSelector": only(namespace),
+        "failurePolicy": "Fail",
+        "sideEffects": "None",
+        "admissionReviewVersions": ["v1"],
+        "timeoutSeconds": 30,
     }
     return resource(ADMISSION, "MutatingWebhookConfiguration", namespace, webhooks=[webhook])
 

@@ -24,5 +24,7 @@ def svg(results):
         for index, (cost, (_, colour)) in enumerate(zip(costs, SERIES)):
             y, length = top + index * BAR, cost / costs[0] * scale
             parts.append(f'<rect x="{LEFT}" y="{y}" width="{length:.1f}" height="{BAR - 2}" fill="{colour}"/>')
-            parts.append(f'<text x="{LEFT + length + 5:.1f}" y="{y + 11}">{cost / costs[0]:.1f}× ({cost:,.0f} µs)</text>')
+            parts.append(
+                f'<text x="{LEFT + length + 5:.1f}" y="{y + 11}">{cost / costs[0]:.1f}× ({cost:,.0f} µs)</text>'
+            )
     return "\n".join([*parts, "</svg>\n"])
