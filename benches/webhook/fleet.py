@@ -8,10 +8,10 @@ from dataclasses import replace
 from statistics import median
 
 import manifests
-from lab import Rollguard, address, eventually, total
+from lab import Lab, Object, Rollguard, address, eventually, total
 from manifests import resource
 from parts import cpu_per_review, ratio, table
-from reviews import NAMESPACE
+from reviews import NAMESPACE, Reviews
 
 NAMESPACES, INSTANCES = 100, 10
 COMPONENTS = ["store", "index", "queue", "worker", "gateway"]
@@ -27,7 +27,7 @@ ORDER = resource(
 )
 
 
-def workload_and_pod(namespace, application, instance, component):
+def workload_and_pod(namespace: str, application: str, instance: str, component: str) -> tuple[Object, Object]:
     name, selector = f"{instance}-{component}", manifests.identity(application, instance, component)
     labels = {**selector, "app.kubernetes.io/managed-by": "Helm", "helm.sh/chart": f"{application}-1.0.0"}
     container = {"name": component, "image": f"registry.example/{application}/{component}:1.0.0"}
@@ -43,7 +43,7 @@ def workload_and_pod(namespace, application, instance, component):
     return resource("apps/v1", kind, name, namespace, own, spec=spec), {**pod, "spec": template["spec"]}
 
 
-def populate(lab, number):
+def populate(lab: Lab, number: int) -> None:
     api, namespace = lab.api(), f"team-{number}"
     api.create(manifests.namespace(namespace))
     for application in ["shop", "blog"]:
@@ -56,15 +56,15 @@ def populate(lab, number):
                     api.send("PATCH", address(workload) + "/status", {"status": COMPLETE})
 
 
-def await_order(lab, instances):
-    def is_ready():
+def await_order(lab: Lab, instances: int) -> None:
+    def is_ready() -> bool:
         status = json.loads(lab.api().get(address(ORDER))[1]).get("status", {})
-        return status.get("instanceCount") == instances and status["conditions"][0]["status"] == "True"
+        return bool(status.get("instanceCount") == instances and status["conditions"][0]["status"] == "True")
 
     eventually(f"{instances} complete instances", is_ready)
 
 
-def cost_of_a_change(lab, rollguard):
+def cost_of_a_change(lab: Lab, rollguard: Rollguard) -> str:
     """Microseconds of CPU when a member loses or regains its pod's readiness, with the writes that follow."""
     api, changes, before = lab.api(), 200, rollguard.cpu()
     for change in range(changes):
@@ -75,7 +75,7 @@ def cost_of_a_change(lab, rollguard):
     return f"{(rollguard.cpu() - before) / changes * 1e6:,.0f} µs"
 
 
-def relist(lab, rollguard):
+def relist(lab: Lab, rollguard: Rollguard) -> None:
     """A restarted API server has no history, so a watcher that missed a write must list everything again."""
     rollguard.process.send_signal(signal.SIGSTOP)
     lab.api_server.stop()
@@ -86,16 +86,17 @@ def relist(lab, rollguard):
     rollguard.forget_peak()
     rollguard.process.send_signal(signal.SIGCONT)
 
-    def has_listed():
+    def has_listed() -> bool:
+        time.sleep(2)
         metrics = lab.api().get("/metrics")[1]
         resources = [f'resource="{plural}"' for plural in ["pods", "deployments", "statefulsets"]]
         pages = [total(metrics, "apiserver_request_total", 'verb="LIST"', each) for each in resources]
         return min(pages) > 10 and all(rollguard.metric("rollguard_cache_synced", each) for each in resources)
 
-    eventually("the relist", lambda: time.sleep(2) or has_listed())
+    eventually("the relist", has_listed)
 
 
-def fleet(lab, reviews, rounds):
+def fleet(lab: Lab, reviews: Reviews, rounds: int) -> None:
     lab.api().create(ORDER)
     populate(lab, 0)
     rollguard = Rollguard(lab)

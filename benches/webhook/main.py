@@ -5,6 +5,7 @@ import os
 import signal
 import sys
 import tempfile
+from collections.abc import Callable
 from contextlib import closing
 from pathlib import Path
 
@@ -12,13 +13,18 @@ import plot
 from fleet import fleet
 from lab import RELEASE, Lab
 from parts import cpu, flood, latency
-from reviews import Review, capture
+from reviews import Review, Reviews, capture
 
 # In the order in which they run: the last one fills the cluster.
-PARTS = {part.__name__: part for part in [cpu, latency, flood, fleet]}
+PARTS: dict[str, Callable[[Lab, Reviews, int], dict[str, list[float]] | None]] = {
+    "cpu": cpu,
+    "latency": latency,
+    "flood": flood,
+    "fleet": fleet,
+}
 
 
-def main():
+def main() -> None:
     parser = argparse.ArgumentParser(prog="scripts/bench", description=__doc__)
     parser.add_argument("parts", nargs="*", metavar="PART", help=f"any of {', '.join(PARTS)} (default: all)")
     parser.add_argument("--rounds", type=int, default=21)
@@ -30,7 +36,7 @@ def main():
         parser.error(f"no part is called {', '.join(unknown)}")
     if args.rounds < 2:
         parser.error("quartiles need at least 2 rounds")
-    own = {path: Review(path.name, path.read_bytes(), None) for path in args.review}
+    own = {str(path): Review(path.name, path.read_bytes(), None) for path in args.review}
 
     signal.signal(signal.SIGTERM, lambda *_: sys.exit(1))
     with tempfile.TemporaryDirectory() as folder, closing(Lab(folder, args.binary.resolve())) as lab:
@@ -39,7 +45,7 @@ def main():
         reviews = capture(lab) | own
         for name in filter(lambda name: name in (args.parts or PARTS), PARTS):
             results = PARTS[name](lab, reviews, args.rounds)
-            if name == "cpu" and args.plot:
+            if results and args.plot:
                 args.plot.write_text(plot.svg(results))
 
 

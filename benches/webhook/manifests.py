@@ -1,27 +1,38 @@
 """The objects that the benchmark writes."""
 
-from lab import WEBHOOK_SERVICE
+from lab import WEBHOOK_SERVICE, Object
+
+Labels = dict[str, str]
 
 
-def resource(api_version, kind, name, namespace=None, labels=None, **fields):
+def resource(
+    api_version: str, kind: str, name: str, namespace: str | None = None, labels: Labels | None = None, **fields: object
+) -> Object:
     metadata = {"name": name, "namespace": namespace, "labels": labels}
     return {"apiVersion": api_version, "kind": kind, "metadata": metadata, **fields}
 
 
-def namespace(name):
+def namespace(name: str) -> Object:
     return resource("v1", "Namespace", name)
 
 
-def identity(application, instance, component):
+def identity(application: str, instance: str, component: str) -> Labels:
     parts = {"name": application, "instance": instance, "component": component}
     return {f"app.kubernetes.io/{key}": value for key, value in parts.items()}
 
 
-def variables(count):
+def variables(count: int) -> list[Object]:
     return [{"name": f"ARCHIVE_SETTING_{n:05}", "value": f"value-{n}"} for n in range(count)]
 
 
-def stateful_set(namespace, name="archive", version="1.0.0", chart="1.0.0", size="30Gi", settings=19):
+def stateful_set(
+    namespace: str,
+    name: str = "archive",
+    version: str = "1.0.0",
+    chart: str = "1.0.0",
+    size: str = "30Gi",
+    settings: int = 19,
+) -> Object:
     """A database as charts ship one. An update's review, with both objects and managedFields, is 18 KB."""
     selector = identity("archive", name, "store")
     labels = {**selector, "app.kubernetes.io/managed-by": "Helm", "helm.sh/chart": f"archive-{chart}"}
@@ -67,12 +78,12 @@ esac
     return resource("apps/v1", "StatefulSet", name, namespace, labels, spec=spec)
 
 
-def service(namespace, name, selector):
+def service(namespace: str, name: str, selector: Labels) -> Object:
     ports = [{"name": "http", "port": 7400}, {"name": "peers", "port": 7401}]
     return resource("v1", "Service", name, namespace, selector, spec={"selector": selector, "ports": ports})
 
 
-def webhook_service():
+def webhook_service() -> Object:
     """Endpoints cannot hold a loopback address, but an ExternalName can."""
     spec = {"type": "ExternalName", "externalName": "127.0.0.1"}
     return resource("v1", "Service", WEBHOOK_SERVICE, "default", spec=spec)
@@ -87,11 +98,11 @@ WRITES = {
 ADMISSION = "admissionregistration.k8s.io/v1"
 
 
-def only(namespace):
+def only(namespace: str) -> Object:
     return {"matchLabels": {"kubernetes.io/metadata.name": namespace}}
 
 
-def registration(namespace, port, path, ca_bundle):
+def registration(namespace: str, port: int, path: str, ca_bundle: str) -> Object:
     target = {"namespace": "default", "name": WEBHOOK_SERVICE, "port": port, "path": path}
     webhook = {
         "name": f"{namespace}.bench.example",
@@ -106,7 +117,7 @@ def registration(namespace, port, path, ca_bundle):
     return resource(ADMISSION, "MutatingWebhookConfiguration", namespace, webhooks=[webhook])
 
 
-def admission_policy(namespace):
+def admission_policy(namespace: str) -> list[Object]:
     """The checks of opa.rego in CEL. A validating policy can deny, and cannot repair."""
     claims = "{0}.spec.volumeClaimTemplates.map(claim, claim.{1})".format
     checks = [

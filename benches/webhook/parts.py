@@ -4,31 +4,34 @@ import asyncio
 import json
 import random
 import time
+from collections.abc import Sequence
 from concurrent.futures import ProcessPoolExecutor
+from pathlib import Path
 from statistics import median, quantiles
+from typing import Any
 
 import manifests
-from lab import Rollguard, address, eventually, total, trusting
-from reviews import outcome
+from lab import Connection, Lab, Rollguard, Server, address, eventually, total, trusting
+from reviews import Review, Reviews, outcome
 
 FLOOD, CALLS_EACH = 64, 2
 
 
-def table(title, head, rows):
+def table(title: str, head: list[str], rows: list[list[str]]) -> None:
     lines = [head, ["---"] * len(head), *rows]
     print(f"\n{title}\n", *("| " + " | ".join(line) + " |" for line in lines), sep="\n", flush=True)
 
 
-def ratio(tops, bottoms, digits=2):
+def ratio(tops: list[float], bottoms: list[float], digits: int = 2) -> str:
     """The median of the rounds' own ratios, and their quartiles."""
-    low, middle, high = quantiles([top / bottom for top, bottom in zip(tops, bottoms)], n=4)
+    low, middle, high = quantiles([top / bottom for top, bottom in zip(tops, bottoms, strict=True)], n=4)
     return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
 
-def cpu_per_review(servers, review, rounds):
+def cpu_per_review(servers: Sequence[Server], review: Review, rounds: int) -> list[list[float]]:
     """For each server, its microseconds of CPU per review in each round. They take turns, so noise hits all."""
     count = 5 if len(review.body) > 1e6 else 300
-    callers = []
+    callers: list[tuple[Server, Connection, bytes, list[float]]] = []
     for server in servers:
         connection = server.connect()
         request = connection.encode("POST", server.path, review.body)
@@ -46,7 +49,7 @@ def cpu_per_review(servers, review, rounds):
     return [samples[1:] for *_, samples in callers]
 
 
-def cpu(lab, reviews, rounds):
+def cpu(lab: Lab, reviews: Reviews, rounds: int) -> dict[str, list[float]]:
     servers = [lab.limit(), Rollguard(lab), lab.opa()]
     results = {review.title(): cpu_per_review(servers, review, rounds) for review in reviews.values()}
     rows = [
@@ -60,7 +63,7 @@ def cpu(lab, reviews, rounds):
     return {title: [median(each) for each in samples] for title, samples in results.items()}
 
 
-def latency(lab, _reviews, rounds):
+def latency(lab: Lab, _reviews: Reviews, rounds: int) -> None:
     api = lab.api()
     webhooks = {"echo": lab.limit(), "rollguard": Rollguard(lab), "opa": lab.opa()}
     registrations = manifests.admission_policy("policy")
@@ -68,7 +71,7 @@ def latency(lab, _reviews, rounds):
     titles = {"bare": "None", "policy": "ValidatingAdmissionPolicy", **{k: s.name for k, s in webhooks.items()}}
     api.create(*map(manifests.namespace, titles), *map(manifests.stateful_set, titles), *registrations)
 
-    def write(namespace, status=200, **changes):
+    def write(namespace: str, status: int = 200, **changes: Any) -> float:
         body = manifests.stateful_set(namespace, **changes)
         request = api.encode("PUT", address(body), json.dumps(body).encode())
         start = time.perf_counter()
@@ -76,7 +79,7 @@ def latency(lab, _reviews, rounds):
         assert got == status, answer[:600]
         return (time.perf_counter() - start) * 1e3
 
-    def all_are_called():
+    def all_are_called() -> bool:
         for namespace in titles:
             write(namespace)
         metrics = api.get("/metrics")[1]
@@ -86,17 +89,18 @@ def latency(lab, _reviews, rounds):
         return all(calls) and b"ValidatingAdmissionPolicy" in api.send("PUT", address(unprobed), unprobed, (200, 422))
 
     eventually("the registrations", all_are_called, patience=30)
-    cases = [(name, "allow", {}) for name in titles]
+    cases: list[tuple[str, str, dict[str, Any]]] = [(name, "allow", {}) for name in titles]
     for name in ["rollguard", "opa"]:
         cases += [(name, "repair", {"chart": "2.0.0"}), (name, "deny", {"size": "60Gi", "status": 403})]
-    times, order = {(name, path): [] for name, path, _ in cases}, random.Random(0)
+    times: dict[tuple[str, str], list[float]] = {(name, path): [] for name, path, _ in cases}
+    order = random.Random(0)
     for turn in range(rounds * 40):
         for index, (name, path, changes) in enumerate(order.sample(cases, len(cases))):
             times[name, path].append(write(name, version=f"2.{turn}.{index}", **changes))
 
     bare = times["bare", "allow"]
     rows = [
-        [titles[name], path, f"{median(each):.2f}", f"{median(a - b for a, b in zip(each, bare)):+.2f}"]
+        [titles[name], path, f"{median(each):.2f}", f"{median(a - b for a, b in zip(each, bare, strict=True)):+.2f}"]
         for (name, path), each in times.items()
     ]
     table("A StatefulSet update through the API server, median ms", ["Admission", "Path", "Latency", "Added"], rows)
@@ -106,10 +110,10 @@ def latency(lab, _reviews, rounds):
         server.stop()
 
 
-def call_at_once(port, ca_file, request):
+def call_at_once(port: int, ca_file: Path, request: bytes) -> list[str]:
     """The outcomes of FLOOD callers. They share one thread, so that the server gets its share of the cores."""
 
-    async def call(reader, writer):
+    async def call(reader: asyncio.StreamReader, writer: asyncio.StreamWriter) -> list[str]:
         outcomes = []
         for _ in range(CALLS_EACH):
             writer.write(request)
@@ -117,14 +121,14 @@ def call_at_once(port, ca_file, request):
             outcomes.append(outcome(await reader.readexactly(int(head.split(b"content-length:")[1].split()[0]))))
         return outcomes
 
-    async def call_all():
+    async def call_all() -> list[str]:
         streams = [await asyncio.open_connection("127.0.0.1", port, ssl=trusting(ca_file)) for _ in range(FLOOD)]
-        return sum(await asyncio.gather(*(call(*stream) for stream in streams)), [])
+        return [each for outcomes in await asyncio.gather(*(call(*stream) for stream in streams)) for each in outcomes]
 
     return asyncio.run(call_all())
 
 
-def flood(lab, reviews, _rounds):
+def flood(lab: Lab, reviews: Reviews, _rounds: int) -> None:
     rows = []
     for server in [Rollguard(lab), lab.opa()]:
         idle, beside = server.mebibytes("VmRSS"), server.connect()

@@ -7,7 +7,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from threading import Thread
 
 import manifests
-from lab import address, eventually
+from lab import Lab, Object, address, eventually
 from manifests import stateful_set
 
 NAMESPACE = "captured"
@@ -21,20 +21,29 @@ class Review:
     # What rollguard and OPA must both answer, where that is known.
     outcome: str | None
 
-    def title(self):
+    def title(self) -> str:
         size = len(self.body)
         return f"{self.name}, {size / 1e6:.1f} MB" if size > 1e6 else f"{self.name}, {size / 1e3:.0f} KB"
 
 
-def outcome(answer):
+Reviews = dict[str, Review]
+
+
+def outcome(answer: bytes) -> str:
     response = json.loads(answer)["response"]
     if response.get("status", {}).get("code", 403) != 403:
         return "error"
     return "deny" if not response["allowed"] else "repair" if "patch" in response else "allow"
 
 
-class Recorder(BaseHTTPRequestHandler):
-    def do_POST(self):
+class Recorder(ThreadingHTTPServer):
+    last = b""
+
+
+class RecordingHandler(BaseHTTPRequestHandler):
+    server: Recorder
+
+    def do_POST(self) -> None:
         self.server.last = self.rfile.read(int(self.headers["Content-Length"]))
         response = {"uid": json.loads(self.server.last)["request"]["uid"], "allowed": False, "status": {"code": 418}}
         self.send_response(200)
@@ -43,15 +52,15 @@ class Recorder(BaseHTTPRequestHandler):
         answer = {"apiVersion": "admission.k8s.io/v1", "kind": "AdmissionReview", "response": response}
         self.wfile.write(json.dumps(answer).encode())
 
-    def log_message(self, *_):
+    def log_message(self, format: str, *args: object) -> None:
         pass
 
 
-def capture(lab):
-    recorder = ThreadingHTTPServer(("127.0.0.1", 0), Recorder)
+def capture(lab: Lab) -> Reviews:
+    recorder = Recorder(("127.0.0.1", 0), RecordingHandler)
     tls = ssl.SSLContext(ssl.PROTOCOL_TLS_SERVER)
     tls.load_cert_chain(lab.dir / "tls.crt", lab.dir / "tls.key")
-    recorder.socket, recorder.last = tls.wrap_socket(recorder.socket, server_side=True), None
+    recorder.socket = tls.wrap_socket(recorder.socket, server_side=True)
     Thread(target=recorder.serve_forever, daemon=True).start()
 
     api = lab.api()
@@ -62,7 +71,7 @@ def capture(lab):
     api.create(service, stateful_set(NAMESPACE), large)
     eventually("the recorder", lambda: api.send("PUT", address(service), service, (200, 418)) and recorder.last)
 
-    def update(name, body, expected):
+    def update(name: str, body: Object, expected: str) -> Review:
         api.send("PUT", address(body), body, expected=(418,))
         return Review(name, recorder.last, expected)
 
