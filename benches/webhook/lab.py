@@ -115,7 +115,7 @@ def total(metrics: bytes, name: str, *labels: str) -> float:
 
 class Server:
     def __init__(self, lab: "Lab", name: str, program: Path, arguments: str, port: int, path: str = "/mutate") -> None:
-        self.lab, self.name, self.port, self.path = lab, name, port, path
+        self.lab, self.name, self.program, self.port, self.path = lab, name, program, port, path
         with open(lab.dir / f"{name}.log", "ab") as log:
             environment = {"PATH": os.environ["PATH"], "HOME": str(lab.dir)}
             self.process = subprocess.Popen(
@@ -150,11 +150,11 @@ class Server:
 
 
 class Rollguard(Server):
-    def __init__(self, lab: "Lab", connected: bool = True) -> None:
+    def __init__(self, lab: "Lab", connected: bool = True, binary: Path | None = None) -> None:
         port, self.admin_port = free_port(), free_port()
         flags = f"""serve --listen 127.0.0.1:{port} --admin-listen 127.0.0.1:{self.admin_port}
             --tls-cert tls.crt --tls-key tls.key {"--kubeconfig kubeconfig" if connected else ""}"""
-        super().__init__(lab, "rollguard", lab.binary, flags, port)
+        super().__init__(lab, "rollguard", binary or lab.binary, flags, port)
         eventually("rollguard", lambda: self.is_running() and Connection(self.admin_port).get("/readyz")[0] == 200)
 
     def metric(self, name: str, *labels: str) -> float:

@@ -11,7 +11,7 @@ from statistics import median, quantiles
 from typing import Any
 
 import manifests
-from lab import Connection, Lab, Rollguard, Server, address, eventually, total, trusting
+from lab import Lab, Rollguard, Server, address, eventually, total, trusting
 from reviews import Review, Reviews, outcome
 
 FLOOD, CALLS_EACH = 64, 2
@@ -28,25 +28,33 @@ def ratio(tops: list[float], bottoms: list[float], digits: int = 2) -> str:
     return f"{middle:.{digits}f} ({low:.{digits}f} to {high:.{digits}f})"
 
 
+class Caller:
+    """Sends one review to one server again and again, having checked the answer."""
+
+    def __init__(self, server: Server, review: Review) -> None:
+        self.server, self.connection = server, server.connect()
+        self.request = self.connection.encode("POST", server.path, review.body)
+        got = outcome(self.connection.exchange(self.request)[1])
+        assert server.name == "uid echo" or review.outcome in (None, got), f"{server.name}: {review.name}: {got}"
+
+    def cost(self, calls: int) -> float:
+        """The server's microseconds of CPU per call."""
+        before = self.server.cpu()
+        for _ in range(calls):
+            assert self.connection.exchange(self.request)[0] == 200
+        return (self.server.cpu() - before) / calls * 1e6
+
+
 def cpu_per_review(servers: Sequence[Server], review: Review, rounds: int) -> list[list[float]]:
     """For each server, its microseconds of CPU per review in each round. They take turns, so noise hits all."""
     count = 5 if len(review.body) > 1e6 else 300
-    callers: list[tuple[Server, Connection, bytes, list[float]]] = []
-    for server in servers:
-        connection = server.connect()
-        request = connection.encode("POST", server.path, review.body)
-        got = outcome(connection.exchange(request)[1])
-        assert server.name == "uid echo" or review.outcome in (None, got), f"{server.name}: {review.name}: {got}"
-        callers.append((server, connection, request, []))
+    callers: list[tuple[Caller, list[float]]] = [(Caller(server, review), []) for server in servers]
     for turn in range(rounds + 1):
         first = turn % len(callers)
-        for server, connection, request, samples in callers[first:] + callers[:first]:
-            before = server.cpu()
-            for _ in range(count):
-                assert connection.exchange(request)[0] == 200
-            samples.append((server.cpu() - before) / count * 1e6)
+        for caller, samples in callers[first:] + callers[:first]:
+            samples.append(caller.cost(count))
     # The first round warms up.
-    return [samples[1:] for *_, samples in callers]
+    return [samples[1:] for _, samples in callers]
 
 
 def cpu(lab: Lab, reviews: Reviews, rounds: int) -> dict[str, list[float]]:
