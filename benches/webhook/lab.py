@@ -14,7 +14,8 @@ from typing import Any
 
 HERE = Path(__file__).resolve().parent
 ROOT = HERE.parent.parent
-RELEASE = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve() / "release"
+TARGET = Path(os.environ.get("CARGO_TARGET_DIR", ROOT / "target")).resolve()
+RELEASE = TARGET / os.environ.get("CARGO_BUILD_TARGET", "") / "release"
 WEBHOOK_SERVICE = "webhook"
 
 # A JSON object, such as a manifest or a part of one.
