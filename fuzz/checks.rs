@@ -1,4 +1,4 @@
-//! What each fuzz target asserts. It is part of the library only under `cargo fuzz`.
+//! What each fuzz target asserts. It is part of the library only under `--cfg fuzzing`.
 
 use std::cmp::Ordering;
 use std::sync::LazyLock;
@@ -6,17 +6,20 @@ use std::sync::LazyLock;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::{Value, json};
 
+use crate::api::crd::OrderKind;
 use crate::api::names;
 use crate::engine::{self, Verdict};
 use crate::json::{Json, pointer_to_key};
 use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::quantity::Quantity;
 use crate::kubernetes::version::Version;
+use crate::manifests::{self, InputError, Side, Source};
 use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::rules::{Phase, World};
 use crate::snapshot::{Cluster, Kind, ObjectSummary};
 use crate::webhook::review::{Head, Review};
+use crate::workload::DEPLOYMENT;
 
 /// An order that holds, and an instance whose first stage is still on 1.0.0.
 static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
@@ -134,6 +137,25 @@ pub fn json(text: &str) {
     assert_eq!(whole.unwrap_or("null"), text.trim());
     let canonical = format!("{value:#}");
     compare(Json::new(&canonical), "", &serde_json::from_str(&canonical).unwrap());
+}
+
+/// Any bytes are read or refused. A field can be located in what is read, and it reads the same again as JSON.
+pub fn yaml(bytes: &[u8]) {
+    fn objects(bytes: &[u8]) -> Result<Vec<String>, InputError> {
+        let sources = [Source::new("in.yaml", bytes.to_vec())?];
+        let read = manifests::read(&sources, Side::New)?;
+        for manifest in &read {
+            for pointer in ["/metadata/name", "/spec/template/spec/containers/0/image"] {
+                let span = manifest.locate(pointer);
+                assert!(sources[0].text.get(span.clone()).is_some(), "{pointer} is at {span:?}, outside the text");
+            }
+        }
+        Ok(read.iter().filter(|manifest| manifest.kind.is_some()).map(|manifest| manifest.json().to_owned()).collect())
+    }
+    let value = |json: &String| serde_json::from_str::<Value>(json).expect("JSON");
+    let Ok(first) = objects(bytes) else { return };
+    let second = objects(first.join("\n").as_bytes()).expect("what it wrote itself");
+    assert!(first.iter().map(value).eq(second.iter().map(value)), "{first:?} became {second:?}");
 }
 
 /// Precedence among up to four words is an order.
