@@ -1,10 +1,6 @@
 //! rollguard, a Kubernetes admission webhook. The interface is its command line; see the README.
 //!
-//! Imports run one way, and adapters never import each other:
-//!
-//! ```text
-//! model <- order <- rules <- engine <- api, snapshot, metrics <- adapters <- serve <- cli
-//! ```
+//! Each module imports only from those before it in the table in `docs/architecture.md`. `tests/layers.rs` checks that.
 
 mod api;
 mod audit;
