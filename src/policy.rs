@@ -1,4 +1,7 @@
 //! The cluster-wide policy: each rule's mode, who may relax it, and who is exempt.
+//!
+//! A [`Policy`] is the parsed `--config` file. A namespace's label and an object's skip annotation can lower the mode
+//! of a rule that is not locked, and [`Relaxed`] gives the mode that results for one object.
 
 use std::collections::HashMap;
 use std::fmt;
@@ -24,6 +27,7 @@ pub(crate) struct Policy {
     exempt: Exempt,
 }
 
+/// The `userInfo` of an admission request.
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, bound(deserialize = "'de: 'a"))]
 pub(crate) struct Sender<'a> {
@@ -42,17 +46,18 @@ struct Exempt {
     namespaces: Vec<String>,
 }
 
+/// One rule's entry under `rules`.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 struct Setting {
     mode: Option<Mode>,
-    /// Neither the namespace label nor the skip annotation relaxes it.
+    /// Neither the namespace label nor the skip annotation may relax the rule.
     locked: bool,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct RuleName(&'static str);
 
-/// The policy as one object's namespace label and skip annotation leave it.
+/// The policy for one object, after its namespace's label and its own skip annotation have been applied.
 pub(crate) struct Relaxed<'p> {
     policy: &'p Policy,
     namespace_mode: Mode,
@@ -71,6 +76,7 @@ impl Policy {
         })
     }
 
+    /// Adds `namespace`, if there is one, to the exempt namespaces.
     pub fn exempting(mut self, namespace: Option<&str>) -> Self {
         self.exempt.namespaces.extend(namespace.map(str::to_owned));
         self
@@ -117,7 +123,8 @@ impl Relaxed<'_> {
             Control::Under(&Rule { name: parent, .. }) => {
                 let locked = self.setting(parent).locked;
                 let own = self.own_mode(rule.name, locked);
-                // Without a setting of its own it simply follows, also where the parent is stricter than the default.
+                // A rule with no mode of its own takes its parent's, even one stricter than the policy's default. With
+                // a mode of its own, or when skipped, it can only be more lenient than its parent.
                 let follows = self.setting(rule.name).mode.is_none() && (locked || !self.skips(rule.name));
                 if follows { self.own_mode(parent, false) } else { own.min(self.own_mode(parent, false)) }
             }

@@ -17,7 +17,7 @@ pub(crate) struct Hold {
     /// The user's own `partition`, on a StatefulSet that had one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub partition: Option<i32>,
-    /// The last template that was allowed to start.
+    /// The images of the last template that was allowed to start.
     pub from: Images,
 }
 
@@ -41,13 +41,13 @@ impl Hold {
     }
 }
 
-/// The value of `rollguard.dev/release`. It names the resourceVersion that it was written for, so a
-/// copy of it in a manifest means nothing.
+/// The value of `rollguard.dev/release`, such as `turn:4711`. It names the resourceVersion that it was written for, so
+/// a copy of it in a manifest means nothing.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum ReleaseRequest {
-    /// From the controller: release it if its turn has come.
+    /// From the controller: end the hold if the workload's turn has come.
     Turn,
-    /// From `rollguard release`: release it regardless.
+    /// From `rollguard release`: end the hold regardless.
     Force,
 }
 
@@ -59,6 +59,7 @@ impl ReleaseRequest {
         }
     }
 
+    /// The request that `new` carries, if it was written for the resourceVersion of `old`.
     pub fn of(new: &Workload<'_>, old: &Workload<'_>) -> Option<Self> {
         let token = new.metadata.annotations.get(names::RELEASE)?;
         [Self::Turn, Self::Force].into_iter().find(|request| request.token(&old.metadata.resource_version) == token)

@@ -10,6 +10,7 @@ use crate::kubernetes::template::PodTemplate;
 pub(crate) struct Images {
     /// The default container first, init containers last.
     pub containers: Vec<ContainerImage>,
+    /// The value of `rollguard.dev/version`, which stands in for the tags.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<Box<str>>,
 }

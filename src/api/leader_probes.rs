@@ -12,7 +12,8 @@ pub(crate) struct InjectedLeaderProbes {
     pub container: String,
     /// The rollguard image that the probes are copied from.
     pub image: String,
-    /// The application's image at the time when `image` was chosen. `image` changes only when this one does.
+    /// The application's image at the time when `image` was chosen. `image` changes only when the application's does,
+    /// so that upgrading rollguard restarts no pod.
     pub application_image: String,
     /// The readiness probe's own timeout, if rollguard raised it.
     #[serde(default, skip_serializing_if = "Option::is_none")]

@@ -50,6 +50,7 @@ impl InstanceKey {
     }
 }
 
+/// A valid order of either kind, with its durations and versions parsed. `crd.rs` documents the fields of the spec.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Order {
     pub key: OrderKey,
@@ -98,17 +99,19 @@ pub(crate) struct Place<'l> {
     pub stage: usize,
 }
 
-/// A version, and what it is a version of.
+/// A version, with the repository of the image that it was read from.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ImageVersion {
     pub version: Version,
-    /// Without the registry.
+    /// The repository without its registry, such as `milvusdb/milvus`.
     pub repository: Box<str>,
-    /// No container runs the order's `versions.image`, so this version is on a line of its own.
+    /// The order sets `versions.image`, but no container runs that image and no annotation states the version. Such a
+    /// version is on a line of its own, and is not compared with other members'.
     pub foreign: bool,
 }
 
 impl ImageVersion {
+    /// Whether both are versions of one image. A mirror may add a prefix, so `hub/zoo/otter` matches `zoo/otter`.
     pub fn shares_repository(&self, other: &Self) -> bool {
         ends_with_path(&self.repository, &other.repository) || ends_with_path(&other.repository, &self.repository)
     }
@@ -136,6 +139,7 @@ impl Order {
         self.stage_of.get(component).copied()
     }
 
+    /// The place of a workload whose labels `label` looks up, or `None` if it is not a member.
     pub fn place<'l>(&self, label: impl Fn(&str) -> Option<&'l str>) -> Option<Place<'l>> {
         let component = label(&self.component_label)?;
         let stage = self.stage_of(component)?;
@@ -143,11 +147,13 @@ impl Order {
         selector::matches(&self.selector, label).then_some(Place { instance, component, stage })
     }
 
+    /// The version of a pod template: its `rollguard.dev/version` if it has one, or else an image's tag. The image is
+    /// the one that matches `versions.image`, or else the default container's.
     pub fn template_version(&self, images: &Images) -> ImageVersion {
         self.version_in(images, None)
     }
 
-    /// Other webhooks put sidecars in front and move images to mirrors, so a pod's container is
+    /// The version of a pod. Other webhooks put sidecars in front and move images to mirrors, so the pod's container is
     /// found by the name that it has in the `template`.
     pub fn pod_version(&self, pod: &Images, template: &Images) -> ImageVersion {
         let chosen = self.matching(template).or(template.containers.first());
@@ -174,7 +180,7 @@ impl Order {
     }
 }
 
-/// A digest only counts where the tag, such as `latest`, does not name a release.
+/// An image's version is its tag. The digest counts only if there is no tag, or if the tag has no order, as `latest`.
 fn version_of(image: ImageRef<'_>) -> Version {
     let tag = Version::parse(image.tag.unwrap_or("latest"));
     match (image.tag, image.digest) {

@@ -15,6 +15,7 @@ use crate::text::parse_duration;
 
 const LONGEST_DURATION: SignedDuration = SignedDuration::from_hours(24 * 365);
 
+/// One thing that is wrong with an order's spec.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Fault {
     pub pointer: String,

@@ -10,6 +10,7 @@ use crate::kubernetes::template::{PodTemplate, Probe};
 
 pub(crate) const FORMS: &str = "http:PORT/PATH, tcp:PORT, grpc:PORT, auto or off";
 
+/// How a probe reaches a container, written as `http:8080/ready`, `tcp:5000` or `grpc:9000`.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Handler {
     pub protocol: Protocol,
@@ -23,7 +24,7 @@ pub(crate) enum Protocol {
     Grpc,
 }
 
-/// What the annotation, or the namespace's label, asks for.
+/// What `rollguard.dev/readiness` asks for, as a pod template's annotation or as a namespace's label.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ReadinessSetting {
     Exactly(Handler),
@@ -94,7 +95,8 @@ impl Handler {
         }
     }
 
-    /// Whether this is one of the probe's handlers. After a merge it can have two.
+    /// Whether this is one of the probe's handlers. A probe can have two, when a patch merges the user's handler into
+    /// an injected probe.
     pub fn is_in(&self, probe: &Probe<'_>) -> bool {
         let (action, path) = match &self.protocol {
             Protocol::Http { path } => (&probe.http_get, path.as_str()),

@@ -1,7 +1,8 @@
 //! An order's status. It is stored data: fields may be added, never renamed or given a new meaning.
 //!
-//! After a rollback, the status was written by a later release. So an unknown phase, state or reason reads as
-//! `Unknown`, an entry that cannot be read is left out of its list, and the schema lists no enum's values.
+//! After rollguard is rolled back, it reads a status that a later rollguard release wrote. So an unknown phase, state
+//! or reason reads as `Unknown`, an entry that cannot be read is left out of its list, and the schema lists no enum's
+//! values.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;

@@ -19,6 +19,7 @@ use crate::policy::Policy;
 use crate::rules::{self, Objects, Phase, World};
 use crate::workload::WorkloadKey;
 
+/// Judges one write for the mutating or the validating webhook, as `phase` says. An exempt write gets an empty verdict.
 pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world: World<'_>) -> Verdict {
     let meta = request.metadata();
     let mut verdict = Verdict::about(request.kind, meta.display_name());
@@ -36,7 +37,8 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
     verdict
 }
 
-/// The workloads in the request's namespace that are worth reading live before deciding.
+/// The workloads in the request's namespace to read from the API server before [`decide`], because an order depends on
+/// them and the snapshot may lag.
 pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) -> Vec<WorkloadKey> {
     let Objects::Workload(kind, new, old) = &request.objects else { return Vec::new() };
     let World { cluster, peer_reads, now, .. } = world;
@@ -45,7 +47,8 @@ pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) ->
     write.update().filter(|_| !is_exempt(request, policy)).map_or_else(Vec::new, |update| update.peers())
 }
 
-/// An object that is being deleted is exempt too, so that nothing can block the removal of its finalizers.
+/// Whether no rule applies to this write. Besides the policy's exemptions, that is so for an object that is being
+/// deleted, so that nothing can block the removal of its finalizers.
 fn is_exempt(request: &Request<'_>, policy: &Policy) -> bool {
     let is_going = request.old_metadata().is_some_and(|old| old.deletion_timestamp.is_set());
     is_going || !request.kind.is_judged() || policy.exempts(&request.namespace, &request.sender)

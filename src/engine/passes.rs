@@ -1,4 +1,5 @@
-//! Running the rules pass by pass, so that a rule sees what earlier ones did and never has to predict it.
+//! Running the rules pass by pass. A rule sees the object as the earlier passes patched it, and so never has to predict
+//! their edits.
 
 use super::patch::{self, PatchError};
 use super::repaired::repair_record;
@@ -8,11 +9,14 @@ use crate::json::Edit;
 use crate::policy::Relaxed;
 use crate::rules::{Change, Check, Finding, Objects, Pass, Phase, RULES, Rule, World};
 
-/// Only the repair pass reads the claim templates. Their repair is the most common one, and is no reason to read the object again.
+/// No pass after the repair pass reads the claim templates. So their repair, which is the most common one, does not
+/// cause the object to be patched and read again.
 const READ_BY_REPAIRS_ALONE: &str = "/spec/volumeClaimTemplates";
 
+/// One request on its way through the passes, filling in a verdict.
 pub(super) struct Run<'r> {
     phase: Phase,
+    /// The request before any pass has patched it.
     sent: &'r Request<'r>,
     modes: &'r Relaxed<'r>,
     world: World<'r>,
@@ -32,6 +36,7 @@ impl<'r> Run<'r> {
         Self { phase, sent, modes, world, verdict, patched: 0 }
     }
 
+    /// Runs every pass. If the write is denied, or the patch failed or is empty, the repairs and holds are taken back.
     pub fn finish(mut self) {
         self.run(self.phase.passes(), self.sent);
         if !self.verdict.is_allowed() {
@@ -42,7 +47,7 @@ impl<'r> Run<'r> {
         }
     }
 
-    /// `current` is the new object as the passes before these have left it.
+    /// Runs the first of `passes`, then the rest. `current` is the new object as the earlier passes have left it.
     fn run(&mut self, passes: &[Pass], current: &Request<'_>) {
         let Some((&pass, later)) = passes.split_first() else {
             if self.phase == Phase::Mutate && self.verdict.is_allowed() {
@@ -124,6 +129,7 @@ impl<'r> Run<'r> {
         })
     }
 
+    /// The edits of the enforced repairs and holds that are not in the patch yet.
     fn pending_edits(&self) -> impl Iterator<Item = &Edit> {
         let enforced = self.verdict.rulings[self.patched..].iter().filter(|ruling| ruling.outcome.is_patch());
         enforced.flat_map(|ruling| ruling.finding.action.edits())
@@ -136,7 +142,7 @@ impl<'r> Run<'r> {
             && later.iter().any(|pass| RULES.iter().any(|rule| rule.runs_in(*pass, self.sent.kind)))
     }
 
-    /// The object's text after the pending edits, if they change it.
+    /// Moves the pending edits into the patch, and returns the object's new text if they change it.
     fn apply_edits(&mut self, current: &Request<'_>) -> Option<String> {
         let before = self.verdict.patch.len();
         self.extend_patch(current, None);
@@ -148,8 +154,8 @@ impl<'r> Run<'r> {
         text
     }
 
-    /// A patch that does not apply would fail the user's request, even with `failurePolicy: Ignore`. So after one
-    /// failure, nothing more is tried.
+    /// Adds the pending edits, and then `last`, to the verdict's patch. After one failure nothing more is tried,
+    /// because a patch that does not apply would fail the user's request, even with `failurePolicy: Ignore`.
     fn extend_patch(&mut self, current: &Request<'_>, last: Option<Edit>) {
         if self.verdict.failure.is_none() {
             match patch::build(current.new_json, &self.pending_edits().chain(&last).collect::<Vec<_>>()) {

@@ -54,7 +54,8 @@ fn operation(object: &Value, edit: &Edit) -> Result<Option<PatchOperation>, ()> 
     }
 }
 
-/// Moves up to the deepest parent that exists, wrapping `value` on the way.
+/// Rewrites an add whose parents are missing or null as an add of the first missing one. Setting `/a/b/c` to 1 where
+/// only `/a` exists becomes adding `{"c": 1}` at `/a/b`.
 fn with_missing_parents<'p>(object: &Value, mut pointer: &'p str, mut value: Value) -> (&'p str, Value) {
     while let Some((parent, _)) = pointer.rsplit_once('/')
         && !parent.is_empty()

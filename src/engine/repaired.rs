@@ -7,8 +7,9 @@ use crate::json::Edit;
 use crate::kubernetes::meta::annotation;
 use crate::rules::Action;
 
-/// The edit that keeps `rollguard.dev/repaired` true. A write that is not a whole manifest, such
-/// as a scale or an annotation, says nothing about the manifest and leaves the list alone.
+/// The edit that keeps `rollguard.dev/repaired` true. A write that needed recurring repairs gets them listed, and a
+/// newly applied manifest that needed none has the list removed. Any other write, such as a scale or an annotation,
+/// says nothing about the manifest and leaves the list alone.
 pub(super) fn repair_record(request: &Request<'_>, verdict: &Verdict) -> Option<Edit> {
     let recurs = |ruling: &&Ruling| {
         ruling.outcome == Outcome::Repaired && matches!(ruling.finding.action, Action::Repair { recurring: true, .. })

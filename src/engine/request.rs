@@ -19,7 +19,7 @@ pub(crate) struct Request<'a> {
 }
 
 impl<'a> Request<'a> {
-    /// From the JSON of each object, with no sender.
+    /// Reads a request from the JSON of the new and the old object. Its sender is empty.
     pub fn read(kind: Kind, namespace: &'a str, new: &'a str, old: Option<&'a str>) -> serde_json::Result<Self> {
         fn both<'a, T: Deserialize<'a>>(
             new: &'a str,

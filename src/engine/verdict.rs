@@ -7,21 +7,24 @@ use crate::rules::{Action, Finding, Mode, Rule};
 use crate::snapshot::Kind;
 use crate::text::{printable, shortened};
 
-/// Past 4,096 characters of warnings in all, the API server cuts each one to 256.
+/// How many findings a denial or a list of warnings spells out. Past 4,096 characters of warnings in all, the API
+/// server cuts each one to 256.
 const MOST_MESSAGES: usize = 10;
 const LONGEST_PART: usize = 600;
 
+/// All the outcomes for one request, with the patch.
 #[derive(Debug)]
 pub(crate) struct Verdict {
     pub kind: Kind,
     pub name: String,
     pub rulings: Vec<Ruling>,
-    /// Known to apply. Empty on a denial.
+    /// The patch, which is known to apply. It is empty on a denial.
     pub patch: Vec<PatchOperation>,
     /// Why the repairs were given up, leaving the object as sent.
     pub failure: Option<PatchError>,
 }
 
+/// One finding, with its rule and the outcome that the rule's mode gives it.
 #[derive(Debug)]
 pub(crate) struct Ruling {
     pub rule: &'static Rule,
@@ -29,6 +32,7 @@ pub(crate) struct Ruling {
     pub finding: Finding,
 }
 
+/// What becomes of a finding. The `Would` variants are those of a rule in `warn` mode: they are only reported.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Outcome {
     Repaired,
@@ -60,7 +64,8 @@ impl Outcome {
         matches!(self, Self::Repaired | Self::Held)
     }
 
-    /// The released name in metrics, logs and audit annotations. There a hold counts as a repair.
+    /// The name in metrics, logs and audit annotations, which is public and must not change. There a hold counts as a
+    /// repair.
     pub fn as_str(self) -> &'static str {
         match self {
             Self::Repaired | Self::Held => "repaired",
@@ -77,7 +82,7 @@ impl Ruling {
         self.finding.action.is_silent()
     }
 
-    /// The finding's message as its mode makes it true, safe to print.
+    /// The finding's message, safe to print. In `warn` mode it starts by saying that this only would have happened.
     pub fn message(&self) -> String {
         let prefix = match self.outcome {
             Outcome::WouldRepair | Outcome::WouldHold => "in warn mode; would have ",
@@ -139,7 +144,7 @@ impl Verdict {
         lines
     }
 
-    /// Helm prints warnings without saying which object they are about.
+    /// Puts the object's kind and name before `text`, because Helm prints warnings without them.
     fn line(&self, text: &str) -> String {
         format!("{}/{}: {text}", self.kind, printable(&shortened(&self.name, 253)))
     }

@@ -7,10 +7,10 @@ use super::segments;
 /// One change to the new object. The engine creates missing parents and drops what changes nothing.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Edit {
-    /// A last segment of `-` appends to an array.
+    /// Sets the value at a pointer. A last segment of `-` appends to an array.
     Set(String, Value),
     Remove(String),
-    /// Element `i` of the array becomes the one that was at `order[i]`.
+    /// Reorders the array at a pointer: element `i` becomes the one whose index is the list's `i`th number.
     Reorder(String, Vec<usize>),
 }
 

@@ -1,7 +1,10 @@
-//! Reading parts of a JSON text by pointer, without building the whole of it.
+//! Reading and changing parts of a JSON text, without building the whole of it.
 //!
-//! A legal object can be 28 MB and 5,000 levels deep. Skipping a value is a loop, not a recursion,
-//! so only the levels that a pointer names cost stack or memory.
+//! [`read`] fills a view: a struct that borrows from the text, made of [`Text`], [`List`], [`TextMap`] and [`Lazy`]
+//! fields. [`Json`] finds values by pointer and applies a patch to the text. An [`Edit`] is a change to one field.
+//!
+//! A legal object can be 28 MB and 5,000 levels deep. Skipping a value is a loop, not a recursion, so only the levels
+//! that a view or a pointer names cost stack or memory.
 
 mod edit;
 mod patched;
@@ -32,8 +35,8 @@ pub(crate) fn read<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Result<
     }
 }
 
-/// Asks serde_json what is wrong with a text, and where. Its answer is never used as the view: if it finds nothing
-/// wrong, the fault is the reader's, and must show.
+/// Asks serde_json what is wrong with a text that the reader refused, and where. If serde_json finds nothing wrong, the
+/// reader has a bug. That is reported as an error, since using serde_json's view would hide it.
 #[cold]
 fn explain<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Error {
     let error = serde_json::from_str::<T>(text).err();
@@ -42,7 +45,7 @@ fn explain<'a, T: Deserialize<'a>>(text: &'a str) -> serde_json::Error {
     error.unwrap_or_else(|| Error::custom("rollguard's JSON reader refused valid JSON, which is a bug in rollguard"))
 }
 
-/// The text of a value, from [`read`] or from serde_json.
+/// A value's JSON text, unparsed. It can be deserialized by [`read`] and by serde_json.
 pub(super) struct Unread<'a>(pub &'a str);
 
 impl<'de> Deserialize<'de> for Unread<'de> {
@@ -81,16 +84,19 @@ impl<'a> Json<'a> {
         Self { text, root: "" }
     }
 
+    /// The object at the pointer `root` in `text`.
     pub fn within(text: &'a str, root: &'static str) -> Self {
         Self { text, root }
     }
 
-    /// The text of the value at `pointer`, also where the text breaks off after it.
+    /// The text of the value at `pointer`, or `None` if it is absent or `null`. Nothing after the value is read, so the
+    /// text may break off there.
     pub fn at(&self, pointer: &str) -> Option<&'a str> {
         self.reader_at(pointer)?.skip().ok().filter(|text| *text != "null")
     }
 
-    /// The object with only the values at `pointers` and the way to them. Arrays keep their length.
+    /// A copy of the object with only the values at `pointers` and their parents. Arrays keep their length, with `null`
+    /// for the other items.
     pub fn excerpt<'p>(&self, pointers: impl Iterator<Item = &'p str>) -> serde_json::Result<Value> {
         let mut wanted = Wanted::default();
         for pointer in pointers {

@@ -10,9 +10,9 @@ use serde_json::{Error, Number, Result};
 use super::skip;
 use super::view::Text;
 
-/// The name of the newtype that is handed its value's text, unread.
+/// A newtype struct that deserializes under this name is given its value's JSON text, unparsed.
 pub(super) const UNREAD: &str = "unread JSON";
-/// Levels that are read cost stack, and those that are skipped do not count. The limit is serde_json's.
+/// The limit on nesting, which is serde_json's. Only levels that are read count, since skipped ones cost no stack.
 const DEEPEST: usize = 127;
 
 pub(super) struct Reader<'a> {
@@ -87,7 +87,7 @@ impl<'a> Reader<'a> {
         read.ok()
     }
 
-    /// Moves past a value that is not the last.
+    /// Moves past a value and the comma after it. `None` if it was the last one.
     fn pass(&mut self) -> Option<()> {
         self.skip().and_then(|_| self.expect(b',')).ok()
     }

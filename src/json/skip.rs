@@ -38,6 +38,7 @@ pub(super) fn container(text: &[u8]) -> Option<usize> {
         let mut brackets = (block.opening | block.closing) & !strings.within(&block);
         let closing = (brackets & block.closing).count_ones() as usize;
         if closing < depth {
+            // Too few brackets close in this block to end the value, so counting them is enough.
             depth = depth + brackets.count_ones() as usize - 2 * closing;
             continue;
         }
@@ -53,7 +54,7 @@ pub(super) fn container(text: &[u8]) -> Option<usize> {
     None
 }
 
-/// In each mask, bit `n` stands for byte `n`.
+/// Where the quotes, backslashes and brackets are in 64 bytes of text. In each mask, bit `n` stands for byte `n`.
 #[derive(Default)]
 struct Block {
     quotes: u64,
@@ -77,7 +78,7 @@ impl Block {
     }
 }
 
-/// What one block leaves unfinished for the next.
+/// The state that carries from one block to the next: whether it ended inside a string, or on an escaping backslash.
 #[derive(Default)]
 struct Strings {
     is_open: bool,
@@ -104,6 +105,7 @@ impl Strings {
     }
 }
 
+/// A mask with bit `n` set where lane `n` is `byte`.
 #[inline]
 fn places(lanes: u8x16, byte: u8) -> u64 {
     lanes.simd_eq(u8x16::splat(byte)).to_bitmask().into()

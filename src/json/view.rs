@@ -84,7 +84,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for Text<'a> {
     }
 }
 
-/// An array.
+/// An array. `null` reads as an empty one.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct List<T>(Vec<T>);
 
@@ -164,7 +164,7 @@ impl<'de: 'a, 'a> Deserialize<'de> for TextMap<'a> {
 pub(crate) struct Lazy<'a, T>(Option<&'a str>, PhantomData<fn() -> T>);
 
 impl<'a, T: Deserialize<'a>> Lazy<'a, T> {
-    /// `None` also for a value of the wrong shape, which is the API server's to refuse.
+    /// Reads the field. `None` if it is absent or has the wrong shape, which is left for the API server to refuse.
     pub fn get(&self) -> Option<T> {
         crate::json::read(self.0?).ok()
     }

@@ -18,7 +18,7 @@ impl<'a> ImageRef<'a> {
         }
     }
 
-    /// The repository without its registry, which is all that a mirror preserves.
+    /// The repository without its registry or Docker Hub's `library/`. A mirror preserves only this part.
     pub fn path(&self) -> &'a str {
         let path = match self.repository.split_once('/') {
             Some((host, path)) if host.contains(['.', ':']) || host == "localhost" => path,

@@ -25,7 +25,7 @@ pub(crate) enum LockKind {
     ConfigMap,
 }
 
-/// Leaves the rejected text to the caller, which knows where it came from and how to quote it.
+/// Why a text names no lock. The message omits the text, since the caller knows where it came from and how to quote it.
 #[derive(Debug, PartialEq, Eq, thiserror::Error)]
 pub(crate) enum BadLock {
     #[error("expected lease/NAME or configmap/NAME")]
@@ -78,7 +78,7 @@ pub(crate) struct Holder {
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Term {
-    /// By the clock of the holder's node.
+    /// When the holder last renewed the lock, by the clock of its own node.
     pub(crate) renewed: Timestamp,
     pub(crate) duration: SignedDuration,
 }
@@ -91,7 +91,7 @@ impl Term {
 }
 
 impl Holder {
-    /// A leader that steps down leaves an empty identity behind.
+    /// `None` for an empty identity, which is what a leader leaves behind when it steps down.
     fn new(identity: &str, term: Option<Term>) -> Option<Self> {
         let identity = identity.to_owned();
         (!identity.is_empty()).then_some(Self { identity, term })

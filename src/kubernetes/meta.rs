@@ -43,7 +43,7 @@ struct FieldManager<'a> {
 }
 
 impl<'a> Meta<'a> {
-    /// With `generateName` the mutating phase sees no name yet.
+    /// The name, or else the `generateName` prefix, since the mutating phase runs before a name is generated.
     pub fn display_name(&self) -> &str {
         self.name.non_empty().unwrap_or(&self.generate_name)
     }
@@ -61,9 +61,10 @@ impl<'a> Meta<'a> {
         self.deletion_timestamp.is_set() && self.finalizers.iter().any(|finalizer| *finalizer == "orphan")
     }
 
-    /// Whether the user's manifest is known to hold the field at `pointer`, which names no array.
+    /// Whether the user's manifest is known to set the field at `pointer`, which must not lead into an array.
     ///
-    /// Objects arrive defaulted, so only the traces of an apply tell. Helm 3 and a replace leave none.
+    /// Objects arrive defaulted, so only the traces of an apply can tell: the last-applied annotation, or
+    /// managedFields. Helm 3 and a replace leave neither, and then the answer is no.
     pub fn states(&self, pointer: &str) -> bool {
         let in_last_applied = |manifest| Json::new(manifest).at(pointer).is_some();
         if self.last_applied().is_some_and(in_last_applied) {
@@ -78,7 +79,7 @@ impl<'a> Meta<'a> {
         self.is_sent_whole() || self.states(pointer)
     }
 
-    /// Whether a server-side apply holds the field at `pointer`, in managedFields' own notation.
+    /// Whether a server-side apply owns the field at `pointer`, in managedFields' notation, such as `/f:spec/f:paused`.
     pub fn applied(&self, pointer: &str) -> bool {
         self.applies().iter().any(|(_, fields)| Json::new(fields).at(pointer).is_some())
     }
@@ -88,18 +89,20 @@ impl<'a> Meta<'a> {
         self.annotations.get(well_known::LAST_APPLIED)
     }
 
-    /// Whether a server-side apply holds a field called `name`, at any depth.
+    /// Whether a server-side apply owns a field called `name`, at any depth.
     pub fn applied_any(&self, name: &str) -> bool {
         let key = format!("\"f:{name}\"");
         self.applies().iter().any(|(_, fields)| fields.contains(&key))
     }
 
-    /// Whether the object is a manifest sent whole, not a patch merged into the live object.
+    /// Whether the object is a manifest sent whole. A patch is merged into the live object, and so arrives with a
+    /// `creationTimestamp`.
     pub fn is_sent_whole(&self) -> bool {
         !self.creation_timestamp.is_set()
     }
 
-    /// Whether a whole new manifest was applied since `old`, as far as the traces tell.
+    /// Whether a new manifest was applied since `old`. The signs are a change in the last-applied annotation, in Helm's
+    /// chart label, or in a server-side apply's managedFields.
     pub fn reapplied_since(&self, old: &Self) -> bool {
         let chart = |meta: &Self| ["helm.sh/chart", "chart"].map(|key| meta.labels.get(key).map(str::to_owned));
         self.last_applied() != old.last_applied() || chart(self) != chart(old) || self.applies() != old.applies()

@@ -1,4 +1,8 @@
-//! Kubernetes.
+//! The parts of Kubernetes that rollguard reads.
+//!
+//! A [`resource::Resource`] describes one API resource. [`meta::Meta`], [`template::PodTemplate`], [`service::Service`]
+//! and [`claim::Claim`] are views of objects. [`image`], [`version`], [`quantity`], [`selector`] and [`lock`] parse and
+//! compare the values in them. [`schema`] gives a manifest the defaults that the API server would.
 
 pub(crate) mod claim;
 pub(crate) mod condition;

@@ -9,7 +9,7 @@ use super::schema::shape::WrongType;
 
 #[derive(Clone, Copy)]
 pub(crate) struct Resource {
-    /// Every supported Kubernetes release must serve this version.
+    /// A version of the API that every supported Kubernetes version serves.
     pub api_version: &'static str,
     pub kind: &'static str,
     pub plural: &'static str,
@@ -36,7 +36,7 @@ pub(crate) enum Need {
     Required,
     /// Its CRD may be missing, and then there are no such objects.
     IfInstalled,
-    /// It only makes a warning more exact, so a refusal to list it is tolerated too.
+    /// It only makes a warning more exact, so rollguard also starts if it is not allowed to list it.
     Optional,
 }
 

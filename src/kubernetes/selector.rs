@@ -2,7 +2,8 @@
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{LabelSelector, LabelSelectorRequirement};
 
-/// An operator that Kubernetes does not define matches nothing.
+/// Whether the labels that `label` looks up match `selector`. An operator that Kubernetes does not define never
+/// matches.
 pub(crate) fn matches<'l>(selector: &LabelSelector, label: impl Fn(&str) -> Option<&'l str>) -> bool {
     selector.match_labels.iter().flatten().all(|(key, value)| label(key) == Some(value))
         && selector.match_expressions.iter().flatten().all(|requirement| holds(requirement, label(&requirement.key)))

@@ -149,6 +149,7 @@ impl<'a> Probe<'a> {
             .count()
     }
 
+    /// Whether any timing or threshold differs from Kubernetes' default.
     pub fn has_own_timings(&self) -> bool {
         let timings = [
             self.initial_delay_seconds,

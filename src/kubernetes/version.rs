@@ -3,17 +3,24 @@
 use std::cmp::Ordering;
 use std::fmt;
 
-/// Words that put a tag before its release, least mature first. Any other suffix is a vendor's build.
+/// The suffixes that make a pre-release, least mature first: 2.0-rc1 comes before 2.0. Any other suffix is a vendor's
+/// build.
 const PRE_RELEASES: [&str; 8] = ["dev", "snapshot", "nightly", "alpha", "beta", "pre", "preview", "rc"];
 
 /// A number this long with no dot after it is a date or a commit hash.
 const HASH_DIGITS: usize = 7;
 
+/// An image tag, read as a version.
+///
+/// Numbered tags are ordered: 1.9 < v1.10.0 < 2.0.0-rc.1 < 2.0.0. Two builds of one version, such as 7.0.18 and
+/// 7.0.18-11, differ but neither is above the other. A name, a commit hash or a date such as 20240101 has no order.
+/// `==` compares the text, without a leading `v`.
 #[derive(Clone, Debug)]
 pub(crate) struct Version {
     text: Box<str>,
-    /// Empty when the tag has no order.
+    /// The leading numbers, such as `[7, 0, 18]`. Empty when the tag has no order.
     core: Vec<u64>,
+    /// The suffix's index in [`PRE_RELEASES`], and the numbers that follow it.
     pre_release: Option<(usize, Vec<u64>)>,
 }
 
@@ -23,7 +30,7 @@ impl Version {
         Self { text: text.into(), core, pre_release: pre_release(suffix) }
     }
 
-    /// Only numbers and dots, as an order's path rules state them.
+    /// Reads a version that has only numbers and dots, as an order's path rules require.
     pub fn parse_numeric(text: &str) -> Option<Self> {
         split_core(without_v(text)).filter(|(_, suffix)| suffix.is_empty()).map(|_| Self::parse(text))
     }
@@ -36,7 +43,8 @@ impl Version {
         self.core.get(index).copied().unwrap_or(0)
     }
 
-    /// Which came first. Builds of one release are `Equal` here, though not `==`.
+    /// Which of the two came first, or `None` if either has no order. Builds of one version are `Equal` here, though
+    /// not `==`.
     pub fn precedence(&self, other: &Self) -> Option<Ordering> {
         let maturity = match (&self.pre_release, &other.pre_release) {
             (Some(a), Some(b)) => a.cmp(b),
@@ -45,6 +53,7 @@ impl Version {
         Some(self.compare_cores(other)?.then(maturity))
     }
 
+    /// Compares the leading numbers alone, so that 2.0-rc1 and 2.0.0 are `Equal`. `None` if either has no order.
     pub fn compare_cores(&self, other: &Self) -> Option<Ordering> {
         let parts = 0..self.core.len().max(other.core.len());
         (self.is_ordered() && other.is_ordered())
@@ -55,7 +64,8 @@ impl Version {
         self.precedence(other) == Some(Ordering::Greater)
     }
 
-    /// Whether one may succeed the other though neither is above it. A suffix with no digit, such as `-gpu`, is a variant.
+    /// Whether one may succeed the other though neither is above it, as with two commit hashes, or 1.0-r1 and 1.0-r2. A
+    /// suffix with no digit, such as `-gpu`, marks a variant and not a build.
     pub fn is_other_build_than(&self, other: &Self) -> bool {
         let has_build = |version: &Self| {
             split_core(without_v(&version.text)).is_none_or(|(_, suffix)| suffix.contains(|c: char| c.is_ascii_digit()))
@@ -89,6 +99,7 @@ fn split_digits(text: &str) -> (&str, &str) {
     text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()))
 }
 
+/// Splits a tag into its leading numbers and the rest. `None` if the tag has no order.
 fn split_core(text: &str) -> Option<(Vec<u64>, &str)> {
     let (first, mut rest) = split_digits(text);
     let mut core = vec![first.parse().ok()?];

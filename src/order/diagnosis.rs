@@ -8,10 +8,12 @@ use crate::api::status::Reason;
 use crate::text::listed;
 use crate::workload::{Progress, WorkloadKey};
 
+/// What is wrong with an instance, and the workload that it is about.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Diagnosis {
     pub reason: Reason,
     pub workload: WorkloadKey,
+    /// The partition at which the rollout stopped, when that is the reason.
     pub partition: Option<i32>,
     pub message: String,
 }
@@ -23,7 +25,7 @@ impl Diagnosis {
 }
 
 impl Member<'_> {
-    /// What keeps an incomplete member where it is, were it to stay there.
+    /// The likeliest reason why this incomplete member is not moving. The caller decides whether it has stalled.
     pub fn diagnose(&self) -> Diagnosis {
         let key = &self.workload.key;
         let Progress { desired, updated, paused, partition, on_delete, .. } = self.workload.progress;
@@ -58,7 +60,8 @@ impl Member<'_> {
         }
     }
 
-    /// A StatefulSet waits for a broken pod to become Ready, even once its template has moved on.
+    /// Advice to delete a broken pod that is on neither the target nor the last completed version. A StatefulSet waits
+    /// for such a pod to become Ready even after its template has been corrected.
     fn abandoned_pod(&self) -> Option<String> {
         let is_abandoned = |image: &ImageVersion| {
             [Some(&self.target), self.completed].into_iter().flatten().all(|wanted| wanted.version != image.version)
@@ -68,10 +71,12 @@ impl Member<'_> {
             .then(|| format!("; {} is still on {} and will not be replaced: delete it", pod.name, image.version))
     }
 
-    /// At zero replicas Kubernetes takes the held template for the current one, and scales that up.
+    /// Describes the pods that started on the held version in spite of the hold. That can happen after a scale to zero,
+    /// when Kubernetes takes the held template for the current one and later scales that up.
     fn escaped_hold(&self) -> Option<String> {
         let (held, started) = (&self.target.version, &self.started.version);
-        // Pods on the held version are otherwise those that an unfinished rollout has yet to replace.
+        // Pods on the held version may also be old ones that an unfinished rollout has yet to replace. Those have not
+        // escaped.
         let is_new = match self.completed.map(|completed| &completed.version) {
             Some(completed) => completed != held && (completed == started || held.is_above(started)),
             None => held.is_above(started),
@@ -84,8 +89,8 @@ impl Member<'_> {
 }
 
 impl InstanceView<'_> {
-    /// The members that run or have started a version that the order would have refused.
-    /// One that is there by an override is not among them.
+    /// The members that run or have started a version that the order would have refused. A member whose
+    /// `rollguard.dev/override` names that version is left out.
     pub fn out_of_order(&self) -> impl Iterator<Item = Diagnosis> {
         self.members().filter(|(_, member)| !member.workload.overrides(&member.started.version)).filter_map(
             |(stage, member)| {

@@ -1,4 +1,8 @@
-//! Whether it is a member's turn to start a version.
+//! The gate, which says whether it is a member's turn to start a version.
+//!
+//! An upgrade waits for the earlier stages, and a downgrade for the later ones. With the stages `db` and `api` on 1.0,
+//! `api` may start 2.0 once `db` has completed it. `db` may then go back to 1.0 once `api` has no pod on 2.0. "The
+//! gate" in `docs/architecture.md` has the full table.
 
 use std::cmp::Ordering;
 
@@ -13,46 +17,56 @@ use crate::kubernetes::version::Version;
 use crate::snapshot::LastCompleted;
 use crate::text::listed;
 
+/// The gate's answer.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Turn {
-    /// The move goes back to what still runs, which order never blocks.
+    /// The member goes back to the version that its pods are created with, or to the only one that it runs.
     Return,
+    /// No other stage is in the way.
     Open,
-    /// Open only because nothing else is seen to move, which is also how it looks when the rest of
-    /// the release has yet to arrive.
+    /// No other stage is seen to be in the way, but versions cannot prove it, as under `coupling: Independent`. A stage
+    /// that is at rest may not have received its own write of this upgrade yet. `whenEarly: Hold` therefore waits for
+    /// the order's `settle`, while `Deny` admits the version.
     OpenAfterSettle,
+    /// The version is early.
     Wait(Blocker),
 }
 
+/// What an early version waits for.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Blocker {
     /// Such as "Deployment/db (stage 1) runs 1.0".
     pub situation: String,
     /// What someone must do, if waiting is not enough.
     pub remedy: Option<String>,
-    /// When time alone ends it, as it does a soak.
+    /// When the wait ends by itself, as a soak does.
     pub ends_at: Option<Timestamp>,
 }
 
-/// How a member's version is compared with another's.
+/// How an earlier stage's version relates to the target.
 enum Relation {
+    /// The earlier stage's version is far enough for the target to start.
     Covers,
+    /// The earlier stage must change its version first.
     Lacks,
-    /// The two are on different version lines.
+    /// The two are on different version lines, so one says nothing about the other.
     Unrelated,
 }
 
+/// One question to the gate, while the other stages are searched for a blocker.
 struct Move<'m, 'c> {
     view: &'m InstanceView<'c>,
     stage: usize,
     target: &'m ImageVersion,
-    /// The target is a later release than one that runs, not only another build or hash.
+    /// The target is above a version that the member runs. Another build or another commit hash is not above.
     ascends: bool,
+    /// The search met a member whose version cannot be compared with the target.
     needs_settle: bool,
 }
 
 impl InstanceView<'_> {
-    /// `mover` is the member as it is now; `target` is what it asks to start.
+    /// Whether `mover`, a member of the stage at index `stage`, may start `target`. `mover` is the member as it is
+    /// stored, before the write.
     pub fn turn(&self, stage: usize, mover: &Member<'_>, target: &ImageVersion) -> Turn {
         if target.version == mover.started.version {
             return Turn::Return;
@@ -62,9 +76,11 @@ impl InstanceView<'_> {
         let mut step = Move { view: self, stage, target, ascends, needs_settle: false };
 
         let returns = runs.iter().all(|run| **run == target.version);
-        // A template that never came up counts here, since it keeps the earlier stages from going down.
+        // A version that never came up counts here too. It keeps the earlier stages from going down, so leaving it must
+        // be judged as a downgrade, which does not wait for their health.
         let descends = runs.iter().chain(&mover.present()).any(|version| version.is_above(&target.version));
-        // Even a step back must not pass an earlier stage that has gone further back meanwhile.
+        // A return or a downgrade can still be a step up from the template or from another version that runs. It must
+        // not then pass an earlier stage that has gone further back in the meantime.
         let overtakes =
             || (ascends || target.version.is_above(&mover.started.version)).then(|| self.lower_stage(stage, target))?;
         let blocker = match (returns, descends) {
@@ -85,11 +101,13 @@ impl InstanceView<'_> {
         }
     }
 
+    /// Whether the two are on one version line, so that comparing them means something.
     pub(super) fn in_lockstep(&self, a: &ImageVersion, b: &ImageVersion) -> bool {
         self.order.coupling == Coupling::Lockstep && !a.foreign && !b.foreign
     }
 
-    /// The first member before `stage` that still has a version below `release`, and that version.
+    /// The first member before `stage` that still has a version below `image`, with its stage's index and that version.
+    /// Under `until: Started`, the member's old pods do not count.
     pub(super) fn member_below(&self, stage: usize, image: &ImageVersion) -> Option<(usize, &Member<'_>, &Version)> {
         self.members().take_while(|(index, _)| *index < stage).find_map(|(index, member)| {
             let counted = match self.stages[index].spec.until {
@@ -107,7 +125,8 @@ impl InstanceView<'_> {
         Some(blocked_by(index, member, remedy))
     }
 
-    /// Nothing says when pods with no owner end, so they count for as long as a stall takes.
+    /// Waits for a member that was deleted with its pods left running. The snapshot cannot tell when such pods end, so
+    /// they block for the order's `stallAfter`, counted from the deletion.
     fn orphan_blocker(&self, stage: usize, orphan: &LastCompleted) -> Option<Blocker> {
         let ends_at = orphan.time.checked_add(self.order.stall_after).ok().filter(|end| *end > self.now)?;
         let LastCompleted { workload, image, .. } = orphan;
@@ -120,6 +139,7 @@ impl InstanceView<'_> {
 }
 
 impl Move<'_, '_> {
+    /// The first thing in an earlier stage that an upgrade must wait for.
     fn earlier_blocker(&mut self) -> Option<Blocker> {
         let earlier = self.view.stages.iter().enumerate().take(self.stage);
         earlier.into_iter().find_map(|(index, stage)| {
@@ -151,6 +171,8 @@ impl Move<'_, '_> {
         self.soak(index, stage, &member.workload.key, member.reached_at(stage.spec.until))
     }
 
+    /// Waits for a component's Jobs while they lack the target, have failed, still run or soak. A rollback to a version
+    /// from before their last success does not wait for them.
     fn job_blocker(&mut self, index: usize, stage: &StageMembers<'_>, jobs: &Jobs<'_>) -> Option<Blocker> {
         let name = jobs.key();
         if !self.ascends && jobs.came_from(&self.target.version) {
@@ -185,6 +207,12 @@ impl Move<'_, '_> {
         Some(Blocker { situation, remedy: None, ends_at: Some(ends_at) })
     }
 
+    /// Whether an earlier stage that is on `earlier` must change its version before the target may start. If the two
+    /// cannot be compared, the answer is no and `needs_settle` is set.
+    ///
+    /// A target that ascends, such as 2.0 after 1.0, is covered by 2.0, by any build of it and by anything above. Any
+    /// other target, such as a commit hash, is compared only within one repository. There it is covered by the very
+    /// same version or by one above it.
     fn lacks(&mut self, earlier: &ImageVersion) -> bool {
         let relation = match earlier.version.precedence(&self.target.version) {
             _ if !self.view.in_lockstep(earlier, self.target) => Relation::Unrelated,
@@ -199,7 +227,8 @@ impl Move<'_, '_> {
         matches!(relation, Relation::Lacks)
     }
 
-    /// A downgrade is often the cure for an unhealthy stage, so it asks nothing of anyone's health.
+    /// The first thing in a later stage that a downgrade must wait for, starting from the last stage. Only versions
+    /// count and health does not, because a downgrade is often the cure for an unhealthy stage.
     fn later_blocker(&mut self) -> Option<Blocker> {
         let (view, target) = (self.view, self.target);
         let later = view.stages.iter().enumerate().skip(self.stage + 1).rev();
@@ -212,6 +241,8 @@ impl Move<'_, '_> {
         })
     }
 
+    /// A later member blocks while it has a version above the target. One that cannot be compared with the target
+    /// blocks only while its own downgrade is under way.
     fn later_member_blocker(&mut self, index: usize, member: &Member<'_>) -> Option<Blocker> {
         let target = &self.target.version;
         if !self.view.in_lockstep(&member.started, self.target) || !member.started.version.is_ordered() {
@@ -226,7 +257,8 @@ impl Move<'_, '_> {
 }
 
 impl StageMembers<'_> {
-    /// When the soak that began at `since` ends, if it has not yet.
+    /// When the soak that began at `since` ends. `None` if it is over, if its start is unknown, or if the stage has
+    /// none.
     pub(super) fn soak_ends(&self, since: Option<Timestamp>, now: Timestamp) -> Option<Timestamp> {
         since?.checked_add(self.spec.soak).ok().filter(|end| !self.spec.soak.is_zero() && *end > now)
     }

@@ -10,29 +10,33 @@ use crate::api::order::{InstanceKey, Order, Stage};
 use crate::snapshot::{Cluster, Instance, LastCompleted, Namespace, WorkloadSummary};
 use crate::workload::{WorkloadKey, WorkloadKind};
 
-/// How far the snapshot's workloads can be trusted.
+/// What came of reading a member's peers, the members of the other stages, from the API server. The snapshot alone may
+/// not show a write from a moment ago.
 #[derive(Clone, Debug, Default)]
 pub(crate) enum PeerReads {
-    /// The snapshot is all there is.
+    /// No peer was read, so the snapshot is used as it is.
     #[default]
     Cached,
-    /// These were read just now and replace the snapshot's. `None` is one that is gone.
+    /// These peers were read just now, and replace the snapshot's copies. `None` stands for one that is gone.
     Live(HashMap<WorkloadKey, Option<WorkloadSummary>>),
-    /// A live read failed, so nothing may rest on what the snapshot does not show.
+    /// A read failed. The gate then makes a move wait if its turn depends on no other write having arrived.
     Unconfirmed,
 }
 
+/// One instance of one order at one moment, with its members arranged by stage. The gate and the plan are its methods.
 pub(crate) struct InstanceView<'c> {
     pub order: &'c Order,
     pub key: InstanceKey,
     pub stages: Vec<StageMembers<'c>>,
     pub now: Timestamp,
+    /// A live read of the peers failed; see [`PeerReads::Unconfirmed`].
     pub(super) unconfirmed: bool,
     cluster: &'c Cluster,
     namespace: Option<&'c Namespace>,
     instance: Option<&'c Instance>,
 }
 
+/// One stage of an order, and what an instance has in it.
 pub(crate) struct StageMembers<'c> {
     pub spec: &'c Stage,
     pub members: Vec<Member<'c>>,
@@ -86,7 +90,7 @@ impl<'c> InstanceView<'c> {
         view
     }
 
-    /// `workload` with the pods and the history that the snapshot has for it.
+    /// Makes a [`Member`] of `workload`, with the pods and the last completed version that the snapshot has for it.
     pub fn member<'w>(&self, workload: &'w WorkloadSummary) -> Member<'w>
     where
         'c: 'w,
@@ -97,7 +101,7 @@ impl<'c> InstanceView<'c> {
         Member::new(self.order, workload, tracked, pods, last_completed, self.now)
     }
 
-    /// The lineups of the other orders that cover `workload`, with its stage in each.
+    /// The instances that `workload` belongs to under other orders, each with the index of its stage there.
     pub(super) fn others(&self, workload: &WorkloadSummary) -> impl Iterator<Item = (usize, Self)> {
         let others = self.cluster.orders_in(&self.key.namespace).filter(|order| order.key != self.order.key);
         others.filter_map(|order| {
@@ -107,7 +111,7 @@ impl<'c> InstanceView<'c> {
         })
     }
 
-    /// Every Deployment and StatefulSet, with the index of its stage.
+    /// Every member of a kind that rolls out, with the index of its stage. Jobs are left out.
     pub fn members(&self) -> impl Iterator<Item = (usize, &Member<'c>)> {
         self.stages
             .iter()

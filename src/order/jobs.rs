@@ -1,4 +1,8 @@
 //! All the Jobs of one component, present or deleted.
+//!
+//! Jobs change their names from run to run and are often deleted when they end, so an order looks at a component's Jobs
+//! together. If `migrate-1` succeeded at 1.0 and `migrate-2` is running at 2.0, the component is at 2.0 and unfinished.
+//! If `migrate-2` succeeds and is deleted, the snapshot still remembers that success.
 
 use k8s_openapi::jiff::Timestamp;
 
@@ -11,10 +15,11 @@ use crate::workload::{WorkloadKey, WorkloadKind};
 pub(crate) struct Jobs<'c> {
     pub kind: WorkloadKind,
     pub component: &'c str,
-    /// The last success, and when it was.
+    /// The version of the last success, and when that was.
     pub succeeded: Option<(ImageVersion, Timestamp)>,
+    /// The snapshot's record of the last success, which outlives the Job.
     remembered: Option<&'c LastCompleted>,
-    /// Those that still exist, oldest first.
+    /// The Jobs that still exist, oldest first.
     present: Vec<(&'c WorkloadSummary, ImageVersion)>,
 }
 
@@ -37,15 +42,19 @@ impl<'c> Jobs<'c> {
         self.present.insert(self.present.partition_point(|(other, _)| other.created <= job.created), (job, image));
     }
 
-    /// The newest Job that runs or, failing that, has failed, unless a success has replaced it.
+    /// The newest Job that is still running or, if none is, the newest that has failed. A Job that a success has
+    /// replaced does not count.
     pub fn unfinished(&self) -> Option<&(&'c WorkloadSummary, ImageVersion)> {
         let open =
             self.present.iter().filter(|(job, image)| job.progress.succeeded.is_none() && !self.replaces(job, image));
         open.max_by_key(|(job, _)| job.progress.failed.is_none())
     }
 
-    /// A success of another version replaces the Jobs before it. One of the same version must have
-    /// begun after the failure, or it is a sibling with other work to do.
+    /// Whether a success has made `job` irrelevant.
+    ///
+    /// A success at another version replaces the Jobs that were created before it. Within one second, it replaces those
+    /// on a lower version. A success at the same version replaces a failed Job only if it began after the failure, as a
+    /// retry does. Otherwise it is a sibling that had other work to do.
     fn replaces(&self, job: &WorkloadSummary, image: &ImageVersion) -> bool {
         self.successes().any(|(success, began)| match success.version == image.version {
             true => job.progress.failed.is_some() && began >= job.progress.failed,
@@ -53,24 +62,26 @@ impl<'c> Jobs<'c> {
         })
     }
 
-    /// Each success, and when its Job was created.
+    /// The version of each known success, and when its Job was created.
     fn successes(&self) -> impl Iterator<Item = (&ImageVersion, Option<Timestamp>)> {
         let present = self.present.iter().filter(|(job, _)| job.progress.succeeded.is_some());
         let remembered = self.remembered.map(|last_completed| (&last_completed.image, last_completed.began));
         present.map(|(job, image)| (image, job.created)).chain(remembered)
     }
 
-    /// The release of the Job that counts: an unfinished one, else the last success.
+    /// The version that the component is at: that of its unfinished Job, or else that of its last success.
     pub fn image(&self) -> Option<&ImageVersion> {
         self.unfinished().map(|(_, image)| image).or(self.succeeded.as_ref().map(|(image, _)| image))
     }
 
-    /// Whether `version` ran before their last success. Where tags have no order, nothing else tells a rollback.
+    /// Whether going to `version` is a rollback: it ran before the last success, and no unfinished Job is on it. Tags
+    /// such as commit hashes have no order, so only this history tells a rollback from an upgrade.
     pub fn came_from(&self, version: &Version) -> bool {
         self.remembered.is_some_and(|last_completed| last_completed.previous.contains(version))
             && self.unfinished().is_none_or(|(_, image)| image.version != *version)
     }
 
+    /// The name to show: that of the unfinished Job, else of the newest Job, else of the component.
     pub fn name(&self) -> &str {
         self.unfinished().or(self.present.last()).map_or(self.component, |(job, _)| &job.key.name)
     }

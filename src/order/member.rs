@@ -10,18 +10,24 @@ use crate::snapshot::{LastCompleted, PodSummary, Tracked, WorkloadSummary, old_p
 use crate::text::listed;
 use crate::workload::{Brake, Progress};
 
-/// A Deployment or a StatefulSet.
+/// A member of a kind that rolls out. Members that run once are grouped in [`super::jobs::Jobs`].
+///
+/// It can have several versions at once. Say that it completed 1.0, is half way to 2.0, and is held before 3.0. Then
+/// `completed` is 1.0, `started` is 2.0 and `target` is 3.0. It has 1.0 and 2.0 [`present`](Self::present), and it
+/// [`runs`](Self::runs) 2.0 as well as 1.0 once a pod on 2.0 is Ready.
 #[derive(Clone, Debug)]
 pub(crate) struct Member<'c> {
     pub workload: &'c WorkloadSummary,
     pub pods: Vec<(&'c PodSummary, ImageVersion)>,
-    /// What its template asks for.
+    /// The version that its template asks for, held or not.
     pub target: ImageVersion,
-    /// The same, or under a hold what the template was before.
+    /// The version that pods are created with. Under a hold, that is the version from before the held change.
     pub started: ImageVersion,
     /// The last version that it completed.
     pub completed: Option<&'c ImageVersion>,
+    /// The names of its pods that provably come from an earlier template.
     pub old_pods: Vec<&'c str>,
+    /// When it became complete. `None` if it was already complete when it was first listed.
     completed_at: Option<Timestamp>,
 }
 
@@ -51,10 +57,12 @@ impl<'c> Member<'c> {
         self.workload.hold.is_some()
     }
 
+    /// Whether it is not held, all its replicas are updated and Ready, and no old pod is left, even a terminating one.
     pub fn is_complete(&self) -> bool {
         self.workload.reports_complete() && self.old_pods.is_empty()
     }
 
+    /// Whether it has come as far as its stage's `until` asks. For `Started`, one updated pod is enough.
     pub fn has_reached(&self, until: Until) -> bool {
         let Progress { observed, updated, desired, .. } = self.workload.progress;
         match until {
@@ -66,7 +74,7 @@ impl<'c> Member<'c> {
     /// When it reached `until`, as closely as can be told.
     pub fn reached_at(&self, until: Until) -> Option<Timestamp> {
         let current = self.pods.iter().filter(|(_, image)| image.version == self.target.version).map(|(pod, _)| pod);
-        // The API's times are cut to the second.
+        // The API server cuts times to the second. Rounding up keeps that from shortening a soak.
         let rounded_up = |time: Timestamp| time.checked_add(SignedDuration::from_secs(1)).ok();
         match until {
             Until::Ready => {
@@ -76,7 +84,10 @@ impl<'c> Member<'c> {
         }
     }
 
-    /// A listing does not say when a member became complete. Its last status may, or may show that it just has.
+    /// Fills in `completed_at` after a restart, since a listing does not say when a member became complete.
+    ///
+    /// If the last status `was` soaking on this version, it has the time. If it was past its soak, no time is needed.
+    /// Otherwise the member is taken to have become complete `now`.
     pub(super) fn recall(&mut self, was: &MemberStatus, now: Timestamp) {
         let is_same = was.version == self.target.version.to_string();
         let since = match was.state {
@@ -87,15 +98,18 @@ impl<'c> Member<'c> {
         self.completed_at = self.completed_at.or(since);
     }
 
-    /// The versions that a move is measured from: those that work or last worked, not a template
-    /// that never came up.
+    /// The versions that a move is measured from: those that have a Ready pod, and the last one that it completed.
+    ///
+    /// A template that never came up is not among them. A member that went from 1.0 to a 2.0 that crashes runs only
+    /// 1.0, so asking for 1.0 again is a return and not a downgrade. The list is never empty: if nothing has worked, it
+    /// has the versions of the pods, or else `started`.
     pub fn runs(&self) -> Vec<&Version> {
         let Progress { observed, total, updated, ready, .. } = self.workload.progress;
         if self.workload.has_run_its_template() {
             return vec![&self.target.version];
         }
         let ready_pods = self.pods.iter().filter(|(pod, _)| pod.ready).map(|(_, image)| image);
-        // The pods' cache may lag behind the counts.
+        // The pods' cache may lag behind the counts. If more pods are Ready than are old, one on the target is Ready.
         let counted =
             (observed && !self.is_held() && ready > 0 && ready > total.saturating_sub(updated)).then_some(&self.target);
         let working = distinct(ready_pods.chain(self.completed).chain(counted));
@@ -114,12 +128,13 @@ impl<'c> Member<'c> {
         self.completed.is_none() && !self.pods.is_empty() && self.pods.iter().all(|(pod, _)| cannot_pull(pod))
     }
 
-    /// Every version that has a pod or is free to get one.
+    /// The versions of all its pods, Ready or not, and the one that new pods are created with.
     pub fn present(&self) -> Vec<&Version> {
         distinct(std::iter::once(&self.started).chain(self.pods.iter().map(|(_, image)| image)))
     }
 
-    /// Whether a newer version than its target has a pod, or may have one that the pods' cache does not show.
+    /// Whether it is in the middle of a downgrade: a version above its target has a pod, or may have one that the pods'
+    /// cache does not show yet.
     pub fn is_going_down(&self) -> bool {
         let Progress { observed, total, updated, .. } = self.workload.progress;
         let unseen = if !observed || updated < total { self.runs() } else { Vec::new() };
@@ -127,7 +142,9 @@ impl<'c> Member<'c> {
             && self.present().into_iter().chain(unseen).any(|version| version.is_above(&self.target.version))
     }
 
-    /// A StatefulSet that would bring a lost pod back on an older version than its template's.
+    /// Whether a hold now could bring a lost pod back on an older version than the one that it had.
+    ///
+    /// A StatefulSet half way from 1.0 to 2.0 is an example. Under the brake, it would recreate a 2.0 pod on 1.0.
     pub fn is_half_rolled(&self) -> bool {
         let Progress { observed, updated, between_revisions, on_delete, .. } = self.workload.progress;
         let changes_version = match self.completed {

@@ -1,4 +1,23 @@
-//! May this member move, and what should happen next? Pure: the time is an argument.
+//! Upgrade order: whether a member may start a version now, and what should happen to its instance next.
+//!
+//! An [`InstanceView`] arranges one instance's members by stage, and both users of this folder work from one. Admission
+//! wraps a request in a [`WorkloadWrite`] and gets a [`Move`] for each order, with the gate's [`Turn`]. The controller
+//! asks for a [`Plan`], which has the instance's status and the holds to end. The time is always an argument.
+//!
+//! ```text
+//!                         snapshot
+//!                            |
+//!                       instance.rs    one instance by stage, made of member.rs and jobs.rs
+//!                            |
+//!                         gate.rs      is it this member's turn?
+//!              +-------------+-------------+
+//!          admission                   controller
+//!              |                           |
+//! path.rs -> update.rs   one write       plan.rs <- stages.rs      states and clocks
+//!              |                           |     <- diagnosis.rs   why it is stuck
+//!          hold/mod.rs   its patch         +-> status.rs           the order's status
+//!                                          +-> hold/release.rs     the write that ends a hold
+//! ```
 
 mod diagnosis;
 mod gate;

@@ -1,4 +1,4 @@
-//! The moves between versions that no amount of waiting makes legal.
+//! An order's version path: the moves between versions that no amount of waiting makes legal.
 
 use std::cmp::Ordering;
 
@@ -13,7 +13,7 @@ pub(crate) struct IllegalMove {
     pub way_out: String,
 }
 
-/// Why `target` may not follow one of the versions that run, if it may not.
+/// Why the order forbids going to `target` from one of the versions in `runs`, or `None` if it allows them all.
 pub(crate) fn illegal_move(order: &Order, runs: &[&Version], target: &ImageVersion) -> Option<IllegalMove> {
     let to = &target.version;
     let mut origins: Vec<_> = runs.iter().copied().filter(|from| *from != to && !target.foreign).collect();
@@ -38,7 +38,8 @@ fn denied(order: &Order, from: &Version, to: &Version) -> Option<(String, String
     listed.then(|| ("is a denied move".into(), "choose another version".into()))
 }
 
-/// Of a missed waypoint and a step too long, the one whose cure comes first.
+/// Finds a missed waypoint or a step longer than `maxStep`. If a move has both faults, this reports the one whose way
+/// out is the nearer version.
 fn too_far(order: &Order, from: &Version, to: &Version) -> Option<(String, String)> {
     let below = |a: &Version, b: &Version| a.compare_cores(b) == Some(Ordering::Less);
     let missed = order
@@ -54,8 +55,8 @@ fn too_far(order: &Order, from: &Version, to: &Version) -> Option<(String, Strin
     }
 }
 
-/// The series to visit next, if `to` lies beyond it. Nothing says which minor is a major's last,
-/// so any of them may go on to the next major's first.
+/// The series to visit next, if `to` is more than one `step` away: from 2.4 to 2.6 by minors, that is 2.5. Nothing says
+/// which minor is a major's last, so any 2.x may go on to 3.0.
 fn next_series(step: Step, from: &Version, to: &Version) -> Option<Version> {
     from.compare_cores(to)?;
     let toward = |from: u64, to: u64| if to > from { from + 1 } else { from.saturating_sub(1) };

@@ -13,13 +13,14 @@ use crate::api::crd::WhenEarly;
 use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
 use crate::workload::WorkloadKey;
 
-/// Watches of different kinds lag behind each other, which can look like a broken order for a moment.
+/// How long after a version changes before a member is reported as out of order. Watches of different kinds lag behind
+/// each other, which can look like a broken order for a moment.
 const WATCH_SKEW: SignedDuration = SignedDuration::from_secs(2);
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Plan {
     pub status: InstanceStatus,
-    /// Why it is stalled or out of order.
+    /// Why the instance is stalled or out of order, if it is.
     pub trouble: Option<Diagnosis>,
     /// Held members whose turn has come.
     pub release: Vec<WorkloadKey>,
@@ -28,7 +29,8 @@ pub(crate) struct Plan {
 }
 
 impl InstanceView<'_> {
-    /// `previous` supplies the clocks; everything else comes from the snapshot.
+    /// Plans this instance. The clocks carry on from its `previous` status, and everything else comes from the
+    /// snapshot.
     pub fn plan(&mut self, previous: Option<&InstanceStatus>) -> Plan {
         let stages = self.stages_since(previous);
         let mut planner = Planner { view: self, stages: &stages, look_again_at: None };
@@ -57,7 +59,7 @@ struct Planner<'p, 'c> {
 }
 
 impl Planner<'_, '_> {
-    /// Whether `wait` has passed since `since`. If not, the plan is due again when it has.
+    /// Whether `wait` has passed since `since`. If not, this also brings `look_again_at` forward to when it will have.
     fn has_passed(&mut self, since: Timestamp, wait: SignedDuration) -> bool {
         let due = since.checked_add(wait).unwrap_or(Timestamp::MAX);
         if due > self.view.now {
@@ -77,6 +79,8 @@ impl Planner<'_, '_> {
         due.map(|(_, member)| member.workload.key.clone()).collect()
     }
 
+    /// The instance's phase, with its reason, message and trouble. A stall is reported first, then a member that is out
+    /// of order, then work in progress.
     fn summarise(&mut self) -> (Phase, Reason, String, Option<Diagnosis>) {
         let troubled = |phase, trouble: Diagnosis| (phase, trouble.reason, trouble.message.clone(), Some(trouble));
         let soak = self.soak();
@@ -113,7 +117,9 @@ impl Planner<'_, '_> {
         Some((Reason::Rolling, message))
     }
 
-    /// Helm keeps the hook that failed an upgrade. As a stall it would fail the rollback too.
+    /// Whether these Jobs are unfinished only because of a failed Helm hook that no member waits for.
+    ///
+    /// Helm keeps the hook that failed an upgrade. Reporting that as a stall would make the rollback fail too.
     fn is_left_over(&self, jobs: &Jobs<'_>) -> bool {
         let Some((job, image)) = jobs.unfinished().filter(|(job, _)| job.progress.failed.is_some()) else {
             return false;
@@ -124,11 +130,12 @@ impl Planner<'_, '_> {
             let Member { target, started, .. } = member;
             target.version == image.version || (member.is_held() && !started.version.is_above(&target.version))
         };
-        // Nothing tells which upgrade a later hook with an image of its own belongs to.
+        // A hook that is not a `pre-` hook can be tied to an upgrade only through an image that a member shares.
         let is_known = hook.contains("pre-") || members().any(|member| member.target.shares_repository(image));
         is_known && !members().any(waits)
     }
 
+    /// Describes the first soak that is under way, and has the plan looked at again when any soak ends.
     fn soak(&mut self) -> Option<(Reason, String)> {
         let view = self.view;
         let mut first = None;
@@ -190,7 +197,7 @@ impl Planner<'_, '_> {
         Some(Diagnosis::new(reason, &key, jobs.situation()))
     }
 
-    /// A hold that has waited for `stallAfter` while nothing moved.
+    /// The stall of a hold that has waited for `stallAfter` while nothing in the instance moved.
     fn blocked_hold(&mut self) -> Option<Diagnosis> {
         let ((_, message), (_, member)) =
             self.holding().zip(self.view.members().find(|(_, member)| member.is_held()))?;

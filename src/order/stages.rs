@@ -13,16 +13,18 @@ use crate::api::order::ImageVersion;
 use crate::api::status::{InstanceStatus, MemberStatus, StageStatus, State};
 use crate::kubernetes::version::Version;
 
+/// The status of each stage, with the two clocks of the whole instance.
 pub(super) struct Stages {
     pub list: Vec<StageStatus>,
-    /// When a member last asked for another version.
+    /// When a member last appeared or asked for another version. The settle is measured from here.
     pub last_change: Timestamp,
-    /// When any member last moved.
+    /// When any member last changed its version or its state, or advanced. A hold's stall is measured from here.
     pub last_progress: Timestamp,
 }
 
 impl InstanceView<'_> {
-    /// `previous` supplies the clocks; everything else comes from the snapshot.
+    /// Works out the status of every stage. The clocks carry on from the `previous` status, and everything else comes
+    /// from the snapshot.
     pub(super) fn stages_since(&mut self, previous: Option<&InstanceStatus>) -> Stages {
         let before = previous.into_iter().flat_map(InstanceStatus::members);
         let before: HashMap<_, _> = before.map(|member| ((member.kind, member.name.as_str()), member)).collect();
@@ -67,6 +69,7 @@ impl InstanceView<'_> {
         StageStatus { components: stage.spec.components.clone(), state, waiting_for, members }
     }
 
+    /// What a held member waits for, worded to follow "waiting for".
     fn hold_cause(&self, stage: usize, member: &Member<'_>) -> String {
         match self.turn(stage, member, &member.target) {
             Turn::Wait(blocker) => blocker.situation,
@@ -87,7 +90,8 @@ impl InstanceView<'_> {
         })
     }
 
-    /// The version of the nearest earlier member, if a member with this `target` has yet to be sent it.
+    /// The version that a member on `target` has yet to be sent, taken from the nearest earlier member that leads it.
+    /// If `db` asks for 2.0 and `web` still asks for 1.0, that is 2.0 for `web`.
     fn lead_over(&self, stage: usize, target: &ImageVersion) -> Option<&Version> {
         let earlier = self.stages[..stage].iter().rev().flat_map(|stage| &stage.members).map(|earlier| &earlier.target);
         let leads = |lead: &&ImageVersion| {
@@ -159,12 +163,13 @@ impl InstanceView<'_> {
     }
 }
 
-/// Stored times are cut to the second, which must not shorten a soak.
+/// Rounds up to a whole second. Stored times are cut to the second, which would otherwise shorten a soak.
 fn next_second(time: Timestamp) -> Timestamp {
     Timestamp::from_second(time.as_second() + i64::from(time.subsec_nanosecond() > 0)).unwrap_or(time)
 }
 
-/// Readiness is left out: a pod that crashes in a loop gains and loses it for ever.
+/// Whether a member's rollout moved between two statuses, which restarts its stall clock. Readiness does not count,
+/// because a pod that crashes in a loop gains and loses it for ever.
 fn advanced(was: &MemberStatus, is: &MemberStatus) -> bool {
     (&was.version, &was.revision, was.partition, was.paused) != (&is.version, &is.revision, is.partition, is.paused)
         || is.updated > was.updated

@@ -17,7 +17,7 @@ const LISTED_INSTANCES: usize = 50;
 const LISTED_MEMBERS: usize = 1000;
 const REMEMBERED: usize = 1500;
 
-/// `instances` are those of the order `key` that have members.
+/// The status of the order `key`, from the statuses of those of its `instances` that have members.
 pub(crate) fn order_status<'s>(
     cluster: &Cluster,
     key: &OrderKey,
@@ -99,8 +99,9 @@ fn bounded(instances: &[&InstanceStatus]) -> Vec<InstanceStatus> {
     listed
 }
 
-/// What a restart would lose: every Job's success, and the completed versions of members that
-/// are incomplete or gone. Past the limit, the oldest are left out.
+/// The completed versions to store in the status, because a restart could not read them from the cluster. They are each
+/// component's last Job success, and the versions of members that are incomplete or gone. Past the limit, those of
+/// instances without members are left out first, and then the oldest.
 fn remembered(cluster: &Cluster, order: &OrderKey) -> Vec<Remembered> {
     let is_evident = |key: &InstanceKey, instance: &Instance, last_completed: &LastCompleted| {
         let workload =
@@ -122,8 +123,8 @@ fn remembered(cluster: &Cluster, order: &OrderKey) -> Vec<Remembered> {
     kept.into_iter().map(|(key, _, last_completed)| last_completed.stored(key)).collect()
 }
 
-/// What a later release remembered of kinds that this one does not know. It is carried along while its instance lasts,
-/// so that rolling rollguard back and forward again loses nothing.
+/// The entries that a later rollguard release remembered for kinds that this one does not know. They are written back
+/// while their instance lasts, so that rolling rollguard back and forward again loses nothing.
 fn of_unknown_kinds(
     cluster: &Cluster,
     order: &OrderKey,

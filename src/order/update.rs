@@ -54,6 +54,7 @@ impl<'a> WorkloadWrite<'a> {
         orders.filter_map(move |order| Some((&**order, order.place(|key| self.new.label(key))?)))
     }
 
+    /// This write as an [`Update`], or `None` if no order could object to it.
     pub fn update(self) -> Option<Update<'a>> {
         let old = self.old?;
         self.orders().next()?;
@@ -68,7 +69,8 @@ impl<'a> WorkloadWrite<'a> {
 }
 
 impl Update<'_> {
-    /// The members of other stages whose state decides this update. They are worth reading live first.
+    /// The members of other stages whose state decides this update. The webhook reads them from the API server first,
+    /// since the snapshot may lag.
     pub fn peers(&self) -> Vec<WorkloadKey> {
         let WorkloadWrite { namespace, cluster, new, .. } = self.write;
         // A write that arrives held, and asks for nothing new, stays held whatever the others do.
@@ -117,12 +119,13 @@ impl Update<'_> {
         })
     }
 
-    /// The new object's hold, if its brake is on and its record tells the truth about what has started.
+    /// The new object's hold, if its brake is on and its record's `from` has the images that really were last allowed
+    /// to start.
     pub fn honest_hold(&self) -> Option<&Hold> {
         self.new.hold.as_deref().filter(|hold| hold.from == *self.old.started_images())
     }
 
-    /// The field that carries the new version.
+    /// The JSON pointer to the field that carries the new version: the version annotation, or a container's image.
     pub fn pointer(&self) -> String {
         let (template, before) = (&self.write.new.spec.template, self.old.started_images());
         if self.new.images.version != before.version {

@@ -9,13 +9,16 @@ use crate::api::crd::OrderKind;
 use crate::api::order::{InstanceKey, Order, OrderKey};
 use crate::workload::WorkloadKey;
 
-/// How long a deleted member's version is kept, for a create that follows a delete.
+/// How long a deleted member's version is kept, so that a create that follows can be compared with it.
 pub(crate) const KEEP_DEPARTED: SignedDuration = SignedDuration::from_hours(24);
 
+/// The members of one instance, and the versions that they last completed.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Instance {
-    /// Sorted.
+    /// The members that exist now, sorted.
     pub members: Vec<WorkloadKey>,
+    /// One entry for each workload that has completed a version, and one for each component whose Jobs have succeeded.
+    /// An entry outlives its workload.
     pub completions: Vec<LastCompleted>,
 }
 
@@ -24,7 +27,8 @@ impl Instance {
         self.completions.iter().find(|last_completed| last_completed.is_about(workload, component))
     }
 
-    /// What is known of a workload already stays if it `is_better`.
+    /// Stores a completion, unless `is_better(known, new)` prefers the one that is already known. Successes of Jobs are
+    /// merged by time instead, and `is_better` only breaks a tie.
     fn remember(&mut self, last_completed: LastCompleted, is_better: impl Fn(&LastCompleted, &LastCompleted) -> bool) {
         match self
             .completions
@@ -41,7 +45,8 @@ impl Instance {
         }
     }
 
-    /// What the later stages ran when a Job succeeded is what a rollback returns to.
+    /// Adds to a Job's new success the versions that the later stages last completed from the same repository. A
+    /// rollback would return to those, even if no Job was ever seen to run them.
     fn with_what_ran_before(&self, order: &Order, mut success: LastCompleted) -> LastCompleted {
         if self.last_completed(&success.workload, &success.component).is_none_or(|known| known.time < success.time) {
             let (stage, image) = (order.stage_of(&success.component), success.image.clone());
@@ -55,6 +60,7 @@ impl Instance {
         success
     }
 
+    /// Adds `workload` to the members, and remembers its version if it has completed it.
     fn observe(&mut self, order: &Order, component: &str, workload: &WorkloadSummary, seen_at: Option<Timestamp>) {
         if let Err(position) = self.members.binary_search(&workload.key) {
             self.members.insert(position, workload.key.clone());
@@ -138,6 +144,8 @@ impl Cluster {
         }
     }
 
+    /// Works out an order's members again after the order has changed. `forget` also drops the completed versions, for
+    /// an order that was deleted or replaced.
     pub(super) fn rebuild_instances(&mut self, key: &OrderKey, forget: bool) {
         let known: Vec<_> = self.instances_of(key).map(|(instance, _)| instance.clone()).collect();
         for instance_key in known {
@@ -163,7 +171,8 @@ impl Cluster {
         }
     }
 
-    /// Takes from an order's status what this process did not see for itself.
+    /// Loads the completed versions in an order's `status.remembered`. What this process has seen for itself wins,
+    /// unless the status has a later success of a Job.
     pub(super) fn recall(&mut self, key: &OrderKey) {
         let Some(status) = self.orders.get(key).map(|stored| stored.status.clone()) else { return };
         for stored in &status.remembered {
@@ -174,7 +183,8 @@ impl Cluster {
         }
     }
 
-    /// Bounds the memory of what is gone. A Job's version lasts as long as its instance has members.
+    /// Drops the versions of members that have been gone for [`KEEP_DEPARTED`], and the instances that this leaves
+    /// empty. A Job's version is kept for as long as its instance has any member.
     pub fn forget_departed(&mut self, now: Timestamp) {
         self.instances.retain(|key, Instance { members, completions }| {
             let known = completions.len();

@@ -8,7 +8,7 @@ use crate::api::crd::OrderKind;
 use crate::kubernetes::resource::{self, Resource, Role, group_version};
 use crate::workload::WorkloadKind;
 
-/// Reports sort objects in this order.
+/// A kind of object that rollguard watches. Reports sort objects in the order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Kind {
     Namespace,

@@ -1,4 +1,5 @@
-//! What an instance keeps of its members' past, since the cluster's objects do not.
+//! The versions that an instance's members last completed. The cluster's objects stop showing them when a template
+//! changes or a Job is deleted.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
@@ -13,7 +14,7 @@ const MOST_PREVIOUS: usize = 3;
 /// The last version that a member completed, or that any Job of a component succeeded with.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct LastCompleted {
-    /// Without a name for Jobs.
+    /// For Jobs the name is empty, since one entry stands for all the Jobs of a component.
     pub workload: WorkloadKey,
     pub component: Box<str>,
     pub image: ImageVersion,
@@ -21,14 +22,15 @@ pub(crate) struct LastCompleted {
     pub time: Timestamp,
     /// For Jobs: when the last one to succeed with this version was created.
     pub began: Option<Timestamp>,
-    /// For Jobs: versions that ran before this one and have no order against it, the latest first.
+    /// For Jobs: up to three versions that ran before this one, the latest first. Only those that are neither above nor
+    /// below it are kept, such as commit hashes. Going back to one of them counts as a rollback.
     pub previous: Vec<Version>,
     /// The workload was deleted, and its pods were left running.
     pub orphaned: bool,
 }
 
 impl LastCompleted {
-    /// `None` for a kind that only a later release knows.
+    /// Reads an entry of an order's `status.remembered`. `None` for a kind that only a later rollguard release knows.
     pub(super) fn recalled(stored: &Remembered) -> Option<Self> {
         Some(Self {
             workload: WorkloadKey::new(WorkloadKind::named(&stored.kind)?, &stored.name),
@@ -45,6 +47,7 @@ impl LastCompleted {
         })
     }
 
+    /// This as an entry of an order's `status.remembered`.
     pub fn stored(&self, instance: &InstanceKey) -> Remembered {
         Remembered {
             namespace: instance.namespace.to_string(),
@@ -78,7 +81,8 @@ impl LastCompleted {
         }
     }
 
-    /// Takes in another success of the same Jobs, earlier or later.
+    /// Merges in another success of the same component's Jobs. The later one is kept, and the earlier one's versions
+    /// are offered to `previous`. If their times are equal, `wins_tie` says whether `other` counts as the later.
     pub(super) fn add_success(&mut self, other: Self, wins_tie: bool) {
         let is_later = other.time > self.time || (other.time == self.time && wins_tie);
         let older = if is_later { std::mem::replace(self, other) } else { other };

@@ -1,4 +1,9 @@
-//! The snapshot: summaries of what the cluster runs, indexed by the instances that orders define.
+//! The snapshot: what rollguard knows of the cluster, at a few hundred bytes for each object.
+//!
+//! A watched object of any [`Kind`] is read into an [`ObjectSummary`] and applied to the [`Cluster`]. The cluster keeps
+//! a [`Namespace`] of summaries for each namespace, and every order as a [`StoredOrder`]. It also groups the orders'
+//! members into [`Instance`]s, which remember each member's [`LastCompleted`] version. [`Dirty`] tells the controller
+//! what has changed.
 
 mod instance;
 mod kind;
@@ -22,6 +27,7 @@ pub(crate) use self::summary::{PodSummary, WorkloadSummary};
 use crate::api::order::{InstanceKey, Order, OrderKey};
 use crate::workload::WorkloadKey;
 
+/// The snapshot itself.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cluster {
     /// The API server's major and minor version. A review does not carry it.
@@ -37,7 +43,7 @@ pub(crate) struct Cluster {
 pub(crate) struct Dirty {
     pub orders: BTreeSet<OrderKey>,
     pub instances: BTreeSet<InstanceKey>,
-    /// Workloads with a label or a hold to look after, and their namespaces.
+    /// The workloads whose member label or hold may need a write, each with its namespace.
     pub workloads: BTreeSet<(Box<str>, WorkloadKey)>,
 }
 
@@ -79,12 +85,13 @@ impl Cluster {
         self.instances.get(key)
     }
 
-    /// Also those that are only remembered and have no members.
+    /// The instances of one order, including those that have no members left and are only remembered.
     pub fn instances_of<'c>(&'c self, order: &'c OrderKey) -> impl Iterator<Item = (&'c InstanceKey, &'c Instance)> {
         self.instances.range(InstanceKey::new(order, "", "")..).take_while(move |(key, _)| key.order == *order)
     }
 
-    /// Stores one object. `seen_at` is `None` in a first listing, which does not say when anything happened.
+    /// Stores one object, or removes it if it has no content. `seen_at` is `None` in a first listing, which does not
+    /// say when anything happened.
     pub fn apply(&mut self, record: ObjectSummary, seen_at: Option<Timestamp>) {
         let ObjectSummary { kind, namespace, name, content, .. } = record;
         match kind {
@@ -108,7 +115,7 @@ impl Cluster {
         self.apply(ObjectSummary { kind, namespace, name, resource_version: String::new(), content: None }, seen_at);
     }
 
-    /// The namespace and name of every object of one resource that is kept.
+    /// The namespace and name of every object of `kind` that the snapshot keeps.
     pub fn names(&self, kind: Kind) -> Box<dyn Iterator<Item = (&str, &str)> + '_> {
         match kind {
             Kind::Namespace => Box::new(
@@ -128,7 +135,7 @@ impl Cluster {
         std::mem::take(&mut self.dirty)
     }
 
-    /// For a new leader, which must look at everything once.
+    /// Marks every order, instance and workload as changed, for a new leader that must look at each once.
     pub fn mark_all_dirty(&mut self) {
         self.dirty.orders.extend(self.orders.keys().cloned());
         self.dirty.instances.extend(self.instances.keys().cloned());

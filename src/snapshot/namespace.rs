@@ -25,9 +25,11 @@ pub(crate) struct Namespace {
     exclusive_claims: BTreeMap<Box<str>, &'static str>,
 }
 
+/// A workload's summary, with what the snapshot has worked out from it and its pods.
 #[derive(Clone, Debug)]
 pub(crate) struct Tracked {
     pub summary: Box<WorkloadSummary>,
+    /// Its status reports it complete, and it has no old pod left.
     pub complete: bool,
     /// When it was seen to become complete, if that happened while it was watched.
     pub completed_at: Option<Timestamp>,
@@ -42,7 +44,7 @@ impl Namespace {
         self.workloads.values()
     }
 
-    /// Sorted by name.
+    /// The pods of one workload, sorted by name.
     pub fn pods_of(&self, owner: &WorkloadKey) -> &[PodSummary] {
         self.pods.get(owner).map_or(&[], Vec::as_slice)
     }
@@ -120,14 +122,15 @@ impl Namespace {
             Kind::Service => self.services.remove(name),
             Kind::Autoscaler => drop(self.autoscalers.remove(name)),
             Kind::Claim => drop(self.exclusive_claims.remove(name)),
-            // A pod is already gone by now, and the other two are kept by the cluster.
+            // `set` has already removed a pod, and `Cluster` itself keeps namespaces and orders.
             Kind::Pod | Kind::Namespace | Kind::Order(_) => {}
         }
     }
 
     fn set_workload(&mut self, summary: Box<WorkloadSummary>) -> WorkloadKey {
         let key = summary.key.clone();
-        // A relist can skip a whole rollout, so new images start the soak again.
+        // A relist can skip a whole rollout, so that the workload is never seen incomplete. New images therefore reset
+        // the time of completion, which starts the soak again.
         let before = self.workloads.get(&key).filter(|before| before.summary.images == summary.images);
         let (complete, completed_at) = before.map_or((false, None), |before| (before.complete, before.completed_at));
         self.workloads.insert(key.clone(), Tracked { summary, complete, completed_at });
@@ -163,8 +166,8 @@ impl Namespace {
     }
 }
 
-/// The pods that provably come from an earlier template: those on other tags, and terminating
-/// ones whose revision no lasting pod has.
+/// The pods that provably come from an earlier template. A pod does if it runs other tags than the template, or if it
+/// is terminating while other pods stay and none of those has its revision.
 pub(crate) fn old_pods<'p>(workload: &WorkloadSummary, pods: &'p [PodSummary]) -> impl Iterator<Item = &'p PodSummary> {
     let lasting = || pods.iter().filter(|pod| !pod.terminating);
     let is_superseded = move |pod: &PodSummary| {
@@ -173,7 +176,8 @@ pub(crate) fn old_pods<'p>(workload: &WorkloadSummary, pods: &'p [PodSummary]) -
     pods.iter().filter(move |pod| runs_other_tags(&pod.images, &workload.images) || is_superseded(pod))
 }
 
-/// Only tags are compared, since other webhooks move a pod's images to mirrors and pin their digests.
+/// Whether a pod's tags or version annotation differ from the template's. The rest of an image is not compared, since
+/// other webhooks move a pod's images to mirrors and pin their digests.
 fn runs_other_tags<'i>(pod: &'i Images, template: &'i Images) -> bool {
     if pod == template {
         return false;

@@ -25,6 +25,7 @@ pub(crate) struct ObjectSummary {
     pub content: Option<Content>,
 }
 
+/// What the snapshot keeps of an object, by kind.
 #[derive(Clone, Debug)]
 pub(crate) enum Content {
     Namespace(Labels),
@@ -32,22 +33,24 @@ pub(crate) enum Content {
     Workload(Box<WorkloadSummary>),
     Pod(PodSummary),
     Service(ServiceSummary),
-    /// The workload that it scales.
+    /// A HorizontalPodAutoscaler, kept as the workload that it scales.
     Autoscaler(WorkloadKey),
     /// A claim that only one node or pod can mount, with the access mode that says so.
     ExclusiveClaim(&'static str),
 }
 
+/// An order as the cluster has it, valid or not.
 #[derive(Clone, Debug)]
 pub(crate) struct StoredOrder {
     pub uid: String,
     pub resource_version: String,
     pub generation: Option<i64>,
-    /// A bad order is kept, so that its status can say what is wrong.
+    /// The checked spec, or its faults. An invalid order is kept so that its status can say what is wrong.
     pub order: Result<Arc<Order>, Vec<Fault>>,
     pub status: Arc<OrderStatus>,
 }
 
+/// The fields that are read from an autoscaler's spec or a claim's.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct OtherSpec<'a> {

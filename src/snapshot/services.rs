@@ -8,7 +8,8 @@ use crate::json::TextMap;
 #[derive(Clone, Debug, Default)]
 pub(super) struct Services {
     by_name: BTreeMap<Box<str>, ServiceSummary>,
-    /// Each name is filed under one term of its selector: the least used one when it came.
+    /// The names of Services by `key=value`. Each is filed under one term of its selector: the one with the fewest
+    /// names when it was inserted. A label that many Services share then does not gather them all.
     by_term: BTreeMap<Box<str>, Vec<Box<str>>>,
 }
 

@@ -16,12 +16,12 @@ use crate::kubernetes::version::Version;
 use crate::kubernetes::well_known;
 use crate::workload::{Progress, Workload, WorkloadKey, WorkloadKind};
 
-/// Labels in one allocation. Neither a key nor a value can hold a comma or an equals sign.
+/// Labels in one allocation, as `key=value,` repeated. Kubernetes allows no comma or equals sign in a label.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Labels(Box<str>);
 
 impl Labels {
-    /// The first value of a key wins.
+    /// If a key comes twice, its first value wins.
     pub fn new<'l>(pairs: impl Iterator<Item = (&'l str, &'l str)>) -> Self {
         let mut seen = std::collections::HashSet::new();
         let unique = pairs.filter(|(key, _)| seen.insert(*key));
@@ -43,19 +43,21 @@ pub(crate) struct WorkloadSummary {
     pub resource_version: Box<str>,
     pub generation: Option<i64>,
     pub created: Option<Timestamp>,
-    /// Its own, then its pod template's.
+    /// The workload's own labels, and those of its pod template whose keys it lacks.
     pub labels: Labels,
     pub images: Images,
+    /// The hold, if one is recorded and the brake is on.
     pub hold: Option<Box<Hold>>,
+    /// The value of `rollguard.dev/override`.
     pub override_version: Option<Box<str>>,
     pub labelled_ordered: bool,
-    /// Another controller would undo a hold.
+    /// Another controller owns it, and would undo a hold.
     pub owned: bool,
     pub deleting: bool,
-    /// Its pods will outlive it.
+    /// It is being deleted with `--cascade=orphan`, so its pods will outlive it.
     pub orphaning: bool,
     pub progress: Progress,
-    /// When Helm runs it, if it is a hook.
+    /// The value of `helm.sh/hook`, such as `pre-upgrade`.
     pub helm_hook: Option<Box<str>>,
 }
 
@@ -80,13 +82,14 @@ impl WorkloadSummary {
         }
     }
 
-    /// Complete by its own status, which does not count terminating pods.
+    /// Whether it is not held, and its own status says that it has rolled out. A status does not count terminating
+    /// pods, so old pods may still be running.
     pub fn reports_complete(&self) -> bool {
         self.hold.is_none() && self.progress.is_rolled_out()
     }
 
-    /// Whether its template's version counts as one that it has run. With no replicas that holds for a
-    /// Deployment only: a StatefulSet's volumes are still as the last pods left them.
+    /// Whether it is complete, so that its template's version counts as one that it has run. With no replicas, that is
+    /// so only for a kind that keeps no data: a StatefulSet's volumes are still as its last pods left them.
     pub fn has_run_its_template(&self) -> bool {
         let is_stateless = self.key.kind.rollout().is_some_and(|rollout| !rollout.keeps_data);
         self.reports_complete() && (self.progress.desired > 0 || is_stateless)
@@ -96,7 +99,7 @@ impl WorkloadSummary {
         self.override_version.as_deref().is_some_and(|admitted| Version::parse(admitted) == *version)
     }
 
-    /// The newest template that is free to start.
+    /// The images that pods are created with. Under a hold, those are the ones from before the held change.
     pub fn started_images(&self) -> &Images {
         self.hold.as_ref().map_or(&self.images, |hold| &hold.from)
     }
@@ -151,7 +154,8 @@ pub(crate) struct PodSummary {
 }
 
 impl PodSummary {
-    /// `None` for a pod that has ended and stays, as an evicted one does, or that no Deployment or StatefulSet owns.
+    /// `None` for a pod that has ended and is not being deleted, such as an evicted one. Also `None` for a pod that
+    /// belongs to no workload of a kind that rolls out.
     pub(super) fn of(pod: Pod<'_>) -> Option<Self> {
         let Pod { metadata, spec, status } = pod;
         if matches!(status.phase.as_str(), "Succeeded" | "Failed") && !metadata.deletion_timestamp.is_set() {

@@ -10,7 +10,8 @@ pub(crate) fn parse_duration(text: &str) -> Option<Duration> {
     match text {
         "" => None,
         "0" => Some(Duration::ZERO),
-        // Go adds up terms in any order and with any fractions, as in `1.5h.5m`, and the released flags did too.
+        // Go adds up terms in any order and with any fractions, as in `1.5h.5m`. Earlier rollguard releases took that
+        // in flags too, so what jiff refuses is read term by term.
         _ => parse(text).or_else(|| {
             let mut terms = text.as_bytes().chunk_by(|a, b| b.is_ascii_alphabetic() || !a.is_ascii_alphabetic());
             terms.try_fold(Duration::ZERO, |sum, term| {

@@ -13,7 +13,8 @@ pub(crate) fn plain_text(bytes: &[u8]) -> Result<String, usize> {
     }
 }
 
-/// Also drops byte order marks, which `cat` leaves at the start of each file that it joins.
+/// Turns every line ending into `\n`. It also drops byte order marks at the start of a line, which `cat` leaves there
+/// for each file that it joins.
 fn with_plain_line_endings(mut text: String) -> String {
     if text.contains('\r') {
         text = text.replace("\r\n", "\n").replace('\r', "\n");

@@ -1,4 +1,7 @@
-//! Text.
+//! Text that comes from users, or is shown to them.
+//!
+//! [`printable`], [`shortened`] and [`listed`] make users' text safe and short enough for a message. [`plain_text`]
+//! decodes a file, and [`parse_duration`] reads the durations in flags and orders.
 
 mod duration;
 mod encoding;

@@ -17,6 +17,7 @@ impl OwnValues {
     }
 }
 
+/// How one kind's rollout is stopped: `paused` on a Deployment, `partition` on a StatefulSet.
 pub(crate) trait Brake: Sync {
     fn is_on(&self, spec: &WorkloadSpec<'_>) -> bool;
 

@@ -13,6 +13,7 @@ use super::view::Workload;
 use crate::kubernetes::meta::{Meta, Owner};
 use crate::kubernetes::resource::Resource;
 
+/// All that sets one kind of workload apart from the others.
 pub(crate) struct Description {
     pub resource: Resource,
     /// Reads how far an object of this kind has come.
@@ -32,7 +33,8 @@ pub(crate) struct Rollout {
     pub strategy: &'static str,
     /// The strategy's type under which the API server refuses a `rollingUpdate`.
     pub non_rolling_strategy: &'static str,
-    /// Its pods' data outlives them, so a version that no pod has run has not migrated that data.
+    /// Its pods' data outlives them. At zero replicas a new version has not migrated that data, and so does not count
+    /// as having run.
     pub keeps_data: bool,
     /// Its controller waits for a broken pod to become Ready, even after the template has been corrected.
     pub waits_for_broken_pods: bool,

@@ -2,7 +2,8 @@
 
 use k8s_openapi::jiff::Timestamp;
 
-/// A kind leaves the fields that it has no use for at their defaults.
+/// A workload's status, in the same terms for every kind. A kind leaves the fields that it has no use for at their
+/// defaults.
 #[derive(Clone, Debug, Default, PartialEq)]
 pub(crate) struct Progress {
     /// Its controller has seen the current spec, so the counts describe that spec.
@@ -20,7 +21,9 @@ pub(crate) struct Progress {
     pub partition: i32,
     /// Its pods are updated only when someone deletes them.
     pub on_delete: bool,
+    /// When it succeeded, for a kind that runs once.
     pub succeeded: Option<Timestamp>,
+    /// When it failed, for a kind that runs once.
     pub failed: Option<Timestamp>,
     /// Why it failed, or why it cannot create pods.
     pub failure: Option<Box<str>>,

@@ -41,7 +41,8 @@ pub(crate) const STATEFUL_SET: WorkloadKind = WorkloadKind(&Description {
 const ON_DELETE: &str = "OnDelete";
 const ROLLING_UPDATE: &str = "/spec/updateStrategy/rollingUpdate";
 const PARTITION: &str = "/spec/updateStrategy/rollingUpdate/partition";
-/// A partition equal to `replicas` would not do, because a scale-up would then start pods on the held version.
+/// The partition of a held StatefulSet. One equal to `replicas` would not do, because a scale-up would then start pods
+/// on the held version.
 const HOLDING_PARTITION: i32 = i32::MAX;
 
 fn progress(set: &Workload<'_>) -> Progress {
@@ -86,7 +87,7 @@ impl Brake for Partition {
         }
     }
 
-    /// No user picks the holding partition, so a write that has it says nothing new.
+    /// No user picks the holding partition, so a write that has it says nothing about the user's own.
     fn own_values(&self, recorded: OwnValues, _: &dyn Fn(&str) -> bool) -> OwnValues {
         OwnValues { paused: false, partition: recorded.partition }
     }
@@ -124,7 +125,7 @@ fn apply_defaults(stateful_set: &mut Value) -> Result<(), WrongType> {
     OBJECT.conform(stateful_set)?;
     let spec = &mut stateful_set["spec"];
     let strategy = &mut spec["updateStrategy"];
-    // A stated `type: RollingUpdate` alone gets no `rollingUpdate`.
+    // The API server adds `rollingUpdate` only when it also defaults the type, not for a stated `type: RollingUpdate`.
     if strategy.get("type").is_none() {
         strategy["type"] = "RollingUpdate".into();
         default(&mut strategy["rollingUpdate"], json!({}));

@@ -34,11 +34,13 @@ enum Literal {
     Struct,
 }
 
+/// A field that is not a pointer in Go. Its zero value counts as omitted, and an omitted struct is filled in.
 pub(crate) const fn plain(name: &'static str, shape: Shape) -> Field {
     let default = if matches!(shape, Shape::Struct(_)) { Some(Literal::Struct) } else { None };
     Field { name, shape, is_pointer: false, default }
 }
 
+/// A field that is a pointer in Go, so that a stated `0`, `false` or `""` is kept.
 pub(crate) const fn pointer(name: &'static str, shape: Shape) -> Field {
     Field { name, shape, is_pointer: true, default: None }
 }
@@ -156,7 +158,7 @@ fn is_zero(shape: Shape, value: &Value) -> bool {
     *value == shape.zero() || (matches!(shape, Shape::IntegerOrText) && value == "")
 }
 
-/// Drops what is empty whatever its Go type, nulls and empty lists, and says if `value` stays.
+/// Drops nulls and empty lists, which are empty whatever their Go type. Returns whether `value` itself stays.
 fn prune(value: &mut Value) -> bool {
     match value {
         Value::Null => return false,

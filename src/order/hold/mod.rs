@@ -28,19 +28,23 @@ use crate::json::Edit;
 use crate::kubernetes::meta::annotation;
 use crate::workload::OwnValues;
 
+/// What one write does to a workload's hold. The record is the annotation `rollguard.dev/held`.
 pub(crate) enum Transition {
+    /// Stores the record and puts the brake on.
     Begin(Holding),
+    /// Brings the record up to date and keeps the brake on.
     Keep {
         holding: Holding,
         /// The sender resumed the workload or sent another version, and so expects it to move.
         expects_motion: bool,
     },
+    /// Removes the record, and gives the brake's field back the user's own value.
     End(Hold),
     /// Drops a record that came with the write. If the brake came with it too, this has the values to put back.
     Discard(Option<Hold>),
 }
 
-/// The record to store, and what it waits for.
+/// The record to store, and what the hold waits for.
 pub(crate) struct Holding {
     pub hold: Hold,
     pub order: OrderKey,
@@ -52,9 +56,10 @@ pub(crate) struct Holding {
 
 /// Why an early version cannot be held.
 pub(crate) enum Obstacle {
-    /// Nothing would stop it, for this reason. It is admitted with a warning.
+    /// No brake would stop the rollout, for the reason given. The version is admitted with a warning.
     Unstoppable(&'static str),
-    /// Under the brake, a lost pod would come back on the version before the unfinished rollout. It is denied.
+    /// An earlier rollout is unfinished, so under the brake a lost pod would come back on the version from before that
+    /// rollout. The write is denied.
     HalfRolled,
 }
 
@@ -89,8 +94,9 @@ pub(crate) fn maintain(write: WorkloadWrite<'_>) -> Option<Transition> {
     }
 }
 
-/// Whether an update that ends a hold may do so out of turn. The validating webhook asks, since it cannot assume that
-/// the mutating one has seen the write.
+/// Whether an update that ends a hold may do so out of turn: it keeps the images, and either it is a forced release or
+/// no order holds any more. The validating webhook asks this, since it cannot assume that the mutating one has seen the
+/// write.
 pub(crate) fn may_end_early(update: &Update<'_>) -> bool {
     let is_forced = request(update.write) == Some(ReleaseRequest::Force);
     update.old.hold.is_some() && update.keeps_images() && (is_forced || !is_wanted(update.write))
@@ -101,6 +107,7 @@ pub(crate) fn request(write: WorkloadWrite<'_>) -> Option<ReleaseRequest> {
     ReleaseRequest::of(write.new, write.old?)
 }
 
+/// The `Keep` transition for a stored hold, or `None` if this write ends the hold.
 fn keep(write: WorkloadWrite<'_>, hold: &Hold) -> Option<Transition> {
     let request = request(write);
     if request == Some(ReleaseRequest::Force) || !is_wanted(write) || brake_fails(write).is_some() {
@@ -123,6 +130,7 @@ fn keep(write: WorkloadWrite<'_>, hold: &Hold) -> Option<Transition> {
     Some(Transition::Keep { expects_motion: was_resumed || holding.hold.target != hold.target, holding })
 }
 
+/// Whether any order with `whenEarly: Hold` covers the new object.
 fn is_wanted(write: WorkloadWrite<'_>) -> bool {
     write.orders().any(|(order, _)| order.when_early == WhenEarly::Hold)
 }
@@ -163,7 +171,8 @@ impl Transition {
     }
 }
 
-/// The user's own values as of this write, given those in the `earlier` record.
+/// The user's own `paused` and `partition` as of this write. A write with the brake on hides them, so they then come
+/// from the `earlier` record.
 fn own_values(write: WorkloadWrite<'_>, earlier: Option<&Hold>) -> OwnValues {
     let spec = &write.new.spec;
     match earlier.zip(write.kind.brake().filter(|brake| brake.is_on(spec))) {

@@ -15,7 +15,8 @@ use crate::kubernetes::meta::{Meta, annotation};
 use crate::snapshot::{Cluster, WorkloadSummary};
 use crate::workload::{Workload, WorkloadKind};
 
-/// Whether a hold should end: it has its turn under every order that holds, or no such order is left.
+/// Whether a hold should end: the workload has its turn under every order with `whenEarly: Hold` that covers it, or no
+/// such order is left.
 pub(crate) fn is_due(
     cluster: &Cluster,
     namespace: &str,
@@ -37,6 +38,7 @@ pub(crate) fn request(request: ReleaseRequest, resource_version: &str) -> Value 
 /// What became of a request.
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Reply {
+    /// The hold has ended.
     Released,
     /// The webhook read the other stages afresh, and found a reason to wait.
     StillHeld,
@@ -45,7 +47,7 @@ pub(crate) enum Reply {
 }
 
 impl Reply {
-    /// Reads it from the object that the API server returned for the controller's request.
+    /// Reads the reply from the object that the API server returned for the request.
     pub fn of(stored: &Meta<'_>) -> Self {
         match [names::RELEASE, names::HELD].map(|key| stored.annotations.has(key)) {
             [true, _] => Self::Unanswered,
@@ -55,7 +57,8 @@ impl Reply {
     }
 }
 
-/// The merge patch that ends a hold without the mutating webhook. It repeats the request for the validating one.
+/// The merge patch that ends a hold without the mutating webhook. It repeats the request, so that the validating
+/// webhook can still tell a release from any other write.
 pub(crate) fn unaided(kind: WorkloadKind, stored: &Workload<'_>, request: ReleaseRequest) -> Value {
     let held = kind.brake().zip(Hold::in_force_on(kind, stored));
     let brake = held.map(|(brake, hold)| brake.take_off(&stored.spec, hold.own_values()));
