@@ -12,7 +12,7 @@ use crate::metrics::{counters, registered};
 use crate::policy::Policy;
 use crate::text::{plain_text, printable};
 
-/// The kubelet swaps a symlink, which file notifications miss.
+/// The file is polled because the kubelet updates a mounted ConfigMap by swapping a symlink, which notifications miss.
 const POLL: Duration = Duration::from_secs(1);
 
 #[derive(Debug, thiserror::Error)]
@@ -34,6 +34,7 @@ pub(crate) fn read_policy(path: Option<&Path>) -> Result<Policy, Error> {
     Policy::parse(&text).map_err(|problem| invalid(&problem))
 }
 
+/// Publishes the current policy. If the file turns bad, the last good policy stays in use.
 pub(crate) struct Config {
     path: Option<PathBuf>,
     own_namespace: Option<String>,
@@ -71,7 +72,8 @@ impl Config {
             let read = read_policy(Some(path))
                 .map(|policy| policy.exempting(self.own_namespace.as_deref()))
                 .map_err(|error| error.to_string());
-            // A file that is being written is empty for a moment, and an empty file enforces everything.
+            // A change counts only once two reads in a row agree. A file that is being written is empty for a moment,
+            // and an empty file enforces everything.
             let is_settled = std::mem::replace(&mut previous, read.clone()) == read;
             if is_settled && read != current {
                 self.adopt(&read);

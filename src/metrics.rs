@@ -1,4 +1,4 @@
-//! Declaring metrics. Each adapter keeps its own.
+//! Helpers that create a Prometheus metric and register it. Each module declares and keeps its own metrics.
 
 use prometheus::core::Collector;
 use prometheus::{IntCounterVec, IntGaugeVec, Opts, Registry, Result};

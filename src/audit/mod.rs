@@ -1,6 +1,8 @@
-//! `rollguard audit`: the hazards in what a cluster already runs, and what relies on rollguard.
+//! `rollguard audit`: finds the hazards in what a cluster already runs, and the objects that rely on rollguard.
 //!
-//! Objects are inspected one at a time as their pages arrive, and only findings are kept.
+//! An [`Audit`] inspects objects one at a time as their pages arrive, and keeps only the findings for its
+//! [`AuditReport`]. It runs each workload through the engine as if it were created now, and adds what only a running
+//! cluster shows, such as a [`StuckRollout`] or a stalled upgrade.
 
 mod lease;
 mod nodes;
@@ -37,7 +39,7 @@ pub(crate) struct Audit<'a> {
     cluster: Option<&'a Cluster>,
     policy: &'a Policy,
     now: Timestamp,
-    /// `None` if they may not be listed.
+    /// `None` if the nodes could not be listed, or are not needed.
     nodes: Option<Nodes>,
     report: AuditReport,
     stuck_rollouts: Vec<StuckRollout<'a>>,
@@ -101,7 +103,7 @@ fn hazard(subject: &Subject, ruling: &Ruling, is_borne_out: bool) -> Finding<'st
     let rules::Finding { message, way_out, action, .. } = &ruling.finding;
     let finding = |level, message: &str, way_out| Finding::new(ruling.rule, level, subject, message, way_out);
     let finding = match ruling.outcome {
-        // Of these rules only the deadlock guard repairs.
+        // Of the rules that `audit` reports, only `leader-deadlock` makes a repair that is not silent.
         Outcome::Repaired | Outcome::WouldRepair => finding(
             Level::Hazard,
             &format!("its rollouts deadlock; rollguard would have {message}"),

@@ -53,7 +53,7 @@ fn of_order(
             findings.push(Finding::new(rule, Level::Hazard, &subject, &message, &way_out));
         };
         view.out_of_order().for_each(|trouble| report(&OUT_OF_ORDER, trouble));
-        // These two have findings of their own.
+        // These two reasons are reported by `out-of-order` and `stuck-partition` instead.
         if let Some(stall) =
             plan.trouble.filter(|trouble| !matches!(trouble.reason, Reason::OutOfOrder | Reason::Partition))
         {
@@ -67,7 +67,7 @@ fn of_order(
     findings
 }
 
-/// The members of instances at rest that run less than the newest version of their image.
+/// Reports the members of finished instances that run an older version of their image than another such member does.
 fn left_behind(order: &Order, settled: &[InstanceView<'_>]) -> Vec<Finding<'static>> {
     let members = || settled.iter().flat_map(|view| view.members().map(move |(_, member)| (view, member)));
     let mut newest = HashMap::<&str, &Version>::new();

@@ -7,7 +7,7 @@ use kube::ResourceExt;
 
 use crate::client::Raw;
 
-/// It keeps hashes of the names, so that a relist costs eight bytes an object.
+/// The names are kept as hashes, so that a relist costs eight bytes an object.
 #[derive(Default)]
 pub(super) struct Listing {
     hasher: RandomState,

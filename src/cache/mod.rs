@@ -1,4 +1,5 @@
-//! Keeps the snapshot current, with one watch for each resource.
+//! Keeps the snapshot current. [`Cache`] runs one watch for each kind and reads the API server's version. It writes
+//! what it learns to a [`SharedCluster`], which the webhook and the controller read.
 
 mod listing;
 mod shared;
@@ -27,13 +28,13 @@ use crate::snapshot::Kind;
 
 const FIRST_RETRY: Duration = Duration::from_millis(100);
 const LONGEST_RETRY: Duration = Duration::from_secs(2);
-/// A watch that resumes says nothing until something changes, so this long without an error counts as health.
+/// A watch that resumes sends nothing until something changes, so it counts as healthy after this long with no error.
 const QUIET_IS_HEALTHY: Duration = Duration::from_secs(10);
 const HOUSEKEEPING: Duration = Duration::from_secs(30);
 
 pub(crate) struct Cache {
     snapshot: SharedCluster,
-    /// What has not been read even once.
+    /// The resources that have not been listed even once, and [`VERSION`] until the server's version has been read.
     missing: watch::Sender<Vec<&'static str>>,
     synced: IntGaugeVec,
     objects: IntGaugeVec,
@@ -54,7 +55,7 @@ impl Cache {
         })
     }
 
-    /// The snapshot can be trusted once this is empty.
+    /// What has yet to be read for the first time. The snapshot can be trusted once this list is empty.
     pub fn missing(&self) -> watch::Receiver<Vec<&'static str>> {
         self.missing.subscribe()
     }
@@ -136,6 +137,7 @@ impl Cache {
         }
     }
 
+    /// Periodically reads the server's version, forgets departed members and updates the object counts.
     async fn keep_house(&self, client: &Client) {
         loop {
             // The control plane can be upgraded under a running rollguard.
@@ -163,7 +165,8 @@ impl Cache {
     }
 }
 
-/// Without its CRD there are no orders, and some resources only sharpen a warning.
+/// Whether the replica may become ready although it could not list this kind. If an order's CRD is not installed there
+/// are no such orders, and an optional resource only makes a warning more precise.
 fn can_do_without(kind: Kind, error: &watcher::Error) -> bool {
     let watcher::Error::InitialListFailed(error) = error else { return false };
     match kind.resource().need {

@@ -1,4 +1,4 @@
-//! The one snapshot that the cache writes and the other adapters read.
+//! The one snapshot that the cache writes, and that the webhook and the controller read.
 
 use std::sync::{Arc, PoisonError, RwLock, RwLockReadGuard, RwLockWriteGuard};
 
@@ -28,7 +28,8 @@ impl SharedCluster {
         self.changed.subscribe()
     }
 
-    /// For the controller alone: a second caller would take work from it.
+    /// Takes the record of what has changed since the last call. Only the controller of orders may call this, because
+    /// it would never learn of the changes that a second caller took.
     pub fn take_dirty(&self) -> Dirty {
         self.write().take_dirty()
     }

@@ -131,7 +131,7 @@ async fn errors_back_off_and_a_quiet_watch_counts_as_healthy_again() {
     assert!(cache.is_synced());
 }
 
-/// A soak is counted from that time, so a restart must not pass for the end of a rollout.
+/// A soak is counted from when a workload completed, so a restart of rollguard must not look like the end of a rollout.
 #[tokio::test(start_paused = true)]
 async fn the_first_lists_say_nothing_of_when_a_workload_completed() {
     let cache = cache();

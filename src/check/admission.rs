@@ -1,4 +1,4 @@
-//! One object after another through both phases of admission, and into the snapshot.
+//! Sends one object after another through both phases of admission, and applies the admitted ones to the snapshot.
 
 use std::borrow::Cow;
 
@@ -23,7 +23,7 @@ use crate::snapshot::{Cluster, Content, Kind, WorkloadSummary};
 use crate::text::printable;
 use crate::workload::pointers::POD_TEMPLATE;
 
-/// A longer value is left to the message, which says what differs in it.
+/// The longest live or requested value that a finding shows. For a longer one, the message says what differs.
 const LONGEST_VALUE: usize = 100;
 
 /// The chart always gives the webhook an image to copy probes from. Which one changes no verdict.
@@ -34,7 +34,7 @@ pub(super) struct Admission<'a, 'm> {
     policy: &'m Policy,
     now: Timestamp,
     report: CheckReport<'a>,
-    /// Each with the manifest that it has yet to be located in.
+    /// The findings, each with the manifest in which `finish` will look up its line.
     findings: Vec<(Finding<'a>, &'m Manifest<'a>)>,
     rollouts: Rollouts,
     endpoints: Endpoints<'a, 'm>,
@@ -46,7 +46,7 @@ impl<'a, 'm> Admission<'a, 'm> {
         Self { cluster, policy, now, report, findings, rollouts, endpoints }
     }
 
-    /// An object that admission never sees, though rules may consult it.
+    /// Takes in an object that admission never sees, since rules may consult it.
     pub fn pass(&mut self, manifest: &Manifest<'_>) -> Result<(), InputError> {
         self.report.other_objects += 1;
         if let Some(record) = record(manifest, manifest.json())?.filter(|record| record.kind != Kind::Pod) {
@@ -79,7 +79,7 @@ impl<'a, 'm> Admission<'a, 'm> {
         if let Some(Content::Order(order)) = &mut record.content
             && let Some(before) = self.cluster.order(&OrderKey::new(&subject.namespace, &subject.name))
         {
-            // It is the same order, and still remembers the Jobs that are gone.
+            // An update keeps an order's uid and status, so the order still remembers the Jobs that are gone.
             (order.uid, order.status) = (before.uid.clone(), before.status.clone());
         }
         self.endpoints.note(manifest, &subject, old, is_allowed);
@@ -128,6 +128,7 @@ impl<'a, 'm> Admission<'a, 'm> {
         Ok((verdict, stored))
     }
 
+    /// The old Service after [`trust_pins`], with a warning for each value that had to be guessed.
     fn with_pins_trusted<'o>(&mut self, manifest: &'m Manifest<'a>, old: &'o str, subject: &Subject) -> Cow<'o, str> {
         let pins = ["\"clusterIP", "\"ipFamilies\"", "\"healthCheckNodePort\""];
         if subject.kind != Kind::Service || !pins.iter().any(|field| manifest.json().contains(field)) {
@@ -150,7 +151,8 @@ impl<'a, 'm> Admission<'a, 'm> {
         live.to_string().into()
     }
 
-    /// A write keeps the old status, which a changed spec leaves behind.
+    /// Gives `new` the progress that it would have just after the write. A write keeps the old status, which is out of
+    /// date if the template or the replica count changed. A Job that Helm or Argo CD waits for counts as succeeded.
     fn carry_status(&self, new: &mut WorkloadSummary, manifest: &Manifest<'_>, stored: &str, old: Option<&str>) {
         let before = self.cluster.namespace(&manifest.namespace).and_then(|namespace| namespace.workload(&new.key));
         let before = before.map(|tracked| &tracked.summary);

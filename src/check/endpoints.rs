@@ -1,6 +1,6 @@
-//! Services that select pods which a denied update would have brought.
+//! Finds the Services that would lose their endpoints because a workload's update is denied.
 //!
-//! Helm carries on after a denial, so the Service changes and its workload does not.
+//! Helm carries on after a denial. So a Service can get a new selector while its workload keeps the old pod labels.
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 
@@ -55,7 +55,8 @@ impl<'a, 'm> Endpoints<'a, 'm> {
                 .filter_map(|(workload, ..)| workload.workload())
                 .collect();
             let workload = without_pods.first()?;
-            // A summary has the workload's own labels too, which can only hide a finding.
+            // A summary's labels include the workload's own as well as its pods'. That can hide a finding, but cannot
+            // cause a false one.
             let is_served = running.candidates(&service.namespace, &selector).iter().any(|other| {
                 selector.iter().all(|(key, value)| other.labels.get(key) == Some(value))
                     && !without_pods.contains(&other.key)

@@ -1,4 +1,8 @@
-//! `rollguard check`: a whole release through the engine, in the order in which Helm sends it.
+//! `rollguard check`: runs a whole Helm release through the engine, in the order in which Helm sends it.
+//!
+//! A [`ManifestSet`] holds the new manifests and any old ones, and [`Live`] holds what was read from a cluster.
+//! [`Admission`] stands in for the API server: it judges each object and applies the admitted ones to the snapshot, so
+//! that later objects see them. The result is a [`CheckReport`].
 
 mod admission;
 mod endpoints;
@@ -23,7 +27,7 @@ use crate::snapshot::{Cluster, Kind, ObjectSummary};
 pub(crate) enum CheckError {
     #[error(transparent)]
     Input(#[from] InputError),
-    // A failed `helm template` leaves an empty pipe, which must not pass for a clean release.
+    // A failed `helm template` leaves an empty pipe, which must not pass for manifests with no findings.
     #[error("the input holds no Kubernetes objects; did the command that writes it fail?")]
     NothingNew,
     #[error("--old holds no Kubernetes objects; leave it out to check a first install")]
@@ -40,7 +44,7 @@ pub(crate) struct ManifestSet<'a> {
 #[derive(Default)]
 pub(crate) struct Live {
     pub cluster: Cluster,
-    /// The JSON of the objects that the release would replace.
+    /// The JSON of the live objects that the new manifests would replace.
     pub objects: HashMap<Subject, String>,
 }
 
@@ -70,7 +74,8 @@ impl<'a> ManifestSet<'a> {
         self.new.iter().filter_map(subject).collect()
     }
 
-    /// An old and a new object of one kind, if no two match: likely a wrong release name or namespace.
+    /// If no old object matches a new one, an old and a new object of the same kind to show as an example. The likely
+    /// cause is a wrong Helm release name or namespace.
     pub fn mismatch(&self) -> Option<[Subject; 2]> {
         let new = self.subjects();
         let old = || self.old.iter().filter_map(subject).filter(|old| !old.kind.runs_once());
@@ -117,7 +122,7 @@ fn subject(manifest: &Manifest<'_>) -> Option<Subject> {
     Some(Subject::new(manifest.checked_kind()?, &manifest.namespace, &manifest.name))
 }
 
-/// Helm's order, except that orders come first, so that they govern the release that brings them.
+/// The sort key for Helm's order, except that orders come first, so that they govern the upgrade that brings them.
 fn sending_order(manifest: &Manifest<'_>) -> (u8, Option<Kind>) {
     match manifest.checked_kind() {
         None | Some(Kind::Order(_)) => (0, None),
@@ -148,7 +153,7 @@ fn record(manifest: &Manifest<'_>, json: &str) -> Result<Option<ObjectSummary>, 
     Ok(Some(ObjectSummary { namespace: manifest.namespace.clone(), name: manifest.name.clone(), ..record }))
 }
 
-/// Rules compare fields by their text, so a live object is written the way a manifest is.
+/// Rewrites a live object with the defaults and formatting that a manifest gets, because rules compare fields as text.
 fn normalise(kind: Kind, json: &mut String) {
     if let Ok(mut object) = serde_json::from_str::<Value>(json)
         && (kind.resource().apply_defaults)(&mut object).is_ok()

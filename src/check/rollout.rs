@@ -1,4 +1,4 @@
-//! The order in which a release's components would roll.
+//! The order in which the members of each instance would roll in this upgrade.
 
 use std::collections::BTreeMap;
 
@@ -17,7 +17,8 @@ struct Moves {
 }
 
 impl Rollouts {
-    /// `cluster` must not have `workload` applied yet.
+    /// Notes the workload's change of version under each of its orders. Call this before `workload` is applied to
+    /// `cluster`, which supplies the version that it comes from.
     pub fn note(&mut self, cluster: &Cluster, namespace: &str, workload: &WorkloadSummary, result: ObjectResult) {
         let before = cluster.namespace(namespace).and_then(|namespace| namespace.workload(&workload.key));
         for order in cluster.orders_in(namespace) {

@@ -122,7 +122,7 @@ fn add_orders(cluster: &mut Cluster, orders: Vec<ObjectSummary>) -> Result<(), F
     }
 }
 
-/// Up to one page of them, which is enough to tell whether one is to spare.
+/// Lists up to one page of nodes, which is enough to tell whether there is one to spare.
 async fn list_nodes(client: &Client) -> Option<Nodes> {
     let nodes = Api::<Node>::all(client.clone()).list_metadata(&ListParams::default().limit(PAGE_SIZE)).await;
     Some(Nodes::new(nodes.ok()?.into_iter().map(|node| node.metadata.labels.unwrap_or_default())))

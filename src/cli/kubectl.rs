@@ -45,7 +45,7 @@ impl Kubectl {
         self.kubeconfig.is_some() || self.context.is_some()
     }
 
-    /// The client's default namespace is the one asked for.
+    /// Connects to the cluster. The client's default namespace is `--namespace`, or else the context's.
     pub async fn connect(&self) -> Result<Client, Failure> {
         let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
         let config = match (&self.kubeconfig, &self.context) {
@@ -64,7 +64,7 @@ impl Kubectl {
 }
 
 impl Scope {
-    /// `None` for all of them.
+    /// The namespace to work in, or `None` for all of them.
     pub fn namespace<'c>(&self, client: &'c Client) -> Option<&'c str> {
         (!self.all_namespaces).then(|| client.default_namespace())
     }

@@ -1,4 +1,5 @@
-//! The command line.
+//! The command line. [`Cli`] parses it, and each [`Command`] with arguments of its own has a module that runs it. A
+//! command returns an [`Exit`]: 0 for success, 1 for an answer of "no", or a [`Failure`], which is exit code 2.
 
 mod audit;
 mod check;
@@ -147,7 +148,7 @@ fn completions(shell: clap_complete::Shell) -> Exit {
     print(&String::from_utf8_lossy(&script))
 }
 
-/// A reader such as `head` that has seen enough is no failure.
+/// Writes to standard output. A closed pipe, as when `head` has seen enough, is not a failure.
 fn print(text: &str) -> Exit {
     match std::io::stdout().write_all(text.as_bytes()) {
         Err(error) if error.kind() != ErrorKind::BrokenPipe => Err(error.into()),

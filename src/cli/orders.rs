@@ -59,7 +59,8 @@ pub(super) fn not_found(wanted: &str, namespace: Option<&str>) -> String {
     format!("no order {wanted} in {place}; `rollguard status -A` lists them")
 }
 
-/// Each instance as it is now. `earlier` may know its clocks better than the stored status does.
+/// Works out the status of each instance now. `earlier` gives the status from the caller's last poll, whose soak and
+/// stall times may be more current than the stored ones.
 pub(super) fn instances<'e>(
     cluster: &Cluster,
     stored: &StoredOrder,

@@ -66,7 +66,8 @@ impl Probe {
 }
 
 fn exit(code: u8, reason: &str) -> ExitCode {
-    // A holder's identity is anyone's text, and a closed pipe must not change the verdict.
+    // The reason is escaped because it can quote a holder's identity, which is untrusted text. A write error is ignored
+    // so that a closed pipe cannot change the verdict.
     let _ = writeln!(io::stderr(), "rollguard: {}", printable(reason));
     ExitCode::from(code)
 }

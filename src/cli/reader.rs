@@ -99,6 +99,7 @@ impl<'c> ClusterReader<'c> {
         Ok(cluster)
     }
 
+    /// Lets the read go on after `error` if the command can do without this kind.
     fn excuse(&self, kind: Kind, error: kube::Error) -> Result<(), Failure> {
         // Someone confined to a namespace, or to the `view` role, may be refused these.
         let is_optional = kind.resource().need != Need::Required || !kind.is_namespaced();

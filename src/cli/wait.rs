@@ -94,7 +94,7 @@ impl Args {
                     }
                     was_stalled = phase == Some(Phase::Stalled);
                 }
-                // An upgrade outlasts a restart of the API server.
+                // The API server may restart mid-upgrade, so after one good read only a 401 or 403 is fatal.
                 Err(error) if !instances.is_empty() && !matches!(client::status_code(&error), Some(401 | 403)) => {}
                 Err(error) => return Err(refused(error)),
             }

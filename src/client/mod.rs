@@ -1,4 +1,8 @@
-//! What the adapters share of the Kubernetes API: reading summaries, and guarded writes.
+//! Reads and writes of the Kubernetes API, shared by the cache, the webhook, the controller and the commands.
+//!
+//! An object of any watched kind arrives as [`Raw`] JSON text. Writes are *guarded*: each names the resourceVersion
+//! that it was decided for, and fails with a conflict if the object has changed since. [`force_release`] and
+//! [`finish_release`] end holds.
 
 mod raw;
 mod release;
@@ -17,7 +21,7 @@ const FIELD_MANAGER: &str = "rollguard";
 /// Small pages keep a relist from doubling the memory in use.
 pub(crate) const PAGE_SIZE: u32 = 200;
 
-/// `None` for `namespace` means all of them.
+/// The API for the objects of one kind in `namespace`, or in all namespaces for `None`.
 pub(crate) fn objects(client: &Client, kind: impl Into<Kind>, namespace: Option<&str>) -> Api<Raw> {
     let kind = kind.into();
     match namespace.filter(|_| kind.is_namespaced()) {
@@ -34,7 +38,7 @@ pub(crate) fn status_code(error: &Error) -> Option<u16> {
     }
 }
 
-/// The API server's own words where it has any, else the chain of causes.
+/// Words an error for the user: the API server's own message if it answered, else the innermost cause.
 pub(crate) fn describe(error: &Error) -> String {
     if let Error::Api(status) = error {
         return status.message.clone();
@@ -99,7 +103,7 @@ pub(crate) async fn patch(api: &Api<Raw>, name: &str, resource_version: &str, mu
     api.patch(name, &as_rollguard(), &Patch::Merge(patch)).await
 }
 
-/// Replaces the status of that version of the object.
+/// Replaces the object's status, unless the object has changed since `resource_version`.
 pub(crate) async fn put_status(
     api: &Api<Raw>,
     name: &str,

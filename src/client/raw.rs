@@ -12,13 +12,13 @@ use crate::snapshot::{Kind, ObjectSummary};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Raw {
-    /// Only what a watcher needs.
+    /// Only the name, namespace and resourceVersion, which are what kube's watcher needs.
     meta: ObjectMeta,
     json: Box<RawValue>,
 }
 
 impl Raw {
-    /// The items of a list have no `apiVersion` or `kind`.
+    /// The object's JSON. It has no `apiVersion` or `kind` if the object came as an item of a list.
     pub fn json(&self) -> &str {
         self.json.get()
     }

@@ -18,10 +18,11 @@ const ATTEMPTS: usize = 20;
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Released {
     WasNotHeld,
-    /// With the version that it may now start.
+    /// The hold has ended, and the workload may now start this version.
     Starting(String),
 }
 
+/// Ends a workload's hold whether or not its turn has come.
 pub(crate) async fn force_release(client: &Client, namespace: &str, workload: &WorkloadKey) -> Result<Released, Error> {
     let api = objects(client, workload.kind, Some(namespace));
     let mut released = Released::WasNotHeld;
@@ -46,8 +47,9 @@ async fn attempt(api: &Api<Raw>, key: &WorkloadKey, released: &mut Released) -> 
     finish_release(api, key, object, ReleaseRequest::Force).await
 }
 
-/// Does what a request left undone because no mutating webhook saw it. The validating webhook
-/// still judges this write, unless it is forced.
+/// Completes a release request, given the `object` that the API server returned for it. If that is still held, no
+/// mutating webhook saw the request, so this takes the brake off directly. The validating webhook still judges that
+/// write, unless it is forced.
 pub(crate) async fn finish_release(
     api: &Api<Raw>,
     key: &WorkloadKey,
@@ -59,8 +61,8 @@ pub(crate) async fn finish_release(
     while object.metadata().annotations.has(names::HELD) {
         let version = object.metadata().resource_version.to_string();
         match patch(api, &key.name, &version, release::unaided(key.kind, &view(&object)?, request)).await {
-            // The request itself makes a Deployment's controller write its status, so asking
-            // again would lose the same race. Only a new spec calls for a new decision.
+            // The request itself makes a Deployment's controller write its status, so starting over would lose the same
+            // race. Only this patch is retried, unless the spec has changed and calls for a new decision.
             Err(error) if status_code(&error) == Some(409) && attempts.next().is_some() => {
                 object = api.get(&key.name).await?;
                 if object.metadata().generation != generation {
@@ -73,7 +75,7 @@ pub(crate) async fn finish_release(
             }
         }
     }
-    // The rollout that has just started changes the object, so this is tried on its own.
+    // The rollout that has just started keeps changing the object, so the clean-up has its own retries.
     for _ in 1..ATTEMPTS {
         match remove_traces(api, &key.name, &object).await {
             Err(error) if status_code(&error) == Some(409) => object = api.get(&key.name).await?,
@@ -87,7 +89,8 @@ fn view(object: &Raw) -> Result<Workload<'_>, Error> {
     crate::json::read(object.json()).map_err(Error::SerdeError)
 }
 
-/// Owning `partition` would make the user's next server-side apply of it conflict.
+/// Removes a release request that is still on the object, and rollguard's entry in `managedFields`. If rollguard stayed
+/// the owner of `partition`, the user's next server-side apply of that field would conflict.
 async fn remove_traces(api: &Api<Raw>, name: &str, object: &Raw) -> Result<(), Error> {
     #[derive(serde::Deserialize)]
     struct Entry {

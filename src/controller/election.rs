@@ -11,7 +11,7 @@ use tokio::sync::watch;
 use tokio::time::{sleep, timeout};
 use tracing::warn;
 
-/// How long releases can pause after the leader is killed.
+/// The Lease's duration, which is how long holds can wait for a new leader after the old one is killed.
 const LEASE_SECONDS: u64 = 10;
 const RENEW_SECONDS_EARLY: u64 = 5;
 const RETRY: Duration = Duration::from_secs(2);
@@ -52,7 +52,7 @@ pub(crate) async fn run_election(
         () = shutdown => {}
     }
     leading.send_replace(false);
-    // Its receiver is gone now, which makes the task release the Lease.
+    // The manager's receiver has been dropped by now, which makes its task give up the Lease.
     if let Some(task) = holder {
         let _ = timeout(RETRY, task).await;
     }

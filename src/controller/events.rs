@@ -1,4 +1,4 @@
-//! The Events on an order: one for each turn that an instance's upgrade takes.
+//! The Events on an order: a member is held or released, or an instance stalls, is out of order or completes.
 
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
@@ -10,6 +10,7 @@ use crate::kubernetes::resource::Resource;
 use crate::order::Plan;
 use crate::text::{printable, shortened};
 
+/// An Event about one instance that has yet to be written.
 #[derive(Clone)]
 pub(crate) struct Announcement {
     pub reason: &'static str,
@@ -20,6 +21,7 @@ pub(crate) struct Announcement {
 }
 
 impl Announcement {
+    /// The Events for what has changed from the instance's status `before` to its status in `plan`.
     pub fn between(instance: &InstanceKey, order_uid: &str, before: Option<&InstanceStatus>, plan: &Plan) -> Vec<Self> {
         let now = &plan.status;
         let mut announcements = Vec::new();

@@ -1,4 +1,8 @@
-//! The controller.
+//! The work that no admission request triggers. Only the replica that wins [`run_election`] does it.
+//!
+//! [`Controller`], in `orders/`, ends holds in turn, labels members, and writes each order's status and Events. It
+//! schedules its tasks with the `WorkQueue` in `queue.rs`. `labels/` keeps the leader label on the application pods
+//! that hold their lock.
 
 mod election;
 mod events;

@@ -14,12 +14,15 @@ const LONGEST_RETRY: Duration = Duration::from_secs(5);
 pub(crate) enum Outcome {
     /// It succeeded. The task now rests for this long, however often it is asked for.
     Done(Duration),
-    /// The object had changed, or the webhook saw a reason to wait.
+    /// The object had changed, or the webhook saw a reason to wait. The task is retried after a backoff, or sooner if
+    /// it is asked for again.
     Again,
+    /// The write failed. The task is retried only after the whole backoff.
     Failed,
 }
 
-/// A set of tasks, of which the least is the most urgent. A task is never due while it runs or rests.
+/// A set of tasks, of which the one that sorts first is the most urgent. A task is never due while its write runs, or
+/// while it *rests*: the pause after a write, during which requests for it are only noted.
 pub(super) struct WorkQueue<T> {
     due: BTreeSet<T>,
     /// The tasks that run or rest, and whether each was asked for again meanwhile.

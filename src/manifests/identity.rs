@@ -32,8 +32,9 @@ pub(crate) fn infer_namespace(old: &[Manifest<'_>], new: &[Manifest<'_>]) -> Res
             return Err(ambiguous(manifest, &candidates));
         }
         Some((_, candidates)) => candidates,
-        // An order that states no namespace is meant for the release beside it. What a chart puts
-        // in kube-system says nothing of where the rest goes.
+        // No object has a counterpart that tells, so use the namespace that the new manifests state. An order that
+        // states none is meant for the Helm release beside it. What a chart puts in kube-system says nothing of where
+        // the rest goes.
         None => new_stated.into_values().flatten().filter(|name| !name.starts_with("kube-")).collect(),
     };
     Ok(candidates.first().filter(|_| candidates.len() == 1).map_or("default", |only| only).into())

@@ -31,7 +31,7 @@ pub(crate) struct Manifest<'a> {
     pub(crate) kind: Option<Kind>,
     /// Qualified by its group if no rule reads it, as in `Service.serving.knative.dev`.
     pub(crate) kind_name: String,
-    /// Empty until it is settled, and for the known kinds that have none.
+    /// Empty for a known cluster-wide kind, and until [`super::settle`] for an object that states no namespace.
     pub(crate) namespace: String,
     pub(crate) name: String,
     /// Whether it may share its name: a Helm hook, or an object that has only `generateName`.
@@ -134,7 +134,8 @@ impl<'a> Manifest<'a> {
         self.error(pointer, Cause::Invalid { object: self.to_string(), problem })
     }
 
-    /// The position in `error` is one in the defaulted JSON, which the user never sees.
+    /// The error for a field of the wrong type. It leaves out the position in `error`, which refers to the defaulted
+    /// JSON that the user never sees.
     pub(crate) fn unreadable(&self, error: &serde_json::Error) -> InputError {
         let text = error.to_string();
         self.invalid("", format!("a field has the wrong type: {}", text.split(" at line ").next().unwrap_or(&text)))
@@ -155,7 +156,8 @@ fn text(value: &Value) -> Option<&str> {
     value.as_str().filter(|text| !text.is_empty())
 }
 
-/// A template whose placeholders are quoted is valid YAML, but no name, label or image has `{{`.
+/// The pointer to a name, namespace, label or image that has `{{`, which no real one does. This catches a template that
+/// is valid YAML because its placeholders are quoted.
 fn unrendered_field(object: &Value) -> Option<String> {
     fn has_placeholder(value: &Value) -> bool {
         match value {

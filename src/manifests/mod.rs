@@ -1,4 +1,8 @@
-//! Manifests as people have them, read into the objects that admission would see.
+//! Reads YAML and JSON manifests as kubectl does, into the objects that admission would see.
+//!
+//! A [`Source`] is the text of one file. [`read`] turns sources into [`Manifest`]s, each an object with the API
+//! server's defaults that can find the line of any of its fields. A manifest on the old [`Side`] is also given what it
+//! would have in a cluster, such as an address or a finished rollout. A fault in the input is an [`InputError`].
 
 mod documents;
 mod error;

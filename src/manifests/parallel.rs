@@ -3,7 +3,7 @@
 use std::num::NonZero;
 use std::{panic, thread};
 
-/// Fewer items than this are done before a thread has started.
+/// The fewest items that are worth a thread. Fewer are done in the time that a thread takes to start.
 const MIN_SHARE: usize = 64;
 
 /// Maps `items` in order.

@@ -8,10 +8,11 @@ use crate::snapshot::Kind;
 
 /// Stands in for an address that the API server chose, and is how reports show any stand-in.
 const ALLOCATED: &str = "(allocated)";
-/// Stands in for a port that it chose. No manifest can ask for this one.
+/// Stands in for a port that the API server chose. It is out of range, so no valid manifest asks for it.
 const ALLOCATED_PORT: i32 = i32::MAX - 1;
 
-/// Takes a manifest to have been applied and to have rolled out. An export is left as it is.
+/// Fills in what the object would have once applied and rolled out: a Service's address and ports, or a workload's
+/// finished status. An export from a cluster keeps the values that it has.
 pub(super) fn assume_running(kind: Kind, object: &mut Value) {
     let is_export = object["metadata"].get("generation").is_some() && object["status"].is_object();
     if kind == Kind::Service {
@@ -43,8 +44,9 @@ fn allocate(spec: &mut Value) {
     }
 }
 
-/// Where the `new` Service pins what the `old` one left to the API server, takes the pin to be the
-/// allocated value, as it is when someone copies it into a chart. Returns the pointer of each guess.
+/// A *pin* is a value, such as `clusterIP`, that the `new` Service states and the `old` one left to the API server.
+/// This assumes that each pin is the allocated value, as it is when someone copies it into a chart, and updates `old`
+/// to match. Returns the pointer of each guess.
 pub(crate) fn trust_pins(old: &mut Value, new: &Value) -> Vec<&'static str> {
     let (old, spec) = (&mut old["spec"], &new["spec"]);
     let mut guesses = Vec::new();
@@ -67,7 +69,7 @@ pub(crate) fn trust_pins(old: &mut Value, new: &Value) -> Vec<&'static str> {
     guesses
 }
 
-/// `text` with no made-up port in it.
+/// Replaces the stand-in port number in `text` with "(allocated)".
 pub(crate) fn name_stand_ins(text: &str) -> String {
     text.replace(&ALLOCATED_PORT.to_string(), ALLOCATED)
 }

@@ -207,7 +207,7 @@ proptest! {
     }
 }
 
-/// A cluster test holds `stored.json` against a real API server.
+/// A cluster test compares `stored.json` with what a real API server stores.
 #[test]
 fn defaults_are_the_api_servers() {
     let case = |name| std::fs::read(format!("{}/tests/cases/defaults/{name}", env!("CARGO_MANIFEST_DIR"))).unwrap();

@@ -16,7 +16,7 @@ use super::scalar;
 pub(super) const MAX_DEPTH: usize = 100;
 /// Bounds what aliases add, in proportion, so that many small documents cannot add up to a bomb.
 pub(super) const MAX_ALIAS_GROWTH: usize = 100;
-/// The API server accepts 3 MiB.
+/// The limit on one object's size. It is generous, since the API server accepts only 3 MiB.
 pub(super) const MAX_OBJECT_BYTES: usize = 16 << 20;
 
 #[derive(Default)]
@@ -47,7 +47,8 @@ pub(super) fn parse(text: &str) -> Result<Document, Fault> {
     reader.document().map_err(|fault| unrendered(text, fault))
 }
 
-/// A template fails to parse in many ways, none of which names the real cause.
+/// Turns a syntax error into [`Cause::Template`] if the text looks like an unrendered Helm template. A template fails
+/// to parse in many ways, none of which names the real cause.
 fn unrendered(text: &str, (at, cause): Fault) -> Fault {
     if !matches!(cause, Cause::Syntax(_)) {
         return (at, cause);
@@ -80,7 +81,7 @@ struct Reader<'a> {
     max_size: usize,
     /// What `size` was when the current object began.
     object_start: usize,
-    /// The same for the copies in `anchors`, which nested anchors multiply with no alias at all.
+    /// Roughly the bytes that the copies in `anchors` take. Nested anchors multiply those even with no alias at all.
     anchored: usize,
     deepest: usize,
     /// Where the latest event lies.
@@ -264,7 +265,7 @@ pub(super) fn options() -> Options {
     options
 }
 
-/// A parser over a string always knows its byte offsets.
+/// The span as a byte range. A parser over a string always knows its byte offsets, so the default is never used.
 pub(super) fn bytes(span: &Span) -> Range<usize> {
     span.byte_range().unwrap_or_default()
 }

@@ -20,7 +20,8 @@ impl Container {
         let cgroup = |process: &Path| fs::read(process.join("cgroup")).ok();
         let (this, init) = (proc.join("self"), proc.join("1"));
         let ours = cgroup(&this);
-        // Our own start is "now" on the same clock; lxcfs gives /proc/uptime another one.
+        // This process has just started, so its start time serves as "now". /proc/uptime would not do, because lxcfs
+        // puts it on a different clock.
         let now = start_of(&this)?;
 
         let started = if cgroup(&init) == ours {

@@ -1,8 +1,9 @@
-//! What the injected probes run inside the application's container.
+//! What the injected probes run inside the application's container. [`ready`] and [`alive`] each give a [`Verdict`],
+//! and [`install()`] copies the binary into the pod. A *standby* is a pod that waits while another holds the lock, and
+//! the *original* is the user's own readiness command.
 //!
-//! That container pays for every run, so there is one thread, at most one request, and no logging
-//! set-up. `verdict` decides; the other modules gather what it needs. docs/leader-probes.md has the
-//! reasoning.
+//! The container pays for every run, so there is one thread, at most one request, and no logging set-up. `verdict`
+//! decides; the other modules gather what it needs. docs/leader-probes.md has the reasoning.
 
 mod container;
 mod install;
@@ -63,12 +64,14 @@ fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
     Ok(result)
 }
 
+/// Runs the original probe and, unless that passes within [`HEAD_START`], checks meanwhile whether this container is a
+/// standby. Either is enough to pass.
 async fn race_original(lock: &Lock, command: &[OsString]) -> io::Result<Verdict> {
     let deadline = Instant::now() + READY_DEADLINE;
     let mut original = Original::start(command)?;
     let container = Container::this();
     let passed = || {
-        // It leads now, so a later failure of the original must count at once.
+        // The container leads now, so its standby note is dropped: a later failure of the original must count at once.
         if let Ok(container) = &container {
             Notes::of(container).set_standby(None);
         }

@@ -22,7 +22,8 @@ const OUTAGE: &str = ".rollguard-outage";
 
 pub(super) struct Notes {
     directory: PathBuf,
-    /// The directory outlives a container, and a restarted one must not inherit its standing.
+    /// The container's start time, which is part of each file's name. The directory outlives a container, and a
+    /// restarted one must not inherit its notes.
     container: u64,
 }
 

@@ -29,7 +29,7 @@ impl Original {
         self.0.wait().await.is_ok_and(|status| status.success())
     }
 
-    /// Whether it has ended for want of a program, as it would on a leader too.
+    /// Whether the command has ended because its program is missing, in which case it would fail on a leader too.
     pub(super) fn is_missing(&mut self) -> bool {
         matches!(self.0.try_wait(), Ok(Some(status)) if status.code() == Some(CANNOT_RUN.into()))
     }
@@ -42,7 +42,7 @@ impl Original {
         }
         let group = self.0.id().and_then(|id| Pid::from_raw(id.try_into().ok()?));
         if group.is_some_and(|group| kill_process_group(group, Signal::KILL).is_ok()) {
-            // The container's PID 1 may never reap an orphan.
+            // Reap the child here, since the container's PID 1 may never reap an orphan.
             self.passes().await;
         }
     }

@@ -30,6 +30,7 @@ pub(super) struct Seen {
     pub(super) now: Timestamp,
 }
 
+/// What one run of the readiness probe remembers for the next about being a standby.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
 pub(super) enum Standby {
     /// Another pod held the lock at the last run.
@@ -64,7 +65,8 @@ pub(super) fn standby(lock: &Lock, seen: &Seen, before: Option<Standby>) -> (Ver
         }
     };
 
-    // Between the old leader's exit and the new one's first success no original passes anywhere.
+    // Between the old leader's exit and the new one's first success, the original probe fails in every pod. A container
+    // that was a standby therefore stays ready for a while, so that the pods do not all turn unready.
     let since = match before {
         None => return (Verdict::Fail(reason), None),
         Some(Standby::Waiting) => seen.age,
@@ -79,7 +81,7 @@ pub(super) fn standby(lock: &Lock, seen: &Seen, before: Option<Standby>) -> (Ver
 
 /// Fails only for a holder that renewed `lock` in this container's life and then stopped.
 pub(super) fn renewing(lock: &Lock, seen: &Seen, last_outage: Option<Duration>) -> Verdict {
-    // Not the host's name: pods can share one, and a standby must never be restarted.
+    // Only the pod's name counts here. Pods can share a host name, and a standby must never be restarted.
     let Some(holder) = seen.holder.as_ref().filter(|holder| holder.is(&seen.pod)) else {
         return Verdict::Pass(format!("this pod does not hold {lock}"));
     };

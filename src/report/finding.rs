@@ -21,7 +21,7 @@ pub(crate) struct Subject {
     pub name: String,
 }
 
-/// Gravest first, among those of one command.
+/// The outcome of a finding. Among the levels that one command uses, the gravest sorts first.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Level {
     Denied,
@@ -40,7 +40,7 @@ pub(crate) enum Level {
 pub(crate) struct Finding<'a> {
     #[serde(rename = "rule")]
     pub rule_name: String,
-    /// `None` where the name was read from an object, which a later release may have written.
+    /// `None` where the name was read from an object, which a later rollguard release may have written.
     #[serde(skip)]
     pub rule: Option<&'static Rule>,
     pub outcome: Level,
@@ -113,7 +113,7 @@ impl Level {
         }
     }
 
-    /// In SARIF's terms.
+    /// The level as SARIF names it: error, warning or note.
     pub fn severity(self) -> &'static str {
         match self {
             Self::Denied | Self::Hazard => "error",
@@ -134,7 +134,7 @@ impl<'a> Finding<'a> {
         Self { rule: Some(rule), ..Self::by_name(rule.name, outcome, subject, message, way_out) }
     }
 
-    /// For a rule's name as an object stores it.
+    /// A finding for a rule that is known only by the name that an object stores.
     pub fn by_name(rule: &str, outcome: Level, subject: &Subject, message: &str, way_out: &str) -> Self {
         let [rule_name, message, way_out] =
             [rule, message, way_out].map(|text| printable(&shortened(text, 1000)).into_owned());

@@ -1,4 +1,7 @@
-//! What `check` and `audit` found. These types are the documented JSON: add fields, never rename one.
+//! What `check` and `audit` found, and its output as text, JSON and SARIF. A [`CheckReport`] or an [`AuditReport`]
+//! holds [`Finding`]s, each about one [`Subject`] and with a [`Level`].
+//!
+//! These types serialize to the documented JSON, so add fields but never rename one.
 
 mod finding;
 mod sarif;
@@ -82,7 +85,7 @@ pub(crate) struct CheckSummary {
     repaired: usize,
     held: usize,
     pub denied: usize,
-    /// Findings that a sender would get as warnings, a hold's excepted.
+    /// The findings that a sender would get as warnings, not counting those that announce a hold.
     pub warnings: usize,
     other_objects: usize,
 }
@@ -98,7 +101,7 @@ pub(crate) struct AuditReport {
 pub(crate) struct AuditSummary {
     audited: usize,
     pub hazards: usize,
-    /// Objects, not findings.
+    /// How many objects rely on rollguard. One object may have several such findings.
     relying: usize,
 }
 
@@ -162,7 +165,8 @@ fn write_report(out: &mut dyn Write, summary: impl Serialize, report: impl Seria
     write_json(out, &Envelope { version: FORMAT_VERSION, summary, report })
 }
 
-/// JSON escapes only the ASCII control characters, and a terminal obeys others too.
+/// Writes indented JSON, and also escapes the characters that JSON allows but a terminal would obey. JSON itself
+/// escapes only the ASCII control characters.
 fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
     for line in serde_json::to_string_pretty(value)?.lines() {
         for piece in line.split_inclusive(is_unsafe) {

@@ -1,4 +1,4 @@
-//! Reports for people. They always carry colour; the stream that they go to drops it if it must.
+//! The text reports. They are always written with colour, and the output stream strips it where it is not wanted.
 
 use std::io::{self, Write};
 

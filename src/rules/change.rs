@@ -39,7 +39,7 @@ pub(crate) enum Objects<'a> {
 pub(crate) struct Change<'a, T, K = ()> {
     pub kind: K,
     pub namespace: &'a str,
-    /// The new object, with the edits of the earlier passes. Findings point into this one.
+    /// The new object, with the edits of the earlier passes. A finding's pointer and edits refer to this object.
     pub new: &'a T,
     /// The new object as it arrived.
     pub sent: &'a T,
@@ -62,14 +62,14 @@ impl<'a, T, K> Change<'a, T, K> {
         self.world.cluster.server_version.is_some_and(|version| version < (1, minor))
     }
 
-    /// The `hazards` that the sender brings in with this change.
+    /// Runs `hazards` on the object as it was sent, and keeps the findings that the old object does not also get.
     pub fn introduced(&self, hazards: impl Fn(&T) -> Vec<Finding>) -> Vec<Finding> {
         newly_found(self.sent, self.old, hazards)
     }
 }
 
 impl<'a> WorkloadChange<'a> {
-    /// The change as `order/` takes it.
+    /// This change in the form that the functions of `crate::order` take.
     pub fn write(&self) -> WorkloadWrite<'a> {
         let (&Self { kind, namespace, new, old, .. }, World { cluster, peer_reads, now, .. }) = (self, self.world);
         WorkloadWrite { kind, namespace, new, old, cluster, peer_reads, now }
@@ -79,7 +79,8 @@ impl<'a> WorkloadChange<'a> {
         WorkloadKey::new(self.kind, &self.new.metadata.name)
     }
 
-    /// Whether pods are made anew whatever rollguard does. It reads both objects again: ask last.
+    /// Whether this write creates pods in any case, because it is a create or changes the pod template. This scans both
+    /// objects' JSON again, so call it after any cheaper test.
     pub fn rolls_pods(&self) -> bool {
         self.old.is_none() || self.new_json.at(POD_TEMPLATE) != self.old_json.at(POD_TEMPLATE)
     }

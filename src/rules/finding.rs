@@ -8,21 +8,24 @@ pub(crate) struct Finding {
     pub pointer: String,
     /// A repair's message starts with a past participle, so that warn mode can say "would have".
     pub message: String,
+    /// What the user can do about it. Empty for a silent finding.
     pub way_out: String,
     pub action: Action,
 }
 
+/// What a finding asks for. The rule's mode decides whether that happens.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Action {
     Deny,
+    /// Admits the write unchanged, with a warning.
     Advise,
-    /// Advice that is also true of many healthy workloads.
+    /// Like `Advise`, but on weak evidence: many healthy workloads would get the same warning.
     Hint,
     Repair {
         edits: Vec<Edit>,
-        /// Nothing is said: the user would not notice, or has been told already.
+        /// The user gets no warning, because they would not notice the repair or have been told already.
         silent: bool,
-        /// The same manifest will need it again.
+        /// The same manifest will need this repair again, so the rule is listed in `rollguard.dev/repaired`.
         recurring: bool,
     },
     /// Admits a version but keeps it from starting. The manifest is not at fault, so nothing is recorded against it.

@@ -1,4 +1,9 @@
-//! The rule table. Each rule is a pure function from a change to findings, with its page beside it.
+//! The rules, and the table that lists them, [`RULES`].
+//!
+//! A [`Rule`] is a pure function from a [`Change`] (one create or update, with the [`World`] around it) to
+//! [`Finding`]s. Each finding has an [`Action`]: deny the write, advise, repair it or hold it. A rule never reads its
+//! own [`Mode`]; the engine applies that afterwards. Each rule has a file in the folder for its subject, and beside it
+//! the page that `rollguard explain` prints.
 
 mod change;
 mod claims;

@@ -17,16 +17,17 @@ pub(crate) enum Phase {
 /// A group of rules that read the same object. Each pass reads the object as the earlier ones have patched it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pass {
-    /// Immutable fields. The API server validates before it calls a validating webhook, so only the mutating one
-    /// sees such a change.
+    /// Repairs or denies changes to immutable fields. The API server's own validation runs before it calls a validating
+    /// webhook, so only the mutating one sees such a change.
     Repair,
-    /// Probes go into the pod template.
+    /// Adds readiness and leader-election probes to the pod template.
     Inject,
-    /// Rollouts that could not finish with the probes that the pods now get.
+    /// Looks for rollouts that could not finish with the probes that the pods now get.
     Deadlock,
-    /// Holds and the member label, on the object as it will be stored.
+    /// Adds the member label, and begins, keeps and ends holds. It is the last mutating pass, so it reads the object as
+    /// it will be stored.
     Order,
-    /// What must be denied even if the mutating webhook was not called.
+    /// Denies what must not be stored even if the mutating webhook was not called.
     Validate,
 }
 
@@ -74,7 +75,7 @@ impl Kinds {
     }
 }
 
-/// Weakest first.
+/// How strictly a rule is applied. The variants compare from weakest to strictest.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) enum Mode {
     Off,
@@ -96,23 +97,25 @@ impl Mode {
 pub(crate) enum Control {
     /// The policy sets it.
     Own,
-    /// The policy may set it, but it is never stricter than this other rule's, and is locked with it.
+    /// The policy may set it, but it is never stricter than the given rule's mode. Locking that rule locks this one.
     Under(&'static Rule),
-    /// It is always enforced. It is upkeep, and relaxing it would strand a hold or open the order.
+    /// The rule is always enforced. It does bookkeeping, and relaxing it would leave a hold that never ends, or a
+    /// member that escapes its order.
     Always,
-    /// It has no mode, and an object's skip annotation silences it. If it reports on what another rule enforces, it
-    /// is off where that rule is, and cannot be skipped where that rule is locked.
+    /// The rule has no mode, and an object's skip annotation silences it. If it reports on what the given rule
+    /// enforces, it is off where that rule is off, and cannot be skipped where that rule is locked.
     SkipOnly(Option<&'static Rule>),
 }
 
 /// What `audit` makes of the findings that a running workload would get if it were created now.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum InAudit {
-    /// They do not mean that an upgrade will go wrong. Most clusters have many missing readiness probes, for one.
+    /// `audit` leaves them out, because they do not mean that an upgrade will go wrong. For example, most clusters have
+    /// many containers with no readiness probe.
     Ignored,
     /// They are hazards, except that a hint is only a warning.
     Hazard,
-    /// The same, and a hint is a hazard too if the cluster has no node or zone to spare.
+    /// Like `Hazard`, but a hint is a hazard too if the cluster has no node or zone to spare.
     HazardWithoutRoom,
 }
 
@@ -122,13 +125,14 @@ pub(crate) struct Reliance {
     pub way_out: String,
 }
 
+/// A rule's name, function and page, and how the policy, `check` and `audit` treat it.
 pub(crate) struct Rule {
     pub name: &'static str,
-    /// When the engine runs it. `None` for a rule that needs a whole release or a running cluster, so that only
-    /// `check` or `audit` can apply it.
+    /// The pass in which the engine runs the rule, and its function. `None` for a rule that needs a whole Helm release
+    /// or a running cluster, so that only `check` or `audit` can apply it.
     pub admission: Option<(Pass, Check)>,
     pub control: Control,
-    /// Rules that give the real answer when they object to the same write. The engine then drops this rule's findings.
+    /// The rules that take precedence. If one of them objects to the same write, the engine drops this rule's findings.
     pub superseded_by: &'static [&'static Rule],
     pub in_audit: InAudit,
     /// Tells from the traces on a stored object whether it relies on this rule.
@@ -178,7 +182,7 @@ impl Rule {
         Self { is_shown_in_rollout: true, ..self }
     }
 
-    /// For a name that a user wrote. Code refers to a rule by its static.
+    /// Looks up a name that a user wrote. Code refers to a rule by its static instead.
     pub fn named(name: &str) -> Option<&'static Self> {
         RULES.iter().copied().find(|rule| rule.name == name)
     }

@@ -59,7 +59,8 @@ impl Args {
         self.kubeconfig.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty())
     }
 
-    /// A private GKE control plane reaches only ports 443 and 10250.
+    /// The webhook's address. In a cluster the default port is 10250, because a private GKE control plane reaches only
+    /// ports 443 and 10250.
     pub(super) fn listen(&self) -> SocketAddr {
         self.listen.unwrap_or_else(|| self.default_address(if self.is_in_cluster() { 10250 } else { 8443 }))
     }

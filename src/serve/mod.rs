@@ -1,4 +1,7 @@
-//! `rollguard serve`: builds the adapters, supervises them and orders the shutdown.
+//! `rollguard serve`: starts the parts that [`Args`] asks for, supervises them, and shuts them down in order.
+//!
+//! [`run`] starts the config reloader, the admin port and the cache. Once there is a certificate and the cache has read
+//! everything, it starts the controller and the webhook. If a [`Background`] task ends, the process exits.
 
 mod admin;
 mod args;

@@ -45,7 +45,7 @@ impl Sim {
 
     /// Does every task that is due. What its own writes change is left for the next turn.
     pub fn turn(&mut self) {
-        // This ends the last turn's rests, without moving the time that soaks and stalls are measured in.
+        // This ends the pauses that follow the last turn's writes, without moving the time of soaks and stalls.
         self.controller.instant += Duration::from_millis(100);
         let now = Now { time: self.now, instant: self.controller.instant };
         self.controller.reconciler.notice(self.cluster.take_dirty(), now);

@@ -10,7 +10,7 @@ use crate::workload::{DEPLOYMENT, STATEFUL_SET};
 
 const NAMES: [&str; 3] = ["db", "api", "web"];
 const TAGS: [&str; 5] = ["1", "2", "3", "4", "5"];
-/// Its pods never become Ready.
+/// The tag whose pods never become Ready.
 const BROKEN: &str = "4";
 const WATCHES: [Kind; 3] = [Kind::Workload(DEPLOYMENT), Kind::Workload(STATEFUL_SET), Kind::Pod];
 
@@ -32,7 +32,7 @@ fn steps() -> impl Strategy<Value = Vec<Step>> {
     prop::collection::vec(step, 20..70)
 }
 
-/// The truth, kept apart from rollguard's own view.
+/// What each stage really runs and has started, tracked apart from rollguard's snapshot, which may lag.
 struct Truth {
     sim: Sim,
     pods: [[String; 2]; 3],
@@ -107,7 +107,7 @@ proptest! {
         prop_assert!(truth.converges_on(goal), "stuck at {:?}", truth.pods);
     }
 
-    /// Without rollbacks, evidence that is positive stays true however old it is.
+    /// Without rollbacks, a stage that was seen to reach a version stays at or above it, so a stale snapshot is safe.
     #[test]
     fn upgrades_need_no_live_read(steps in steps()) {
         let mut truth = Truth::new("Deny");

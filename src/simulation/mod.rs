@@ -1,4 +1,6 @@
-//! The rules and the order, tested through the engine as an API server would drive it.
+//! Tests of the rules, the orders and the controller that need no cluster. `Sim`, in `sim.rs`, is a small API server
+//! that sends each write through the real engine and returns an `Answer`. `controller.rs` drives the real reconciler
+//! against it. This file has the objects that the tests share, and the other files are the tests, by subject.
 
 mod controller;
 mod fixtures;

@@ -1,4 +1,5 @@
-//! What released versions stored, from the golden files in `tests/released`, and what later ones may store.
+//! Tests that rollguard reads what its earlier releases stored, from the golden files in `tests/released`, and survives
+//! what later rollguard releases may store.
 
 use std::collections::BTreeSet;
 use std::path::Path;

@@ -224,7 +224,7 @@ impl Sim {
         }
     }
 
-    /// A new process: only what the objects say is known.
+    /// Simulates a restart of rollguard, which then knows only what the stored objects say.
     pub fn restart(&mut self) {
         (self.cluster, self.controller) = (Cluster::default(), Controller::new());
         let listed = Kind::all().flat_map(|kind| self.objects.iter().filter(move |((other, _), _)| *other == kind));

@@ -9,7 +9,8 @@ use super::served::Served;
 
 const POLL: Duration = Duration::from_secs(1);
 
-/// Compares content, since the kubelet renews a mounted Secret by swapping a symlink further up.
+/// Polls the two files and compares their content, since the kubelet renews a mounted Secret by swapping a symlink
+/// further up the path.
 pub(super) struct Files {
     cert: PathBuf,
     key: PathBuf,
@@ -32,7 +33,7 @@ impl Files {
             let message = error.as_ref().map(Error::to_string);
             match error {
                 Some(error) if message != reported => self.served.report(&error),
-                // The alert looks for a count that keeps rising.
+                // A lasting fault is logged once but counted every time, because the alert looks for a rising count.
                 Some(_) => self.served.count_failure(),
                 None => {}
             }

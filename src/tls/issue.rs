@@ -45,7 +45,8 @@ impl Pair {
         })
     }
 
-    /// Two thirds of its own life have passed. The flags play no part, so replicas that differ in them agree.
+    /// Whether two thirds of the certificate's own life have passed. The lifetime flags play no part, so replicas with
+    /// different flags agree on when to renew.
     pub fn is_due(&self, now: OffsetDateTime) -> bool {
         (self.expires - now) * 3 <= self.expires - self.issued
     }
@@ -64,7 +65,7 @@ pub(super) fn leaf(ca: &Pair, name: &str, now: OffsetDateTime, lifetime: Duratio
     let mut params = params("rollguard", vec![name.to_owned()], now, expires)?;
     params.key_usages = vec![KeyUsagePurpose::DigitalSignature];
     params.extended_key_usages = vec![ExtendedKeyUsagePurpose::ServerAuth];
-    // Two CAs of one name are trusted during a rotation; this says which one signed.
+    // Two CAs with the same name are trusted during a rotation, and this extension says which one signed.
     params.use_authority_key_identifier_extension = true;
     let issuer = Issuer::from_ca_cert_pem(&ca.cert, KeyPair::from_pem(&ca.key)?)?;
     let key = KeyPair::generate()?;

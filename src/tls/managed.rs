@@ -39,7 +39,8 @@ pub(super) struct Managed {
     served: Arc<Served>,
     /// What is being served, and what a deleted Secret is rebuilt from.
     keyring: Option<Keyring>,
-    /// Since when both registrations have carried `keyring`'s bundle. A restart only prolongs an overlap.
+    /// Since when both webhook configurations have carried `keyring`'s bundle. A restart forgets this, which only makes
+    /// the two CAs overlap for longer.
     trusted_since: Option<Instant>,
 }
 
@@ -105,7 +106,8 @@ impl Managed {
     }
 
     async fn reconcile(&mut self) -> Result<(), Error> {
-        // Read before the Secret, so that a bundle is never replaced by one from an older Secret.
+        // The webhook configurations are read before the Secret, and patched only if unchanged since. That way a bundle
+        // is never replaced by one from an older Secret.
         let [mutating, validating] = &self.registrations;
         let seen = [mutating.read().await, validating.read().await];
         let keyring = self.advance().await?;
@@ -138,7 +140,8 @@ impl Managed {
         };
         let mut keyring = match (&stored, &self.keyring) {
             (Some(stored), _) => stored.clone(),
-            // Whoever deletes the Secret wants new keys. A rotation gives them without failing a call.
+            // Whoever deletes the Secret wants new keys. Rotating from the keyring in memory gives them new ones
+            // without failing a call.
             (None, Some(lost)) => self.rotation.take(Step::PublishNextCa, lost.clone(), now)?,
             (None, None) => self.rotation.fresh(now)?,
         };

@@ -1,5 +1,6 @@
-//! The webhook's TLS identity: where its certificate comes from, and keeping it fresh.
-//! `certs/README.md` describes the three sources and the stored format.
+//! The webhook's serving certificate. [`Identity`] loads it from the source that [`Args`] names, and keeps it fresh.
+//! The source is a pair of files that someone else renews, a Secret in which rollguard issues and rotates its own, or a
+//! self-signed certificate for loopback. `certs/README.md` describes the three sources and the stored format.
 
 mod args;
 mod files;
@@ -26,7 +27,7 @@ use files::Files;
 use managed::Managed;
 use served::Served;
 
-/// Each message is complete: it holds its cause.
+/// Each message includes its cause, so callers need not print a chain of sources.
 #[derive(Debug, thiserror::Error)]
 pub(crate) enum Error {
     #[error("{0}")]
@@ -57,7 +58,7 @@ impl Error {
         Self::Cluster { step, cause }
     }
 
-    /// Another replica wrote first, so the next read has what to adopt.
+    /// Whether a write failed because another replica wrote first. The next read then finds that replica's result.
     fn is_lost_race(&self) -> bool {
         matches!(self, Self::Cluster { cause, .. }
             if matches!(&**cause, kube::Error::Api(status) if status.code == 409))

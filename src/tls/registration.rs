@@ -10,6 +10,7 @@ use serde_json::{Value, json};
 
 use super::Error;
 
+/// The MutatingWebhookConfiguration or the ValidatingWebhookConfiguration that points at rollguard.
 pub(super) struct Registration {
     pub api: Api<DynamicObject>,
     pub name: String,
@@ -40,7 +41,7 @@ impl Registration {
     pub async fn publish(&self, seen: &DynamicObject, bundle: &str) -> Result<bool, Error> {
         let bundle = BASE64_STANDARD.encode(bundle);
         let webhooks = seen.data["webhooks"].as_array().into_iter().flatten();
-        // All are named, in order, since a strategic merge takes its order from the patch.
+        // The patch names every webhook, in order, since a strategic merge takes the list's order from the patch.
         let (current, patched): (Vec<bool>, Vec<Value>) = webhooks
             .map(|webhook| {
                 let patched = json!({"name": webhook["name"], "clientConfig": {"caBundle": bundle}});

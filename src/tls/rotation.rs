@@ -1,12 +1,13 @@
-//! When to replace which certificate. No clock and no cluster: the caller brings both.
+//! Decides when to replace which certificate. This is pure: the caller passes in the time and the stored keyring.
 //!
-//! A CA is replaced in three steps, so that the API server trusts whatever any replica serves:
-//! publish the next CA, switch to a leaf that it signed, then drop the previous CA.
+//! A CA is replaced in three steps, so that the API server trusts whatever any replica serves: publish the next CA,
+//! switch to a leaf that it signed, then drop the previous CA.
 
 use time::{Duration, OffsetDateTime};
 
 use super::issue::{self, Pair};
 
+/// The lifetimes of a leaf and of a CA, and how long both CAs are trusted before, and again after, a switch.
 #[derive(Clone, Copy)]
 pub(super) struct Schedule {
     pub leaf: Duration,
@@ -14,7 +15,7 @@ pub(super) struct Schedule {
     pub overlap: Duration,
 }
 
-/// What the replicas share.
+/// The certificates and keys that all replicas share through the Secret.
 #[derive(Clone, PartialEq)]
 pub(super) struct Keyring {
     pub leaf: Pair,
@@ -28,7 +29,7 @@ pub(super) struct Keyring {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(super) enum Step {
-    /// Nothing valid is left to overlap with.
+    /// Issues a new CA and leaf at once, because every CA has expired and there is none to overlap with.
     StartOver,
     RenewLeaf,
     PublishNextCa,
@@ -43,7 +44,8 @@ pub(super) struct Rotation {
 }
 
 impl Rotation {
-    /// `trusted_for` is how long the registrations have been seen to carry this keyring's bundle.
+    /// The step that is due, if any. `trusted_for` is how long the webhook configurations have been seen to carry this
+    /// keyring's bundle.
     pub fn next_step(&self, keyring: &Keyring, now: OffsetDateTime, trusted_for: Duration) -> Option<Step> {
         let settled = trusted_for >= self.schedule.overlap;
         let expired = |pair: &Pair| pair.expires <= now;

@@ -1,4 +1,5 @@
-//! The keyring as a Secret's data. Later releases must open what this writes: see `certs/README.md`.
+//! The keyring as a Secret's data. Later rollguard releases must be able to read what this writes: see
+//! `certs/README.md`.
 
 use std::collections::BTreeMap;
 
@@ -13,9 +14,9 @@ const FORMAT: &[u8] = b"1";
 
 pub(super) enum Stored {
     Keyring(Box<Keyring>),
-    /// Empty, or ours and damaged: free to overwrite.
+    /// The Secret is empty, or is rollguard's and damaged. It may be overwritten.
     Nothing,
-    /// Someone else's, or a later release's: never overwritten.
+    /// The Secret is someone else's, or a later rollguard release wrote it. It is never overwritten.
     Foreign,
 }
 
@@ -40,7 +41,7 @@ fn keyring(data: &Data) -> Option<Keyring> {
     })
 }
 
-/// Keys that this release does not know are left as they are.
+/// Writes `keyring` into `data`. Keys that this version of rollguard does not know are left as they are.
 pub(super) fn write(keyring: &Keyring, data: &mut Data) {
     let next = keyring.next_ca.as_ref();
     data.insert("format".into(), ByteString(FORMAT.into()));

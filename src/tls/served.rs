@@ -19,7 +19,7 @@ pub(super) struct Served {
     failures: IntCounter,
 }
 
-/// No variant quotes the input, which may be a private key.
+/// Why a certificate and its key cannot be served. No variant quotes the input, which may be a private key.
 #[derive(Debug, thiserror::Error)]
 pub(super) enum Problem {
     #[error("no PEM certificate could be read")]

@@ -68,8 +68,9 @@ pub(super) fn verdict(head: &Head<'_>, verdict: &Verdict) -> Response {
     send(head, answer)
 }
 
-/// Each endpoint fails as its registration does: the mutating one open, the validating one closed.
-/// The API server hides the body of any answer but a 200, so that is used wherever a uid is known.
+/// The answer to a request that could not be read. Like the webhooks' failure policies, `/mutate` admits it and
+/// `/validate` denies it. The API server hides the body of any answer but a 200, so the status is 200 whenever the uid
+/// is known.
 pub(super) fn unreadable(phase: Phase, head: Option<&Head<'_>>, problem: &str) -> Response {
     let message = format!("rollguard could not read this request: {}", printable(&shortened(problem, 200)));
     let Some(head) = head else { return (StatusCode::BAD_REQUEST, message + "\n").into_response() };

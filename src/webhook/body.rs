@@ -1,7 +1,7 @@
 //! Reading request bodies within limits on size, time and memory.
 //!
-//! A body is given memory as it arrives, never on its word, so a sender that stalls holds little.
-//! Bodies that are all half read could then wait for each other for ever, so one at a time may
+//! A large body is given memory as its bytes arrive, not for the length that it declares, so a sender that stalls holds
+//! little. Half-read bodies could then use up the budget and wait for each other for ever, so one at a time may
 //! overdraw the budget and finish.
 
 use std::time::Duration;
@@ -18,7 +18,7 @@ const SMALL: usize = 64 << 10;
 const GROWTH: usize = 4;
 /// The bytes that large bodies share.
 const IN_FLIGHT: usize = 4 << 20;
-/// Enough to hold the uid.
+/// How much of a failed body is kept. It is enough to hold the uid, which the answer needs.
 const START: usize = 1024;
 const DEADLINE: Duration = Duration::from_secs(25);
 /// How long a body may fall silent while it holds memory that others may be waiting for.
@@ -29,6 +29,7 @@ pub(super) struct Budget {
     overdraft: Mutex<()>,
 }
 
+/// A body, and its share of the budget, which is given back when this is dropped.
 #[derive(Default)]
 pub(super) struct Received<'b> {
     pub bytes: Vec<u8>,
@@ -71,7 +72,7 @@ impl Budget {
         let start = received.bytes[..received.bytes.len().min(START)].to_vec();
         drop(received);
         if matches!(problem, Problem::TooLarge | Problem::Crowded) {
-            // A sender that is still writing would see a reset in place of the answer.
+            // Drain the body for a while, or a sender that is still writing would see a reset in place of the answer.
             let deadline = Instant::now() + PATIENCE;
             while Instant::now() < deadline
                 && let Ok(Some(_)) = next_chunk(&mut body, deadline).await

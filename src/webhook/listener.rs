@@ -26,21 +26,25 @@ const HANDSHAKE: Duration = Duration::from_secs(10);
 /// The API server keeps an idle connection for 90 s and never retries a call, so it must be the
 /// one to close first. hyper's header timeout is also its idle timeout.
 const IDLE: Duration = Duration::from_secs(120);
-/// Closing an idle connection races with its next call. Asking the caller to close does not.
+/// How long a replica keeps serving after shutdown begins, while its answers ask callers to close their connections.
+/// Closing an idle connection from this side would race with the next call on it.
 const FAREWELL: Duration = Duration::from_secs(2);
 const LAST_CALLS: Duration = Duration::from_secs(10);
 const MOST_UNPROVEN: usize = 1024;
 const READ_BUFFER: usize = 64 << 10;
 /// rustls asks for 4 KiB at a time, which would take five system calls for a usual review.
 const SOCKET_BUFFER: usize = 32 << 10;
-/// A stream that waits for memory must not use up the window of those that it waits for.
+/// The HTTP/2 window of one stream. The connection's window has room for every stream's, so a stream that waits for
+/// memory cannot block the streams that must finish to free it.
 const STREAM_WINDOW: u32 = 128 << 10;
 const STREAMS: u32 = 250;
 
 #[derive(Clone, Copy, PartialEq)]
 enum Life {
     Serving,
+    /// Shutdown has begun. Calls are still answered, and callers are asked to close their connections.
     Leaving,
+    /// No more connections are accepted, and the open ones close after their calls in flight.
     Closing,
 }
 
@@ -49,7 +53,8 @@ struct Server {
     http: auto::Builder<TokioExecutor>,
     routes: TowerToHyperService<Router>,
     life: watch::Sender<Life>,
-    /// Connections that have yet to finish a call, oldest first. They make room when it runs out.
+    /// Connections that have yet to finish a call, oldest first. The oldest are dropped when there are too many, or
+    /// when accepting a new one fails.
     unproven: Mutex<BTreeMap<u64, AbortHandle>>,
 }
 

@@ -1,4 +1,8 @@
-//! The admission endpoints: `POST /mutate` and `POST /validate`.
+//! The admission endpoints, `POST /mutate` and `POST /validate`.
+//!
+//! [`serve`] accepts the API server's TLS connections. For each call, [`Webhook`] reads the body within a memory
+//! [`Budget`], parses it as a [`Review`], asks the engine for a verdict, and answers. When a member of an order changes
+//! version, it first reads the other members from the API server.
 
 mod answer;
 mod body;
@@ -35,10 +39,11 @@ use crate::rules::{Phase, World};
 use crate::snapshot::{Cluster, Content};
 use crate::workload::WorkloadKey;
 
-/// Well inside the registration's timeout.
+/// How long reading the other members may take. It is well inside the webhook configuration's timeout.
 const LIVE_READ_DEADLINE: Duration = Duration::from_secs(2);
 const LIVE_READS_AT_ONCE: usize = 16;
-/// About a millisecond's reading. Handing the thread's other work to a new thread costs an allocator's arena.
+/// A body up to this size is parsed in about a millisecond, so it may block its thread. For a larger one the thread's
+/// other work moves to a new thread, which costs the memory of an allocator's arena.
 const QUICK_TO_READ: usize = 4 << 20;
 
 pub(crate) struct Webhook {
@@ -147,7 +152,7 @@ async fn read_live(client: &kube::Client, namespace: &str, peers: Vec<WorkloadKe
         .map(PeerReads::Live)
 }
 
-/// Small reviews on the same thread should not wait for a large one.
+/// Runs `work`. For a large review it first hands this thread's other tasks away, so that small reviews do not wait.
 fn working<T>(is_large: bool, work: impl FnOnce() -> T) -> T {
     if is_large { tokio::task::block_in_place(work) } else { work() }
 }

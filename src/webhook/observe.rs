@@ -45,7 +45,7 @@ impl Observer {
             HistogramOpts::new("rollguard_review_duration_seconds", "From a request's headers to its answer.");
         let durations = registered(registry, HistogramVec::new(options.buckets(SECONDS.into()), &["webhook"])?)?;
         let [mutating, validating] = [Phase::Mutate, Phase::Validate].map(|phase| {
-            // A rate cannot see the first error of a series that did not exist before.
+            // The error series starts at 0, because `rate()` cannot see the first error of a series that is new.
             reviews.with_label_values(&[name(phase), OTHER_KIND, "error"]);
             durations.with_label_values(&[name(phase)])
         });

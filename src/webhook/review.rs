@@ -22,7 +22,7 @@ pub(crate) enum Problem {
     Missing(&'static str),
 }
 
-/// What an answer needs.
+/// The fields of a review that its answer must repeat.
 pub(crate) struct Head<'a> {
     pub api_version: Text<'a>,
     pub uid: Text<'a>,
@@ -158,7 +158,7 @@ fn open<'a, T: Deserialize<'a>>(text: &'a str) -> Result<(Head<'a>, Fields<'a, T
 }
 
 impl<'a> Head<'a> {
-    /// From a body that is broken or cut short.
+    /// Recovers the head from a body that is broken or cut short, so that it can still be answered.
     pub fn salvage(bytes: &'a [u8]) -> Option<Self> {
         let json = Json::new(bytes.utf8_chunks().next()?.valid());
         let text = |pointer| serde_json::from_str::<Text<'_>>(json.at(pointer)?).ok().filter(|text| !text.is_empty());

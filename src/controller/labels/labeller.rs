@@ -53,7 +53,7 @@ pub(super) async fn run(client: Client, election: Election, mut candidates: watc
             biased;
             Some(news) = holders.next() => {
                 let Some(holder) = unreadable.unless_ok(news) else { continue };
-                // Most news is a renewal.
+                // Most changes of a lock only renew it, so the term is left out when holders are compared.
                 let holder = Some(holder.map(|holder| Holder { term: None, ..holder }));
                 if holder == known {
                     continue;
@@ -101,7 +101,7 @@ impl Labels {
             self.last_labelled.take_if(|last| last == pod);
         }
         if let Some(pod) = plan.label {
-            // Noted first, since a write that fails may have happened.
+            // The pod is noted before the write, because a write that reports a failure may still have been stored.
             let is_new = self.last_labelled.replace(pod.clone()).as_ref() != Some(&pod);
             self.set(&pod, Some("true")).await?;
             if is_new {

@@ -1,6 +1,8 @@
-//! Keeps `rollguard.dev/leader` on the pods that hold their lock.
+//! Keeps the label `rollguard.dev/leader` on the application pods that hold their lock, so that a Service can select
+//! the leader.
 //!
-//! Each lock has a task and a watch of its own, so one that cannot be read or written delays no other.
+//! An [`Election`] is one lock, and its [`Candidates`] are the pods that name it. Each election has a labeller task and
+//! a watch of its own, so one whose lock cannot be read or whose pods cannot be patched delays no other.
 
 mod labeller;
 mod plan;
@@ -35,7 +37,7 @@ pub(crate) async fn run(
     }
 }
 
-/// Dropping this ends every task.
+/// Runs one labeller for each election in the snapshot. Dropping this future ends them all.
 async fn lead(client: &Client, snapshot: &SharedCluster, policy: &watch::Receiver<Arc<Policy>>) {
     let mut changes = snapshot.changes();
     let mut labellers = BTreeMap::<Election, watch::Sender<Candidates>>::new();
@@ -50,7 +52,8 @@ async fn lead(client: &Client, snapshot: &SharedCluster, policy: &watch::Receive
                 tasks.spawn(labeller::run(client.clone(), election.clone(), candidates));
                 sender
             });
-            // Also when nothing differs: a label may have been put on and taken off between two scans.
+            // This wakes the labeller even if the candidates look the same, because a label may have been put on and
+            // taken off between two scans.
             labeller.send_replace(now);
         }
         tokio::time::sleep(SCAN_PAUSE).await;

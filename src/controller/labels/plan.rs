@@ -5,7 +5,8 @@ use std::collections::{BTreeMap, BTreeSet};
 use crate::kubernetes::lock::{Holder, Lock};
 use crate::snapshot::Cluster;
 
-/// The pods that compete for one lock. Labelled pods that name none form one that nobody wins.
+/// One lock that pods compete for. Pods that have the label but name no lock form an election with no `lock`, which
+/// nobody wins, so they lose the label.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(super) struct Election {
     pub(super) namespace: String,
@@ -37,9 +38,11 @@ pub(super) struct Plan {
     pub(super) label: Option<String>,
 }
 
-/// `last_labelled` is our own last write, which the snapshot may not show yet.
+/// The writes that leave only the holder labelled. `last_labelled` is the pod that this replica labelled last, which
+/// the snapshot may not show yet.
 pub(super) fn plan(candidates: &Candidates, holder: Option<&Holder>, last_labelled: Option<&str>) -> Plan {
-    // `db-1-a_UUID` could be pod `db-1` with a suffix, but it is more surely `db-1-a`.
+    // The longest name that fits wins: the holder `db-1-a_UUID` could be pod `db-1` with a suffix, but is more likely
+    // pod `db-1-a`.
     let named = candidates.iter().filter(|(pod, _)| holder.is_some_and(|holder| holder.is(pod)));
     let leader = named.max_by_key(|(pod, _)| pod.len());
     let labelled = candidates.iter().filter(|(_, labelled)| **labelled);

@@ -17,11 +17,11 @@ use crate::order::{Diagnosis, Plan};
 use crate::snapshot::WorkloadSummary;
 use crate::workload::WorkloadKey;
 
-/// Long enough for the cache to show a write, so that it is not sent twice.
+/// How long a task pauses after a write, so that the cache shows the write and it is not sent twice.
 const REST: Duration = Duration::from_millis(100);
 
 pub(crate) enum Effect {
-    /// The write's outcome must be reported back with this task.
+    /// A write to send. Its outcome must be passed to `Reconciler::finished` with this task.
     Write(Task, Write),
     Log(Announcement),
     Gauge(GaugeUpdate),

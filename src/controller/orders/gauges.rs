@@ -16,7 +16,7 @@ pub(super) struct Metrics {
 
 impl Metrics {
     pub fn new(registry: &Registry) -> prometheus::Result<Self> {
-        // Prometheus claims the labels `namespace` and `instance` for the target.
+        // Prometheus uses the labels `namespace` and `instance` for the scrape target, so these names differ.
         let stall =
             ["order_namespace", "order", "instance_namespace", "instance_name", "reason", "workload", "partition"];
         Ok(Self {

@@ -61,6 +61,7 @@ impl Controller {
         }
     }
 
+    /// On a replica that does not lead, discards the record of changes so that it does not grow.
     async fn follow(&self) {
         let mut changes = self.snapshot.changes();
         while changes.changed().await.is_ok() {

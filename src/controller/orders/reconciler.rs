@@ -25,6 +25,7 @@ pub(crate) enum Task {
     /// Works out an instance's status, and which of its holds may end. It writes nothing itself.
     Plan(InstanceKey),
     Release(Box<str>, WorkloadKey),
+    /// Writes the Event that has this number in `Reconciler::announcements`.
     Announce(u64),
     Status(OrderKey),
     Label(Box<str>, WorkloadKey),
@@ -38,7 +39,8 @@ pub(crate) struct Now {
     pub instant: Instant,
 }
 
-/// All of this can be rebuilt from the cluster, so a new leader starts with the default.
+/// Decides what the controller writes, and when. Its state can be rebuilt from the cluster, so a new leader starts with
+/// the default.
 #[derive(Default)]
 pub(crate) struct Reconciler {
     queue: WorkQueue<Task>,
@@ -91,7 +93,7 @@ impl Reconciler {
         self.queue.finished(task, outcome, now.instant);
     }
 
-    /// When time alone will make a task due.
+    /// When the next timer runs out, which can make a task due with no change in the cluster.
     pub fn next_timer(&self) -> Option<Instant> {
         self.queue.next_timer()
     }

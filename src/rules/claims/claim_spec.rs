@@ -23,7 +23,8 @@ const CLASS: &str = "/storageClassName";
 const SIZE: &str = "/resources/requests/storage";
 const SIZE_LIMIT: &str = "/resources/limits/storage";
 
-/// A list of what is known to be fixed, not "everything else": releases make fields mutable.
+/// The fields of a claim's spec that are known to be immutable. Any other field is left to the API server, since a
+/// later Kubernetes version may make it mutable.
 const FIXED: [&str; 10] = [
     SIZE,
     CLASS,
@@ -69,6 +70,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     findings
 }
 
+/// Denies an update that adds or removes a claim template.
 fn other_claims(change: &WorkloadChange<'_>, claims: &Claims<'_>) -> Option<Finding> {
     let only_in = |list: &[Claim<'_>], other: &[Claim<'_>], verb: &str| {
         let others = by_name(other);
@@ -82,6 +84,8 @@ fn other_claims(change: &WorkloadChange<'_>, claims: &Claims<'_>) -> Option<Find
     Some(Finding::deny(POINTER, format!("spec.volumeClaimTemplates cannot {changes}"), way_out))
 }
 
+/// Restores an omitted storage class or a list that is only reordered, and denies any other difference. Equal sizes
+/// that are spelled differently, such as `1Gi` and `1024Mi`, get no finding.
 fn judge(change: &WorkloadChange<'_>, field: &str, difference: Difference<'_>) -> Option<Finding> {
     let Difference { live, requested, .. } = difference;
     let growth = || Some(quantity(requested?)?.cmp(&quantity(live?)?));

@@ -1,4 +1,7 @@
-//! Claims.
+//! Rules for a StatefulSet's `volumeClaimTemplates`, which the API server does not let an update change. They restore
+//! the live value where a difference is incidental, such as a label or the order of the list, and deny the update where
+//! it is meant, such as a new size. `pairs::Claims` matches the new templates with the old ones by name, and gives each
+//! match as a `pairs::Pair`.
 
 pub(super) mod claim_metadata;
 pub(super) mod claim_order;

@@ -10,7 +10,7 @@ use crate::kubernetes::claim::Claim;
 use crate::rules::WorkloadChange;
 
 pub(crate) const POINTER: &str = "/spec/volumeClaimTemplates";
-/// It picks the storage class, so it is no mere metadata.
+/// This annotation picks the storage class, so `claim-spec` judges a change to it and `claim-metadata` leaves it.
 pub(super) const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 
 pub(super) struct Claims<'a> {
@@ -18,6 +18,7 @@ pub(super) struct Claims<'a> {
     pub old: Vec<Claim<'a>>,
 }
 
+/// The new and the old claim template of one name.
 pub(super) struct Pair<'c, 'a> {
     pub name: &'c str,
     /// Its place in the new list.
@@ -27,7 +28,8 @@ pub(super) struct Pair<'c, 'a> {
 }
 
 impl<'a> Claims<'a> {
-    /// `None` when they are unchanged or malformed, or when a name repeats and pairing would be a guess.
+    /// The claim templates of an update that changes them. `None` when they are unchanged or malformed, or when a name
+    /// repeats and pairing would be a guess.
     pub fn changed(change: &WorkloadChange<'a>) -> Option<Self> {
         let (new, old) = (&change.new.spec.volume_claim_templates, &change.old?.spec.volume_claim_templates);
         if new == old {
@@ -38,7 +40,7 @@ impl<'a> Claims<'a> {
         is_unambiguous.then_some(claims)
     }
 
-    /// In the old list's order.
+    /// The templates whose name is in both lists, in the old list's order.
     pub fn pairs(&self) -> impl Iterator<Item = Pair<'_, 'a>> {
         let places = by_name(&self.new);
         self.old.iter().filter_map(move |old| {
@@ -63,7 +65,7 @@ pub(super) fn by_name<'c>(claims: &'c [Claim<'_>]) -> BTreeMap<&'c str, usize> {
     claims.iter().enumerate().map(|(index, claim)| (claim.name(), index)).collect()
 }
 
-/// A value for a message.
+/// Formats a value for a message.
 pub(super) fn shown(value: Option<&Value>) -> String {
     let text = match value {
         None | Some(Value::Null) => return "unset".into(),

@@ -1,4 +1,9 @@
-//! Upgrade order: what is denied, what is held, and the upkeep that both depend on.
+//! The rules that apply an order to its members. `crate::order` makes the decisions, and these rules turn them into
+//! [`Finding`]s.
+//!
+//! In the mutating phase, `upgrade-hold` begins a hold, `upgrade-release` keeps or ends it, `order-label` labels
+//! members, and `upgrade-recreate` warns of an illegal version on a create. In the validating phase, `upgrade-order`
+//! judges an early version, `upgrade-path` an illegal one, and `order-spec` the order itself.
 
 pub(super) mod order_label;
 pub(super) mod order_spec;

@@ -6,7 +6,8 @@ pub(crate) static RULE: Rule =
     Rule::new(Pass::Order, "order-label", Check::Workload(Kinds::Rolling, check), include_str!("order_label.md"))
         .controlled(Control::Always);
 
-/// Only the controller takes the label off: a replica that has yet to see a new order must not.
+/// Adds the member label, and never removes it. Only the controller does that, because a replica whose cache has yet to
+/// show a new order would take the label off that order's members.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     if change.new.metadata.labels.get(names::ORDERED) == Some("true") || change.write().orders().next().is_none() {
         return Vec::new();

@@ -28,7 +28,8 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     [held].into_iter().chain(starved_service(change)).collect()
 }
 
-/// Services are not held, so one that selects a version label moves to pods that do not exist yet.
+/// Warns if a Service selects a pod label that only the held template has, such as `version: "2.0"`. Services are not
+/// held, so that Service selects none of this workload's pods until the hold ends.
 fn starved_service(change: &WorkloadChange<'_>) -> Option<Finding> {
     let running = &change.old?.spec.template.metadata.labels;
     let services = change.neighbours()?.services_selecting(&change.new.spec.template.metadata.labels);

@@ -10,7 +10,8 @@ pub(crate) static RULE: Rule = Rule::new(
     Check::Workload(Kinds::Rolling, check),
     include_str!("upgrade_order.md"),
 )
-// Waiting would not cure an illegal move. And in warn mode, a version that would have been held is not early.
+// `upgrade-path` takes precedence because waiting would not make an illegal version legal. `upgrade-hold` does because,
+// in warn mode, a version that it would have held must not also be reported as early.
 .superseded_by(&[&super::upgrade_path::RULE, &super::upgrade_hold::RULE]);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {

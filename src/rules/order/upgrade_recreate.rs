@@ -4,7 +4,8 @@ use crate::order::illegal_move;
 use crate::rules::{Check, Control, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::pointers::container_pointer;
 
-/// The validating webhook is not registered for creates, which it could never deny.
+/// This rule only warns, and runs in the mutating phase. A create is never denied for its version, so the validating
+/// webhook is not registered for creates of workloads.
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Order,
     "upgrade-recreate",

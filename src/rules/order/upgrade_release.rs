@@ -17,7 +17,8 @@ pub(crate) static RULE: Rule = Rule::new(
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let write = change.write();
-    // The validating webhook and its match conditions must still see a forced release.
+    // A release request is good for one write, so it is removed here. A forced one stays, because the validating
+    // webhook and its match conditions must still see it.
     let is_used =
         change.new.metadata.annotations.has(names::RELEASE) && hold::request(write) != Some(ReleaseRequest::Force);
     let request = is_used.then(|| {

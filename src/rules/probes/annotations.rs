@@ -15,7 +15,7 @@ pub(crate) static RULE: Rule =
     Rule::new(Pass::Inject, "annotations", Check::Workload(Kinds::Rolling, check), include_str!("annotations.md"))
         .audited_as(InAudit::Hazard);
 
-/// A malformed annotation that is stored already blocks nothing.
+/// Reports only the faults that this write introduces, so a stored malformed annotation blocks no update.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     change.introduced(|workload| {
         let mut findings = malformed(workload);
@@ -61,7 +61,8 @@ fn malformed(workload: &Workload<'_>) -> Vec<Finding> {
     findings
 }
 
-/// Namespaces do not pass through the webhook, so the engine asks for these when another rule speaks.
+/// Hints about rollguard's labels on the namespace that have an invalid value. Namespaces do not pass through the
+/// webhook, so the engine adds these when another rule has a finding about an object in the namespace.
 pub(crate) fn mistyped_labels(cluster: &Cluster, namespace: &str) -> Vec<Finding> {
     let mistyped = |label: &str, forms: &str, is_valid: fn(&str) -> bool| {
         let value = cluster.namespace_label(namespace, label).filter(|value| !value.is_empty() && !is_valid(value))?;

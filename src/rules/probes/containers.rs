@@ -50,7 +50,7 @@ pub(super) fn words(container: &Container<'_>) -> Vec<String> {
     words.map(|word| word.replace(['"', '\'', ';'], "")).collect()
 }
 
-/// The value of the last `--name=VALUE` or `-name`; a bare flag gives the next word, if there is one.
+/// The value of the last flag called `name`, with one dash or two.
 pub(super) fn flag<'w>(words: &'w [String], name: &str) -> Option<FlagValue<'w>> {
     words.iter().enumerate().rev().find_map(|(index, word)| {
         let rest = word.strip_prefix('-')?.trim_start_matches('-').strip_prefix(name)?;
@@ -62,7 +62,9 @@ pub(super) fn flag<'w>(words: &'w [String], name: &str) -> Option<FlagValue<'w>>
 }
 
 pub(super) enum FlagValue<'w> {
+    /// The value in `--name=VALUE`.
     Joined(&'w str),
+    /// The word after `--name`, which may not be its value. Empty if the flag is the last word.
     Bare(&'w str),
 }
 
@@ -73,7 +75,7 @@ pub(super) fn health_address(words: &[String]) -> Option<(i32, bool)> {
     Some((port.parse::<u16>().ok().filter(|port| *port > 0)?.into(), !is_loopback(host)))
 }
 
-/// The numbers that the command line or `PORT` may give it to listen on, as in `-p 80` and `--listen=:80`.
+/// The ports that the command line or `PORT` may tell the container to listen on, as in `-p 80` and `--listen=:80`.
 pub(super) fn configured_ports(container: &Container<'_>) -> HashSet<i32> {
     let (words, variables) = (words(container), container.env.or_default());
     let port = variables.iter().filter(|variable| variable.name == "PORT").map(|variable| variable.value.as_str());
@@ -89,7 +91,7 @@ pub(super) fn is_loopback(host: &str) -> bool {
     host.starts_with("127.") || matches!(host, "localhost" | "::1" | "[::1]")
 }
 
-/// `None` for a name that the container does not declare.
+/// Resolves a port to its number. `None` for a name that the container does not declare.
 pub(super) fn port_number(container: &Container<'_>, port: &IntOrString) -> Option<i32> {
     match port {
         IntOrString::Int(number) => Some(*number),

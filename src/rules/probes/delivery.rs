@@ -12,7 +12,8 @@ const DIRECTORY: &str = "/.rollguard";
 const NAME: &str = "rollguard-probe";
 const NON_ROOT_USER: i64 = 65532;
 
-/// The init container that copies the binary, the volume that it lands in, and the mount.
+/// The edits that add or update the init container that copies the binary, the volume that it lands in, and the
+/// application container's mount of that volume.
 pub(super) fn add(template: &PodTemplate<'_>, index: usize, container: &Container<'_>, image: &str) -> Vec<Edit> {
     let Installed { init, volume, mount } = Installed::find(template, Some(container));
     let mut edits = Vec::new();
@@ -31,7 +32,8 @@ pub(super) fn add(template: &PodTemplate<'_>, index: usize, container: &Containe
     let fields = json!({
         "name": NAME,
         "image": image,
-        // Its default depends on the tag, and must not differ between a create and a later change of image.
+        // The default policy depends on the tag. Stating one keeps it the same after a create and after a later change
+        // of image.
         "imagePullPolicy": "IfNotPresent",
         "command": ["/rollguard", "probe", "install", DIRECTORY],
         "resources": resources(container),
@@ -56,8 +58,9 @@ pub(super) fn add(template: &PodTemplate<'_>, index: usize, container: &Containe
     edits
 }
 
-/// The application's own CPU and memory. A pod is charged the larger of its init and its other
-/// containers, so this costs nothing, keeps the QoS class, and passes any quota that the application does.
+/// The init container's resources, which copy the application's CPU and memory. A pod is charged the larger of its init
+/// and its other containers, so this costs nothing, keeps the QoS class, and passes any quota that the application
+/// does.
 fn resources(container: &Container<'_>) -> Value {
     let own = container.resources.or_default();
     let copy = |side: &str| {

@@ -8,14 +8,15 @@ use crate::api::readiness::as_text;
 use crate::kubernetes::template::{Container, NetworkAction, PodTemplate, Probe};
 
 const ELECTION_FLAGS: [&str; 4] = ["leader-elect", "enable-leader-election", "leader-election", "enable-leader-elect"];
-/// The old operator-sdk scaffold, which holds a ConfigMap lock for life.
+/// The variables that mark the old operator-sdk scaffold, whose leader holds a ConfigMap lock until its pod is deleted.
 const OPERATOR_VARIABLES: [&str; 3] = ["POD_NAME", "OPERATOR_NAME", "WATCH_NAMESPACE"];
 const OPERATOR_READY_FILE: &str = "/tmp/operator-sdk-ready";
 const VAULT_HEALTH: &str = "/v1/sys/health";
 const PATRONI_LEADER_PATHS: [&str; 5] = ["/", "/leader", "/primary", "/master", "/read-write"];
 const PATRONI_PORT: i32 = 8008;
 
-/// What proves that only the leader is Ready.
+/// The evidence that only the leader is Ready, worded for a message. The annotation `rollguard.dev/leader-gated`
+/// decides if it is set. Otherwise a container must have a [`gated_probe`].
 pub(super) fn proof(template: &PodTemplate<'_>) -> Option<&'static str> {
     match template.annotation(names::LEADER_GATED) {
         Some("true") => Some(names::LEADER_GATED),
@@ -24,6 +25,7 @@ pub(super) fn proof(template: &PodTemplate<'_>) -> Option<&'static str> {
     }
 }
 
+/// Names the container's readiness probe if it is one of those known to pass only on the leader.
 pub(super) fn gated_probe(container: &Container<'_>) -> Option<&'static str> {
     let probe = container.readiness_probe.as_ref()?;
     if probe.exec.text().contains(OPERATOR_READY_FILE) {
@@ -45,7 +47,8 @@ fn admits_standby(query: &str) -> bool {
     })
 }
 
-/// Every web server has a `/`, so that path needs both signs.
+/// Whether an HTTP probe asks Patroni. The two signs are Patroni's port, and its name in the container's name, image or
+/// variables. One is enough for a path such as `/leader`, but every web server has a `/`, so that path needs both.
 fn is_patroni(container: &Container<'_>, http: &NetworkAction<'_>, path: &str) -> bool {
     let runs_it =
         ["patroni", "spilo"].iter().any(|name| container.image.contains(name) || container.name.contains(name))
@@ -54,7 +57,7 @@ fn is_patroni(container: &Container<'_>, http: &NetworkAction<'_>, path: &str) -
     if path == "/" { runs_it && on_its_port() } else { runs_it || on_its_port() }
 }
 
-/// What suggests, and no more, that this container's readiness waits for leadership.
+/// A reason to suspect that this container's readiness waits for leadership. It justifies only a warning.
 pub(super) fn hint(container: &Container<'_>) -> Option<&'static str> {
     let probe = container.readiness_probe.as_ref()?;
     if has_election_flag(container) {
@@ -109,7 +112,9 @@ fn checks_a_file(probe: &Probe<'_>) -> bool {
     programs.any(|program| matches!(program, "stat" | "cat" | "test" | "ls" | "["))
 }
 
-/// A liveness probe must pass on a standby too, so its port is a health port.
+/// Whether a probe asks a health endpoint, which answers on a standby too. `--health-probe-bind-address` decides if it
+/// is set. Otherwise the liveness probe's port counts, since that probe must pass on a standby, and so does a path such
+/// as `/healthz` or a port with "health" in its name.
 pub(super) fn is_health_port(container: &Container<'_>, action: &NetworkAction<'_>) -> bool {
     let port = port_number(container, &action.port);
     if let Some((health, _)) = health_address(&words(container)) {

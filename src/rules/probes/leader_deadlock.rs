@@ -1,3 +1,6 @@
+//! If only the leader is Ready, a rolling update deadlocks: the new pod waits for the lock, and the old pod keeps the
+//! lock until the new one is Ready. The *deadlock guard* breaks that by setting `maxUnavailable` to 100%.
+
 use super::election::{hint, proof};
 use super::rollout::{DEFAULT_SHARE, limits, share, unavailable};
 use super::side::{Side, introduced};
@@ -23,6 +26,9 @@ const MAX_UNAVAILABLE: &str = "/spec/strategy/rollingUpdate/maxUnavailable";
 const MAX_SURGE: &str = "/spec/strategy/rollingUpdate/maxSurge";
 const ALL: &str = "100%";
 
+/// Sets the guard if there is proof that only the leader is Ready and the user has left the strategy at its defaults. A
+/// strategy that the user chose, or a mere hint, gets a warning instead. The guard is removed when it no longer
+/// applies.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let (meta, spec) = (&change.new.metadata, &change.new.spec);
     let is_recorded = |workload: &Workload<'_>| workload.metadata.annotations.has(names::DEADLOCK_GUARD);
@@ -67,7 +73,8 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     }]
 }
 
-/// The old leader is the only Ready pod, so a rollout ends only if every old pod may go.
+/// Warns of a rollout that will or may deadlock. The old leader is the only Ready pod, so a rollout ends only if
+/// `maxUnavailable` lets every old pod go.
 fn hazard(workload: &Workload<'_>) -> Option<Finding> {
     let (spec, template) = (&workload.spec, &workload.spec.template);
     let if_stuck = |finding: Finding| (unavailable(spec) < spec.replicas().into()).then_some(finding);
@@ -93,7 +100,8 @@ fn hazard(workload: &Workload<'_>) -> Option<Finding> {
     finding.and_then(if_stuck)
 }
 
-/// Only an exec probe can be wrapped.
+/// The advice on how to make standbys Ready. It offers `rollguard.dev/leader-lock` only where there is an exec probe,
+/// because no other kind can be wrapped.
 fn standby_cure(template: &PodTemplate<'_>) -> String {
     let mut probes = template.spec.containers.iter().filter_map(|container| container.readiness_probe.as_ref());
     match probes.any(|probe| probe.exec.is_set()) {

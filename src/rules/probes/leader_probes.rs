@@ -15,9 +15,11 @@ pub(crate) static RULE: Rule =
     Rule::new(Pass::Inject, "leader-probes", Check::Workload(Kinds::Rolling, check), include_str!("leader_probes.md"))
         .relied_on(reliance);
 
-/// The kubelet counts a timeout as a failure, and the probes keep their own deadlines inside these.
+/// The least `timeoutSeconds` of a wrapped readiness probe. The kubelet counts a timeout as a failure, so the deadlines
+/// in `pod_probe` are shorter than this timeout and the next.
 const READINESS_TIMEOUT: i32 = 3;
-/// Uncommon on purpose: it tells our timing from the user's when a patch merges their probe into ours.
+/// The `timeoutSeconds` of the injected liveness probe. The value is uncommon on purpose: when a patch merges the
+/// user's own probe into the injected one, a 7 shows that the timeout is rollguard's and can be removed.
 const LIVENESS_TIMEOUT: i32 = 7;
 
 /// The probes that a template is to have.
@@ -25,12 +27,16 @@ struct Injection<'a> {
     lock: Lock,
     index: usize,
     container: &'a Container<'a>,
+    /// The rollguard image that the probes are copied from.
     image: Option<String>,
+    /// The application's image at the time when `image` was chosen.
     application_image: String,
+    /// The record of an earlier injection, from the new template or the live one.
     earlier: Option<InjectedLeaderProbes>,
 }
 
 impl<'a> Injection<'a> {
+    /// `None` unless the template names a valid lock and no other controller owns the workload.
     fn wanted(change: &WorkloadChange<'a>) -> Option<Self> {
         let template = &change.new.spec.template;
         let lock = template
@@ -46,11 +52,13 @@ impl<'a> Injection<'a> {
             .and_then(|record| template.container(&record.container))
             .or_else(|| contender(template))?;
 
-        // An exported manifest keeps its first record while its image moves on.
+        // Prefer the record that was made for the container's present image. A manifest that was exported from the
+        // cluster keeps its first record while its image is edited, so the live record may be the one that fits.
         let fits = |record: &InjectedLeaderProbes| container.image == record.application_image.as_str();
         let earlier = earlier.clone().filter(fits).or(live.clone().filter(fits)).or(earlier);
 
-        // A newer rollguard arrives with the application's next image, so it restarts nothing by itself.
+        // The recorded probe image is kept until the application's own image changes, so that upgrading rollguard
+        // restarts no pods.
         let is_new = |image: &str| container.image != image;
         let kept = earlier.as_ref().filter(|record| {
             let was = old.and_then(|old| old.container(&container.name));
@@ -77,10 +85,12 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
         (None, Some(record)) => vec![remove(template, &record)],
         (None, None) => return Vec::new(),
     };
-    // Pods that would otherwise stay are never restarted for a probe's sake.
+    // Editing the template restarts the pods, so the probes change only in a write that replaces the pods anyway.
     if change.rolls_pods() { findings } else { Vec::new() }
 }
 
+/// The container that most likely takes part in the election: one whose readiness is known to wait for leadership, else
+/// an application container with an exec readiness probe, else the first application container.
 fn contender<'t, 'a>(template: &'t PodTemplate<'a>) -> Option<(usize, &'t Container<'a>)> {
     let proven = template.spec.containers.iter().enumerate().find(|(_, container)| gated_probe(container).is_some());
     let candidates = applications(template);
@@ -93,6 +103,8 @@ fn contender<'t, 'a>(template: &'t PodTemplate<'a>) -> Option<(usize, &'t Contai
     })
 }
 
+/// Wraps an exec readiness probe in `rollguard probe ready`. For a Lease, it also adds `rollguard probe alive` to a
+/// container with no liveness probe of its own. If neither applies, it removes an earlier injection.
 fn inject(template: &PodTemplate<'_>, injection: &Injection<'_>) -> Vec<Finding> {
     let Injection { lock, index, container, earlier, .. } = injection;
     let pointer = template_annotation(names::LEADER_LOCK);
@@ -179,12 +191,15 @@ fn remove(template: &PodTemplate<'_>, record: &InjectedLeaderProbes) -> Finding 
     Finding::silent_repair(pointer, "removed the leader-election probes", edits)
 }
 
+/// Puts back the readiness timeout that the injection raised, unless the user has set another since.
 fn restore_timeout(index: usize, container: &Container<'_>, record: &InjectedLeaderProbes) -> Option<Edit> {
     let is_raised = container.readiness_probe.as_ref()?.timeout_seconds == Some(READINESS_TIMEOUT);
     let own = record.timeout_seconds.filter(|_| is_raised)?;
     Some(Edit::set(container_pointer(index, "readinessProbe/timeoutSeconds"), own))
 }
 
+/// Removes the injected liveness probe. If a patch has merged the user's own probe into it, only rollguard's command
+/// and timeout are removed.
 fn withdraw_liveness(index: usize, container: &Container<'_>) -> Vec<Edit> {
     let Some(probe) = &container.liveness_probe else { return Vec::new() };
     if is_only_ours(probe) {
@@ -205,6 +220,7 @@ fn command<'a>(probe: &Option<Probe<'a>>) -> Vec<Text<'a>> {
     probe.as_ref().map(|probe| probe.exec.or_default().command.to_vec()).unwrap_or_default()
 }
 
+/// The user's own command: what follows `rollguard probe ready --lock LOCK --`, or all of an unwrapped command.
 fn unwrapped<'c, 'a>(command: &'c [Text<'a>]) -> &'c [Text<'a>] {
     match command {
         [binary, _probe, _ready, _flag, _lock, separator, original @ ..] if *binary == BINARY && *separator == "--" => {

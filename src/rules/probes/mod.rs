@@ -1,5 +1,12 @@
-//! Probes and the deadlocks around them. A careless probe causes outages, so only evidence mutates;
-//! a hint gets a warning at most.
+//! Rules that add probes to a pod template, and rules that find rollouts which would deadlock.
+//!
+//! `readiness-probe` adds a readiness probe that a `ProbeSelector` chooses, and `leader-probes` makes probes aware of a
+//! leader election. Each leaves a *record*, an annotation on the pod template that says what it added, so that a later
+//! write can update or remove exactly that. The deadlock rules run afterwards, and read the new and the old workload as
+//! a `Side` each.
+//!
+//! A wrong probe causes an outage, so a rule changes an object only on firm evidence. A mere hint gets a warning at
+//! most.
 
 pub(super) mod annotations;
 mod containers;

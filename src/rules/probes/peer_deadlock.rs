@@ -12,7 +12,7 @@ pub(crate) static RULE: Rule = Rule::new(
 )
 .audited_as(InAudit::Hazard);
 
-/// Parts of readiness checks that pass only with a quorum, and whose they are.
+/// Text that marks a readiness check which passes only with a quorum, and the check's name for a message.
 const QUORUM_CHECKS: [(&str, &str); 7] = [
     ("_cluster/health", "Elasticsearch's cluster health"),
     ("endpoint health", "etcd's endpoint health"),
@@ -50,7 +50,7 @@ fn quorum_check(container: &Container<'_>) -> Option<&'static str> {
     let probe = container.readiness_probe.as_ref()?;
     let command = probe.exec.or_default().command.iter().map(|word| word.as_str()).collect::<Vec<_>>().join(" ");
     let text = probe.http_get.get().map_or(command, |http| http.path.to_string());
-    // Elasticsearch answers this one from the node's own state.
+    // With `local=true` and nothing to wait for, Elasticsearch answers from the node's own state and needs no peers.
     let is_local = text.contains("local=true") && !text.contains("wait_for");
     QUORUM_CHECKS.into_iter().find(|(part, _)| text.contains(part) && !is_local).map(|(_, whose)| whose)
 }

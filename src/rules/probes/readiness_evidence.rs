@@ -1,4 +1,4 @@
-//! Which readiness probe is safe for a container that has none, judged from evidence, best first.
+//! Chooses a safe readiness probe for a container that has none. `readiness_probe.md` lists the evidence, best first.
 
 use std::collections::BTreeMap;
 
@@ -12,8 +12,8 @@ use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::template::{Container, PodTemplate, Probe};
 use crate::rules::WorkloadChange;
 
-/// Ports where a bare connection does harm or proves nothing, by number and by a part of their name.
-/// MySQL blocks a host, here the whole node, after too many of them.
+/// Ports where a bare TCP connection does harm or proves nothing, by number and by a part of their name. For example,
+/// after too many such connections MySQL blocks the host that made them, which here is the whole node.
 const UNSAFE_PORTS: [(&str, &[i32], &[&str]); 3] = [
     (
         "a database port",
@@ -24,15 +24,17 @@ const UNSAFE_PORTS: [(&str, &[i32], &[&str]); 3] = [
     ("a debug port", &[2345, 5005, 5678, 6060, 9229, 40000], &["debug", "pprof", "jmx", "jdwp"]),
 ];
 
+/// What the evidence says about a probe for one container.
 pub(super) enum Conclusion {
-    /// With where the evidence came from.
+    /// This probe is safe. The text names the evidence, such as "its Service".
     Probe(Handler, &'static str),
-    /// A probe could do harm. With the reason, where the user can act on it.
+    /// A probe could do harm, or is turned off. There is a reason only if the user can act on it.
     Unsafe(Option<String>),
-    /// With the reason, where the user can act on it.
+    /// Nothing shows which port to probe. There is a reason only if the user can act on it.
     NoEvidence(Option<String>),
 }
 
+/// Picks the container to probe and its probe, from the pod template and the Services that select it.
 pub(super) struct ProbeSelector<'i, 'a> {
     template: &'i PodTemplate<'a>,
     setting: Option<ReadinessSetting>,
@@ -65,10 +67,13 @@ impl<'i, 'a> ProbeSelector<'i, 'a> {
         self.template.spec.containers.iter().enumerate().find(|(_, container)| declares(container, &handler.port))
     }
 
+    /// Whether the annotation names a port that belongs to a container other than this one.
     pub fn names_another(&self, container: &Container<'_>) -> bool {
         self.named_container().is_some_and(|(_, named)| named.name != container.name)
     }
 
+    /// The container to probe: the one whose port the annotation names, else the first application container that a
+    /// Service sends traffic to, else the first application container.
     pub fn serving_container(&self) -> Option<(usize, &'i Container<'a>)> {
         if let Some(named) = self.named_container() {
             return Some(named);
@@ -98,7 +103,7 @@ impl<'i, 'a> ProbeSelector<'i, 'a> {
             .and_then(Probe::network_action)
             .filter(|(_, action)| action.host.is_empty());
         let (port, source) = match liveness {
-            // It must answer on a standby too, so it is safe beside an election.
+            // The liveness probe's port must answer on a standby too, so it is safe even with a leader election.
             Some((_, action)) => (action.port, "its liveness probe"),
             None if may_elect(self.template, container) => return Conclusion::Unsafe(None),
             None => match self.traffic_port(container, &words) {
@@ -113,8 +118,9 @@ impl<'i, 'a> ProbeSelector<'i, 'a> {
         }
     }
 
-    /// Where a TCP probe on `port` goes when nothing else is evident: it stays while a Service uses
-    /// that port, and moves with its declaration, since the Service may have yet to follow.
+    /// The port for an injected TCP probe on `port` once there is no other evidence. The probe stays while a Service
+    /// uses that port. Otherwise it follows the container's declaration, since the Service may be updated later: if the
+    /// port `web` moves from 80 to 8080, so does the probe. `None` means that the probe has nowhere to go.
     pub fn successor(&self, port: &IntOrString, before: &Container<'_>, now: &Container<'_>) -> Option<IntOrString> {
         if port_number(now, port).is_some_and(|number| self.served_ports(now).contains_key(&number)) {
             return Some(port.clone());
@@ -131,6 +137,7 @@ impl<'i, 'a> ProbeSelector<'i, 'a> {
             .then_some(IntOrString::Int(is.container_port))
     }
 
+    /// The one port that Services send traffic to or, under `auto`, a declared port, with the name of that evidence.
     fn traffic_port(
         &self,
         container: &Container<'_>,
@@ -146,7 +153,7 @@ impl<'i, 'a> ProbeSelector<'i, 'a> {
             return Err(Conclusion::NoEvidence(None));
         };
         if self.setting == Some(ReadinessSetting::Auto) {
-            // A container may declare thousands, and each look costs a pass over it.
+            // A container may declare thousands of ports, and each `objection` reads it all, so only a few are tried.
             let safe = declared.by_ref().take(16).find(|port| self.objection(container, words, *port).is_none());
             return Ok((IntOrString::Int(safe.unwrap_or(first)), "its declared port"));
         }
@@ -158,10 +165,11 @@ impl<'i, 'a> ProbeSelector<'i, 'a> {
         Err(Conclusion::NoEvidence(Some(reason)))
     }
 
-    /// By number, each as its Service spells it.
+    /// The container's ports that a Service targets, each with that Service's `targetPort`, which may be a name.
     fn served_ports(&self, container: &Container<'_>) -> BTreeMap<i32, &'i IntOrString> {
         let ports = container.ports.or_default();
-        // A port need not be declared, but a worker that only shares the Service's labels declares none either.
+        // A container can serve without declaring a port, but a worker that only shares the Service's labels declares
+        // none either. To tell them apart, the port must appear on the command line or in `PORT`.
         if ports.is_empty() && !self.numbered.is_empty() {
             let told = configured_ports(container);
             return self
@@ -178,6 +186,7 @@ impl<'i, 'a> ProbeSelector<'i, 'a> {
         served.collect()
     }
 
+    /// Why a TCP probe on the port `number` would do harm or prove nothing, if it would.
     fn objection(&self, container: &Container<'_>, words: &[String], number: i32) -> Option<String> {
         let is_meshed = matches!(self.template.annotation("linkerd.io/inject"), Some("enabled" | "ingress"))
             || self.template.container("linkerd-proxy").is_some();

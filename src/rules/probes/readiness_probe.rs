@@ -18,13 +18,15 @@ pub(crate) static RULE: Rule = Rule::new(
 )
 .relied_on(reliance);
 
-/// How the record arrives.
+/// Where a write's record of the injected probe, `rollguard.dev/injected-readiness`, was found.
 #[derive(Clone, Copy, PartialEq)]
 enum Found {
+    /// The new template has the record, and nothing shows that it was restored. This is the usual case in a patch.
     Kept,
-    /// It comes with its probe, from an undo or an exported manifest, and both are meant as they are.
+    /// The write brings the record along with its probe, from `kubectl rollout undo` or an exported manifest. Both are
+    /// meant as they are, so the probe is not chosen again.
     Restored,
-    /// Only the live template has it. A replace drops it, and so does a patch with `annotations: null`.
+    /// Only the live template has the record. A replace drops it, and so does a patch with `annotations: null`.
     Lost,
 }
 
@@ -48,7 +50,7 @@ fn check<'a>(change: &WorkloadChange<'a>) -> Vec<Finding> {
         (None, None) if is_wanted => inject(change).into_iter().collect(),
         (None, None) => Vec::new(),
     };
-    // Pods that would otherwise stay are never restarted for a probe's sake.
+    // Editing the template restarts the pods, so the probe changes only in a write that replaces the pods anyway.
     if findings.is_empty() || change.rolls_pods() { findings } else { Vec::new() }
 }
 
@@ -60,7 +62,7 @@ fn inject<'a>(change: &WorkloadChange<'a>) -> Option<Finding> {
     match selector.conclude(container) {
         Conclusion::Probe(handler, source) => {
             let message = format!("added the readiness probe {handler} to {}, from {source}", container.name);
-            // Timings would leak into a probe that the user adds later.
+            // The probe has only a handler. A patch would merge any timings into a probe that the user adds later.
             let edits = vec![
                 Edit::set(&pointer, json!({handler.field(): handler.json()})),
                 write_record(container, Some(&handler)),
@@ -75,6 +77,8 @@ fn inject<'a>(change: &WorkloadChange<'a>) -> Option<Finding> {
     }
 }
 
+/// Looks after a probe that an earlier write injected. It gives way to the user's own probe, is put back after a
+/// replace, follows a port that moved, and is removed when it is declined or its evidence is gone.
 fn maintain<'a>(change: &WorkloadChange<'a>, record: &InjectedReadiness, found: Found) -> Vec<Finding> {
     let forget = Edit::remove(template_annotation(names::INJECTED_READINESS));
     let injected = || inject(change).filter(|finding| matches!(finding.action, Action::Repair { .. }));
@@ -130,18 +134,22 @@ fn write_record(container: &Container<'_>, handler: Option<&Handler>) -> Edit {
     Edit::set_or_remove(template_annotation(names::INJECTED_READINESS), record.map(|record| record.to_annotation()))
 }
 
+/// Whether the probe is the user's own. It is if it differs from the recorded one. An identical probe is the user's
+/// only if their manifest is known to state it.
 fn is_users(probe: &Probe<'_>, record: &InjectedReadiness, found: Found, meta: &Meta<'_>) -> bool {
     let differs = probe.handler_count() > 1 || !record.handler.is_in(probe) || probe.has_own_timings();
     differs
         || match found {
             Found::Lost if meta.is_sent_whole() => true,
-            // After an undo, the traces of the last apply are those of the revision that it undid.
+            // After an undo, the traces of the last apply describe the revision that was undone, so they prove nothing.
             Found::Restored => false,
             _ => manifest_has(meta, &record.container, record.handler.field()),
         }
 }
 
-/// The part of our probe that a patch has left in the user's: a second handler, or a path where they state none.
+/// The part of the injected probe that a patch has left inside the user's own, and that must be removed. It is a second
+/// handler, as when the user's `httpGet` lands beside the injected `tcpSocket`, or the injected `httpGet.path` where
+/// their manifest states none.
 fn merged_in(probe: &Probe<'_>, record: &InjectedReadiness, meta: &Meta<'_>) -> Option<&'static str> {
     if probe.handler_count() > 1 {
         return record.handler.is_in(probe).then(|| record.handler.field());
@@ -152,14 +160,14 @@ fn merged_in(probe: &Probe<'_>, record: &InjectedReadiness, meta: &Meta<'_>) -> 
         .then_some("httpGet/path")
 }
 
-/// Only a template that changes anyway is a reason to think again: a new Service or a new rollguard
-/// must not restart the pods.
+/// Whether the pod template equals the live one, apart from its readiness probes and their record. The probe is chosen
+/// again only when the template changes anyway, so that a new Service or an upgrade of rollguard restarts no pods.
 fn is_unchanged(change: &WorkloadChange<'_>, record: &InjectedReadiness) -> bool {
     change.old.is_some_and(|old| old.spec.template.container(&record.container).is_some())
         && as_written(change.new_json) == as_written(change.old_json)
 }
 
-/// Whether the annotation says `off`, or has just been taken away.
+/// Whether the annotation `rollguard.dev/readiness` says `off`, or this write removes it.
 fn is_declined(change: &WorkloadChange<'_>) -> bool {
     let setting =
         |workload: &Workload<'_>| ReadinessSetting::parse(workload.spec.template.annotation(names::READINESS)?);
@@ -167,7 +175,7 @@ fn is_declined(change: &WorkloadChange<'_>) -> bool {
         .map_or_else(|| change.old.and_then(setting).is_some(), |setting| setting == ReadinessSetting::Off)
 }
 
-/// The handler for the container as it is now.
+/// The handler that the injected probe should have now that the template has changed. `None` removes the probe.
 fn follow<'a>(
     change: &WorkloadChange<'a>,
     selector: &ProbeSelector<'_, 'a>,

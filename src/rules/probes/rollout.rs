@@ -30,7 +30,8 @@ pub(super) fn unavailable(spec: &WorkloadSpec<'_>) -> i64 {
         IntOrString::String(share) => share.trim_end_matches('%').parse::<i32>().map_or(0, i64::from) * replicas,
     };
     let (unavailable, surge) = limits(spec);
-    // Kubernetes rounds this one down, and makes it 1 where neither limit would allow a step.
+    // Kubernetes rounds maxUnavailable down, and makes it 1 if maxSurge is 0 too. So the default of 25% lets no pod go
+    // at 3 replicas, and one at 4.
     match (hundredths(unavailable) / 100, hundredths(surge)) {
         (0, 0) => 1,
         (unavailable, _) => unavailable,

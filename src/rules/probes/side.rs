@@ -7,7 +7,7 @@ use crate::rules::{Finding, WorkloadChange};
 use crate::workload::Workload;
 
 pub(super) struct Side<'a> {
-    /// Evidence is taken from the workload as its sender wrote it, since a probe that rollguard adds proves nothing.
+    /// The workload as its sender wrote it. Evidence comes from here, since a probe that rollguard adds proves nothing.
     pub written: &'a Workload<'a>,
     /// The workload with its injected probes.
     injected: &'a Workload<'a>,
@@ -18,7 +18,7 @@ impl<'a> Side<'a> {
         Self { written: change.sent, injected: change.new }
     }
 
-    /// Whether rollguard's wrapper makes its standbys Ready.
+    /// Whether the readiness probe runs through `rollguard probe ready`, which makes standbys Ready.
     pub fn is_wrapped(&self) -> bool {
         is_wrapped(&self.injected.spec.template)
     }

@@ -20,13 +20,13 @@ const ANTI_AFFINITY: &str = "spec/affinity/podAntiAffinity/requiredDuringSchedul
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     introduced(change, |side| {
         let (spec, template) = (&side.written.spec, &side.written.spec.template);
-        // A leader-gated Deployment has the deadlock guard, or its warning.
+        // If only the leader is Ready, `leader-deadlock` already repairs the Deployment or warns about it.
         if spec.replicas() == 0 || unavailable(spec) > 0 || side.gated_by().is_some() {
             return Vec::new();
         }
         let message = |obstacle| format!("a rollout can deadlock: no old pod may go first, and the new one {obstacle}");
         let way_out = "set maxUnavailable to 1, or use Recreate";
-        // Most clusters have a node to spare.
+        // A host port or an anti-affinity gets only a hint, because most clusters have a node to spare for the new pod.
         let placement = host_port(template).or_else(|| anti_affinity(template));
         let placement = placement.map(|(pointer, obstacle)| Finding::hint(pointer, message(obstacle), way_out));
         let storage = change.neighbours().and_then(|namespace| exclusive_claim(template, namespace));
@@ -49,6 +49,8 @@ fn host_port(template: &PodTemplate<'_>) -> Option<(String, String)> {
     )
 }
 
+/// The pointer and the wording for a required anti-affinity that keeps a new pod away from the old ones. A term with
+/// `pod-template-hash` in `matchLabelKeys` does not, since it applies only within one revision.
 fn anti_affinity(template: &PodTemplate<'_>) -> Option<(String, String)> {
     let affinity =
         Some(&template.spec.affinity).filter(|affinity| affinity.text().contains("requiredDuringScheduling"))?;

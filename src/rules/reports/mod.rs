@@ -1,7 +1,9 @@
-//! The rules that need a whole release or a running cluster. Their code is in `check/` and `audit/`.
+//! The rules that the webhook cannot run, because they need a whole Helm release or a running cluster. This folder has
+//! only each one's [`Rule`] and page. Their code is in `check/` and `audit/`.
 
 use super::rule::{Control, Rule};
 
+/// The reports about orders are turned off and locked together with `upgrade-order`.
 const OF_ORDERS: Control = Control::SkipOnly(Some(&super::order::upgrade_order::RULE));
 
 pub(crate) static SERVICE_ENDPOINTS: Rule = Rule::reported("service-endpoints", include_str!("service_endpoints.md"));

@@ -44,7 +44,8 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
                 .recurring_if(change.server_is_older_than(KEEPS_ALLOCATIONS_SINCE)),
         );
     }
-    // A patch that clears clusterIP carries the live clusterIPs along.
+    // A manifest can also ask for a headless Service with `clusterIPs: [None]`. That value counts only if it is the
+    // manifest's own, because a patch that clears clusterIP carries the live clusterIPs along.
     let meta = &change.new.metadata;
     let lists_none = || new.cluster_ips.iter().any(|ip| !ip.is_empty()) && meta.is_from_manifest(CLUSTER_IPS);
     if old.is_headless() && new.cluster_ip.is_empty() && !lists_none() {
@@ -55,6 +56,7 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     findings
 }
 
+/// Denies an update that asks for an address other than the live one. A blank address asks for nothing.
 fn other_address(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> Option<Finding> {
     let primary = (CLUSTER_IP.to_owned(), "spec.clusterIP".to_owned(), &new.cluster_ip, &old.cluster_ip);
     let listed = new
@@ -76,7 +78,8 @@ fn other_address(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> Option<Finding
     ))
 }
 
-/// The API server would blame a `None` that the user did not send.
+/// Denies turning a headless Service into a NodePort or a LoadBalancer. The API server would refuse that too, but would
+/// blame a `clusterIP: None` that the user did not send.
 fn exposed_while_headless(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> Option<Finding> {
     (old.is_headless()
         && new.service_type() != old.service_type()
@@ -90,7 +93,7 @@ fn exposed_while_headless(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> Optio
     })
 }
 
-/// A headless Service has no address, so its families are free to change.
+/// Denies a change of the primary IP family. A headless Service has no address, so its families are free to change.
 fn other_family(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> Option<Finding> {
     let (requested, live) = (new.ip_families.first()?, old.ip_families.first()?);
     (requested != live && !old.is_headless()).then(|| {
@@ -99,6 +102,8 @@ fn other_family(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> Option<Finding>
     })
 }
 
+/// The new `clusterIPs`, with each blank entry replaced by the live address at its index, or left out if there is none.
+/// A list with no address at all becomes the whole live list.
 fn filled_addresses(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> Value {
     if new.cluster_ips.iter().all(|ip| ip.is_empty()) && !old.cluster_ips.is_empty() {
         return old.cluster_ips.iter().map(|ip| ip.as_str()).collect();

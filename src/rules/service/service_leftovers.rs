@@ -1,3 +1,7 @@
+//! A leftover is a field that a manifest still has after the Service's type changed, such as `loadBalancerClass` beside
+//! `type: NodePort`. The API server drops it on the update that changes the type, and refuses the same manifest the
+//! next time.
+
 use std::collections::HashSet;
 
 use crate::api::names;
@@ -11,7 +15,8 @@ pub(crate) static RULE: Rule =
 
 fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     let (new, Some(Service { spec: old, .. })) = (&change.new.spec, change.old) else { return Vec::new() };
-    // A patch carries the live value along. The API server drops that one, and no manifest brings it back.
+    // Only a value that the manifest itself has is a leftover. A patch also carries live values along, but the API
+    // server drops those and no later apply brings them back.
     let in_manifest = |pointer: &str| change.new.metadata.is_from_manifest(pointer);
     let kind = new.service_type();
     let mut findings = Vec::new();
@@ -59,8 +64,11 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     findings
 }
 
-/// Whether a field that the live Service lacks is an old leftover, and not the point of this update.
-/// Helm 3 leaves no trace of its manifest, so its first leftover passes unseen and unrecorded.
+/// Whether a field that the live Service lacks was dropped by an earlier update, and so is a leftover and not the point
+/// of this one. It was if `rollguard.dev/repaired` lists this rule.
+///
+/// Helm 3 leaves no trace of its manifest, so its first leftover passes unseen and unrecorded. In a patch to a Service
+/// that Helm manages, the field is therefore assumed to be a leftover.
 fn was_dropped_before(change: &Change<'_, Service<'_>>, pointer: &str) -> bool {
     let meta = &change.new.metadata;
     let repaired = change.old.and_then(|old| old.metadata.annotations.get(names::REPAIRED));
@@ -68,8 +76,11 @@ fn was_dropped_before(change: &Change<'_, Service<'_>>, pointer: &str) -> bool {
         || (meta.annotations.has(well_known::HELM_RELEASE) && !meta.is_from_manifest(pointer))
 }
 
-/// What the API server wipes once, on the update that makes it meaningless. The new setting is a
-/// default in most of these, so the missing line may be the real mistake.
+/// The fields that the API server drops once, on the update that makes them meaningless, each with the new setting that
+/// it does not fit.
+///
+/// They get a warning and no repair, because that setting is usually a default. For example, if a manifest has
+/// `loadBalancerClass` and no `type`, the missing `type: LoadBalancer` may be the real mistake.
 fn dropped_by_server(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> impl Iterator<Item = (&'static str, String)> {
     let left_load_balancer = old.is_load_balancer() && !new.is_load_balancer();
     let is_external = |spec: &ServiceSpec<'_>| {
@@ -87,7 +98,7 @@ fn dropped_by_server(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> impl Itera
     let policy = is_external(old)
         && !is_external(new)
         && same(new.external_traffic_policy.non_empty(), old.external_traffic_policy.non_empty());
-    // Beside an address, the families are dropped with it.
+    // If the update still has an address, the repair above drops the IP families with it, so they need no warning.
     let lost_address =
         old.has_address() && !new.has_address() && new.cluster_ip.is_empty() && new.cluster_ips.is_empty();
     let leftovers = [
@@ -108,6 +119,8 @@ fn same<T: PartialEq>(new: Option<T>, old: Option<T>) -> bool {
     new.is_some() && new == old
 }
 
+/// The index of the first port that still has a `nodePort` as the Service becomes a ClusterIP. `None` unless the
+/// manifest states node ports and all of them are live ones.
 fn leftover_node_port(new: &Service<'_>, old: &ServiceSpec<'_>) -> Option<usize> {
     if new.spec.service_type() != "ClusterIP" || old.service_type() == "ClusterIP" {
         return None;

@@ -8,6 +8,8 @@ use crate::rules::{Change, Check, Finding, Pass, Rule};
 pub(crate) static RULE: Rule =
     Rule::new(Pass::Repair, "service-node-ports", Check::Service(check), include_str!("service_node_ports.md"));
 
+/// Gives each port that omits its `nodePort` the live one, unless another port asks for that number. Ports are matched
+/// by name. A renamed port, such as port 80 going from `http` to `web`, is matched by its number and protocol.
 fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     let (new, Some(Service { spec: old, .. })) = (&change.new.spec, change.old) else { return Vec::new() };
     if !new.allocates_node_ports()

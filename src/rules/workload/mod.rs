@@ -1,5 +1,8 @@
-//! Fields that cannot change. The API server validates before it calls validating webhooks, so
-//! these rules run in the mutating phase, the only one that sees such a change.
+//! Rules for a workload's own fields. Most repair or deny a change that the API server would refuse, such as a new
+//! selector. `version-labels` and `replicas-reset` only warn.
+//!
+//! The API server validates before it calls validating webhooks, so these rules run in the mutating phase, the only one
+//! that sees such a change. Each takes a [`WorkloadChange`].
 
 pub(super) mod pod_management_policy;
 pub(super) mod replicas_reset;
@@ -13,7 +16,9 @@ use super::change::WorkloadChange;
 use crate::kubernetes;
 use crate::workload::Workload;
 
-/// The way out for a StatefulSet field whose pods can stay. Under another selector they would not be adopted.
+/// The way out for an immutable field of a StatefulSet: delete the StatefulSet but not its pods, and apply again. The
+/// new one would not adopt the pods under another selector, so if the selector changes too, the advice starts with
+/// putting the live one back.
 pub(super) fn recreate_keeping_pods(change: &WorkloadChange<'_>) -> String {
     let terms = |workload: &Workload<'_>| kubernetes::selector::terms(&workload.spec.selector.or_default());
     let is_reselected =

@@ -17,7 +17,8 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     }
     let pointer = format!("{}/rollingUpdate", rollout.strategy);
     let message = format!("dropped {}, which type {} cannot have", field_path(&pointer), strategy.name());
-    // Otherwise it is the live object's defaults, merged in once by a patch.
+    // The repair recurs if the manifest itself has `rollingUpdate`, as it must if the live strategy does not roll.
+    // Otherwise a patch has merged in the live object's defaults, which happens only once.
     let recurs =
         change.new.metadata.is_from_manifest(&pointer) || change.old.is_some_and(|old| !old.spec.strategy.is_rolling());
     let way_out = if recurs {
