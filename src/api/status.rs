@@ -51,6 +51,7 @@ pub(crate) struct InstanceStatus {
     /// When a member's requested version last changed.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_change_time: Option<Time>,
+    #[serde(deserialize_with = "readable_entries")]
     pub stages: Vec<StageStatus>,
 }
 
