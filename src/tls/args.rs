@@ -64,9 +64,31 @@ impl Args {
     }
 }
 
+/// These flags take Go's durations, whose terms may come in any order and with any fractions, as in `.5h1h`. So each
+/// term is parsed on its own.
 fn duration(text: &str) -> Result<Duration, String> {
-    parse_duration(text)
-        .and_then(|parsed| Duration::try_from(parsed).ok())
+    let mut terms =
+        text.trim_start_matches('+').as_bytes().chunk_by(|a, b| b.is_ascii_alphabetic() || !a.is_ascii_alphabetic());
+    let sum = terms.try_fold(std::time::Duration::ZERO, |sum, term| {
+        sum.checked_add(parse_duration(&format!("0{}", str::from_utf8(term).ok()?))?)
+    });
+    sum.and_then(|sum| Duration::try_from(sum).ok())
         .filter(|parsed| (Duration::SECOND..=Duration::days(36_500)).contains(parsed))
         .ok_or_else(|| "expected a duration from 1s to 876000h, such as 90s, 5m or 2160h".into())
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn a_flag_takes_any_duration_that_go_would() {
+        for text in ["90m", "1h30m", "30m1h", "+.5h1h", "0.5h60m", "5399.5s500ms"] {
+            assert_eq!(duration(text), Ok(Duration::minutes(90)), "{text}");
+        }
+        assert_eq!(duration("876000h"), Ok(Duration::days(36_500)));
+        for text in ["", "0", "h", "30", "-1h", "1h-1m", "1d", "876001h"] {
+            assert!(duration(text).is_err_and(|error| error.starts_with("expected a duration")), "{text}");
+        }
+    }
 }
