@@ -42,8 +42,16 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
 pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) -> Vec<WorkloadKey> {
     let Objects::Workload(kind, new, old) = &request.objects else { return Vec::new() };
     let World { cluster, peer_reads, now, .. } = world;
-    let write =
-        WorkloadWrite { kind: *kind, namespace: &request.namespace, new, old: old.as_ref(), cluster, peer_reads, now };
+    let write = WorkloadWrite {
+        kind: *kind,
+        namespace: &request.namespace,
+        new,
+        sent: new,
+        old: old.as_ref(),
+        cluster,
+        peer_reads,
+        now,
+    };
     write.update().filter(|_| !is_exempt(request, policy)).map_or_else(Vec::new, |update| update.peers())
 }
 

@@ -56,8 +56,9 @@ impl<'r> Run<'r> {
             return;
         };
         for rule in RULES.iter().copied().filter(|rule| rule.runs_in(pass, current.kind)) {
-            let findings = self.check(rule, current);
-            if !findings.is_empty() && !self.is_superseded(rule, current) {
+            let mut findings = self.check(rule, current);
+            if !findings.is_empty() {
+                self.drop_superseded(rule, current, &mut findings);
                 self.verdict.add(rule, self.modes.mode(rule), findings);
             }
         }
@@ -112,21 +113,27 @@ impl<'r> Run<'r> {
         }
     }
 
-    /// Runs the rules that supersede this one, whichever webhook they belong to, and tells whether one of them stops
-    /// the write under a mode that is at least as strict.
+    /// Runs the rules that supersede this one, whichever webhook they belong to. Where one of them stops the write,
+    /// under a mode that is at least as strict, this rule's findings about the same order are dropped.
     ///
     /// An enforced hold does not count. Had the mutating webhook made it, `rule` would have found nothing.
-    fn is_superseded(&self, rule: &Rule, current: &Request<'_>) -> bool {
-        rule.superseded_by.iter().any(|other| {
+    fn drop_superseded(&self, rule: &Rule, current: &Request<'_>, findings: &mut Vec<Finding>) {
+        for other in rule.superseded_by {
             let mode = self.modes.mode(other);
             let stops = |finding: &Finding| {
-                matches!(
-                    Outcome::of(&finding.action, mode),
-                    Some(Outcome::Denied | Outcome::WouldDeny | Outcome::WouldHold)
-                )
+                let outcome = Outcome::of(&finding.action, mode);
+                matches!(outcome, Some(Outcome::Denied | Outcome::WouldDeny | Outcome::WouldHold))
             };
-            mode >= self.modes.mode(rule.governor()) && self.check(other, current).iter().any(stops)
-        })
+            if mode >= self.modes.mode(rule.governor()) {
+                let stopping: Vec<_> = self.check(other, current).into_iter().filter(stops).collect();
+                findings.retain(|finding| stopping.iter().all(|stopping| stopping.order != finding.order));
+            }
+        }
+        // A workload has one hold, so the first order that holds it supersedes the others.
+        if let Some(Finding { action: Action::Hold { .. }, order, .. }) = findings.first() {
+            let order = order.clone();
+            findings.retain(|finding| finding.order == order);
+        }
     }
 
     /// The edits of the enforced repairs and holds that are not in the patch yet.

@@ -22,6 +22,8 @@ pub(crate) struct WorkloadWrite<'a> {
     pub kind: WorkloadKind,
     pub namespace: &'a str,
     pub new: &'a Workload<'a>,
+    /// The new object before rollguard's injections.
+    pub sent: &'a Workload<'a>,
     /// `None` on create.
     pub old: Option<&'a Workload<'a>>,
     pub cluster: &'a Cluster,
@@ -94,8 +96,9 @@ impl Update<'_> {
         peers
     }
 
+    /// Whether the sender left the images alone. The init container that rollguard injects is not their change.
     pub fn keeps_images(&self) -> bool {
-        self.old.images == self.new.images
+        self.old.images == Images::of(&self.write.sent.spec.template)
     }
 
     fn changes_version(&self, order: &Order) -> bool {

@@ -11,6 +11,8 @@ pub(crate) struct Finding {
     /// What the user can do about it. Empty for a silent finding.
     pub way_out: String,
     pub action: Action,
+    /// The order that it speaks for. A finding supersedes only those about the same order.
+    pub order: Option<OrderKey>,
 }
 
 /// What a finding asks for. The rule's mode decides whether that happens.
@@ -50,7 +52,7 @@ impl Action {
 
 impl Finding {
     fn new(pointer: impl Into<String>, message: impl Into<String>, way_out: impl Into<String>, action: Action) -> Self {
-        Self { pointer: pointer.into(), message: message.into(), way_out: way_out.into(), action }
+        Self { pointer: pointer.into(), message: message.into(), way_out: way_out.into(), action, order: None }
     }
 
     /// The message must avoid "is immutable" and "immutable field": Flux answers those by deleting the object.
@@ -90,6 +92,10 @@ impl Finding {
 
     pub fn silent_hold(pointer: impl Into<String>, message: impl Into<String>, edits: Vec<Edit>) -> Self {
         Self::new(pointer, message, "", Action::Hold { edits, silent: true })
+    }
+
+    pub fn under(self, order: &OrderKey) -> Self {
+        Self { order: Some(order.clone()), ..self }
     }
 
     pub fn recurring(self) -> Self {

@@ -253,6 +253,33 @@ fn a_hold_that_takes_a_services_endpoints_says_so() {
 }
 
 #[test]
+fn a_path_that_one_order_forbids_does_not_silence_another() {
+    let two_orders = |first: &str, second: &str| {
+        let mut sim = shop("1.0", first);
+        sim.send(with(order(second), "metadata: {name: second}")).passes();
+        sim.send(member("web", "1.5"))
+    };
+    let strict = "{whenEarly: Hold, versions: {maxStep: Minor}}";
+    for (first, second) in [(HOLD, strict), (strict, HOLD)] {
+        let answer = two_orders(first, second);
+        answer.is_denied("skips a minor version");
+        assert_eq!(answer.rules, ["upgrade-hold", "upgrade-path"], "{first} {second}");
+    }
+    assert_eq!(two_orders("{}", strict).rules, ["upgrade-path", "upgrade-order"]);
+    two_orders(HOLD, HOLD).warns("follow it with `rollguard wait second`");
+}
+
+#[test]
+fn an_injected_init_container_is_no_reason_to_end_a_hold() {
+    let mut sim = shop("1.0", HOLD);
+    sim.send(member("api", "2.0")).warns("held 2.0");
+    sim.send(member("db", "2.0")).passes();
+    sim.complete("db");
+    sim.send(annotated(sim.get("api"), "leader-lock", "lease/api")).warns("added leader-election probes");
+    assert!(sim.is_held("api"));
+}
+
+#[test]
 fn a_hold_for_another_order_names_that_order() {
     let mut sim = shop("1.0", HOLD);
     let contrary = order("{whenEarly: Hold, stages: [{components: [web]}, {components: [db]}]}");

@@ -71,14 +71,14 @@ impl Obstacle {
     }
 }
 
-/// The transition that begins a hold, if this write calls for one. The policy decides whether it is made.
-pub(crate) fn begin(write: WorkloadWrite<'_>) -> Option<Transition> {
-    let update = write.update().filter(|update| update.old.hold.is_none())?;
-    let step = update.moves().find(|step| {
+/// A `Begin` for each order that would hold this write. The policy decides whether one is made.
+pub(crate) fn begin(write: WorkloadWrite<'_>) -> Vec<Transition> {
+    let Some(update) = write.update().filter(|update| update.old.hold.is_none()) else { return Vec::new() };
+    let holdable = update.moves().filter(|step| {
         let is_early = matches!(step.turn, Turn::Wait(_) | Turn::OpenAfterSettle) && !step.overridden;
         is_early && step.order.when_early == WhenEarly::Hold && Obstacle::to(&update, step).is_none()
-    })?;
-    Some(Transition::Begin(Holding::of(&update, step, Hold::recorded_on(write.new).as_ref())))
+    });
+    holdable.map(|step| Transition::Begin(Holding::of(&update, step, Hold::recorded_on(write.new).as_ref()))).collect()
 }
 
 /// The transition for a hold that is stored, or for a record that comes with the write. It is made under any policy,

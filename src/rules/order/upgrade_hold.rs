@@ -17,15 +17,18 @@ pub(crate) static RULE: Rule =
 
 /// Begins a hold. From then on `upgrade-release` looks after it.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    let write = change.write();
-    let Some(transition @ Transition::Begin(holding)) = &hold::begin(write) else { return Vec::new() };
+    hold::begin(change.write()).iter().flat_map(|transition| describe(change, transition)).collect()
+}
+
+fn describe(change: &WorkloadChange<'_>, transition: &Transition) -> Vec<Finding> {
+    let Transition::Begin(holding) = transition else { return Vec::new() };
     let cause = match &holding.turn {
         Turn::Wait(blocker) => blocker.situation.clone(),
         _ => format!("waiting {:#} in case this upgrade also changes another stage", holding.settle),
     };
     let message = format!("held {} until its turn: {cause}", holding.hold.target);
-    let held = Finding::hold(&holding.pointer, message, follow_hint(&holding.order), transition.edits(write));
-    [held].into_iter().chain(starved_service(change)).collect()
+    let held = Finding::hold(&holding.pointer, message, follow_hint(&holding.order), transition.edits(change.write()));
+    [held].into_iter().chain(starved_service(change)).map(|finding| finding.under(&holding.order)).collect()
 }
 
 /// Warns if a Service selects a pod label that only the held template has, such as `version: "2.0"`. Services are not

@@ -19,7 +19,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(update) = change.write().update().filter(starts) else { return Vec::new() };
     let early = update.moves().filter_map(|step| {
         let Turn::Wait(blocker) = &step.turn else { return None };
-        Some(judge(&update, &step, blocker, change.namespace))
+        Some(judge(&update, &step, blocker, change.namespace).under(&step.order.key))
     });
     early.collect()
 }

@@ -10,7 +10,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(update) = change.write().update() else { return Vec::new() };
     // The target of a hold was judged when it arrived.
     let new_targets = update.moves().filter(|step| step.target.version != step.mover.target.version);
-    new_targets.filter_map(|step| judge(&step, update.pointer())).collect()
+    new_targets.filter_map(|step| Some(judge(&step, update.pointer())?.under(&step.order.key))).collect()
 }
 
 fn judge(step: &Move<'_>, pointer: String) -> Option<Finding> {
