@@ -63,7 +63,7 @@ impl Cache {
     pub async fn run(self, client: Client) {
         let config = watcher::Config::default().page_size(client::PAGE_SIZE);
         let events = |kind| watcher::watcher(client::objects(&client, kind, None), config.clone());
-        tokio::join!(join_all(Kind::all().map(|kind| self.follow(kind, events(kind)))), self.keep_house(&client));
+        tokio::join!(join_all(Kind::all().map(|kind| self.follow(kind, events(kind)))), self.housekeeping(&client));
     }
 
     /// Applies one kind's events to the snapshot. The watcher lists again by itself after an error.
@@ -104,8 +104,8 @@ impl Cache {
 
     fn apply(&self, kind: Kind, event: Event<Raw>, listing: &mut Option<Listing>) {
         let seen_at = self.missing.borrow().is_empty().then(Timestamp::now);
-        let store = |object: &Raw| match object.record(kind) {
-            Ok(record) => self.snapshot.update(|cluster| cluster.apply(record, seen_at)),
+        let store = |object: &Raw| match object.summary(kind) {
+            Ok(summary) => self.snapshot.update(|cluster| cluster.apply(summary, seen_at)),
             Err(error) => {
                 warn!(resource = kind.plural(), name = object.name_any(), %error, "cannot read an object")
             }
@@ -138,7 +138,7 @@ impl Cache {
     }
 
     /// Periodically reads the server's version, forgets departed members and updates the object counts.
-    async fn keep_house(&self, client: &Client) {
+    async fn housekeeping(&self, client: &Client) {
         loop {
             // The control plane can be upgraded under a running rollguard.
             if let Ok(Ok(version)) = timeout(HOUSEKEEPING, client::server_version(client)).await {

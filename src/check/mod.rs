@@ -63,8 +63,8 @@ impl<'a> ManifestSet<'a> {
             Some(namespace) => namespace.to_owned(),
             None => manifests::infer_namespace(&set.old, &set.new)?,
         };
-        manifests::settle(&mut set.old, &namespace)?;
-        manifests::settle(&mut set.new, &namespace)?;
+        manifests::assign_namespace(&mut set.old, &namespace)?;
+        manifests::assign_namespace(&mut set.new, &namespace)?;
         set.new.sort_by_cached_key(sending_order);
         Ok(set)
     }
@@ -93,9 +93,9 @@ impl<'a> ManifestSet<'a> {
         }
         let mut old: HashMap<_, _> = objects.iter().map(|(subject, json)| (subject.clone(), &**json)).collect();
         old.extend(self.old.iter().filter_map(|manifest| Some((subject(manifest)?, manifest.json()))));
-        for record in parallel::map(&self.old, |manifest| record(manifest, manifest.json())) {
-            if let Some(record) = record? {
-                cluster.apply(record, None);
+        for summary in parallel::map(&self.old, |manifest| summary(manifest, manifest.json())) {
+            if let Some(summary) = summary? {
+                cluster.apply(summary, None);
             }
         }
 
@@ -114,8 +114,8 @@ impl<'a> ManifestSet<'a> {
 pub(crate) fn read_orders(sources: &[Source], namespace: &str) -> Result<Vec<ObjectSummary>, InputError> {
     let mut orders = manifests::read(sources, Side::New)?;
     orders.retain(|manifest| matches!(manifest.checked_kind(), Some(Kind::Order(_))));
-    manifests::settle(&mut orders, namespace)?;
-    orders.iter().filter_map(|manifest| record(manifest, manifest.json()).transpose()).collect()
+    manifests::assign_namespace(&mut orders, namespace)?;
+    orders.iter().filter_map(|manifest| summary(manifest, manifest.json()).transpose()).collect()
 }
 
 fn subject(manifest: &Manifest<'_>) -> Option<Subject> {
@@ -138,7 +138,7 @@ fn runs_first(job: &Manifest<'_>) -> bool {
 }
 
 /// What the snapshot keeps of `manifest`, once it has become `json`.
-fn record(manifest: &Manifest<'_>, json: &str) -> Result<Option<ObjectSummary>, InputError> {
+fn summary(manifest: &Manifest<'_>, json: &str) -> Result<Option<ObjectSummary>, InputError> {
     let Some(kind) = manifest.kind else { return Ok(None) };
     let read = || {
         // An order copies its namespace as it is read; other records can be given theirs after.
@@ -149,8 +149,8 @@ fn record(manifest: &Manifest<'_>, json: &str) -> Result<Option<ObjectSummary>, 
         order["metadata"]["namespace"] = manifest.namespace.as_str().into();
         ObjectSummary::read(kind, &order.to_string())
     };
-    let record = read().map_err(|error| manifest.unreadable(&error))?;
-    Ok(Some(ObjectSummary { namespace: manifest.namespace.clone(), name: manifest.name.clone(), ..record }))
+    let summary = read().map_err(|error| manifest.unreadable(&error))?;
+    Ok(Some(ObjectSummary { namespace: manifest.namespace.clone(), name: manifest.name.clone(), ..summary }))
 }
 
 /// Rewrites a live object with the defaults and formatting that a manifest gets, because rules compare fields as text.

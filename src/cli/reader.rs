@@ -83,12 +83,12 @@ impl<'c> ClusterReader<'c> {
                 let read = match (kind, scope) {
                     (Kind::Namespace, Some(name)) => {
                         let namespace = client::get(self.client, kind, "", name).await;
-                        namespace.map(|found| found.into_iter().for_each(|record| cluster.apply(record, None)))
+                        namespace.map(|found| found.into_iter().for_each(|summary| cluster.apply(summary, None)))
                     }
                     _ => {
                         let apply = |raw: &Raw| {
                             each(kind, raw);
-                            raw.record(kind).map(|record| cluster.apply(record, None))
+                            raw.summary(kind).map(|summary| cluster.apply(summary, None))
                         };
                         self.list(kind, scope, apply).await
                     }

@@ -81,7 +81,7 @@ pub(crate) async fn load(
     kind: Kind,
     namespace: Option<&str>,
 ) -> Result<(), Error> {
-    let apply = |raw: &Raw| raw.record(kind).map(|record| cluster.apply(record, None));
+    let apply = |raw: &Raw| raw.summary(kind).map(|summary| cluster.apply(summary, None));
     match list(client, kind, namespace, apply).await {
         Err(error) if status_code(&error) == Some(404) => Ok(()),
         result => result,
@@ -94,7 +94,7 @@ pub(crate) async fn get(
     namespace: &str,
     name: &str,
 ) -> Result<Option<ObjectSummary>, Error> {
-    objects(client, kind, Some(namespace)).get_opt(name).await?.map(|raw| raw.record(kind)).transpose()
+    objects(client, kind, Some(namespace)).get_opt(name).await?.map(|raw| raw.summary(kind)).transpose()
 }
 
 /// A merge patch that applies only to the version of the object that it was made for.

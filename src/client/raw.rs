@@ -23,7 +23,7 @@ impl Raw {
         self.json.get()
     }
 
-    pub fn record(&self, kind: Kind) -> Result<ObjectSummary, kube::Error> {
+    pub fn summary(&self, kind: Kind) -> Result<ObjectSummary, kube::Error> {
         ObjectSummary::read(kind, self.json()).map_err(kube::Error::SerdeError)
     }
 

@@ -62,7 +62,7 @@ impl<'r> Run<'r> {
                 self.verdict.add(rule, self.modes.mode(rule), findings);
             }
         }
-        let Some(text) = self.has_news_for(later).then(|| self.apply_edits(current)).flatten() else {
+        let Some(text) = self.edits_matter_to(later).then(|| self.apply_edits(current)).flatten() else {
             return self.run(later, current);
         };
         match Request::read(current.kind, &current.namespace, &text, None) {
@@ -143,7 +143,7 @@ impl<'r> Run<'r> {
     }
 
     /// Whether a rule of the `later` passes could read something that the pending edits change.
-    fn has_news_for(&self, later: &[Pass]) -> bool {
+    fn edits_matter_to(&self, later: &[Pass]) -> bool {
         let is_read = |edit: &Edit| !edit.pointer().starts_with(READ_BY_REPAIRS_ALONE);
         self.pending_edits().any(is_read)
             && later.iter().any(|pass| RULES.iter().any(|rule| rule.runs_in(*pass, self.sent.kind)))

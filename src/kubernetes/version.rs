@@ -140,7 +140,7 @@ mod tests {
     }
 
     #[test]
-    fn orders_releases_and_their_candidates() {
+    fn orders_versions_and_their_candidates() {
         let ascending = [
             "1",
             "1.9",
@@ -166,7 +166,7 @@ mod tests {
     }
 
     #[test]
-    fn builds_of_one_release_have_equal_precedence_but_differ() {
+    fn builds_of_one_version_have_equal_precedence_but_differ() {
         for (a, b) in [
             ("1.0.0_561_2d21d97", "1.0.0_562_9f3c1aa"),
             ("7.0.18-11", "7.0.18"),

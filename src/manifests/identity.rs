@@ -54,7 +54,7 @@ fn ambiguous(manifest: &Manifest<'_>, candidates: &BTreeSet<&str>) -> InputError
 }
 
 /// Puts the objects of one side that state no namespace in `namespace`, and refuses duplicates.
-pub(crate) fn settle(side: &mut [Manifest<'_>], namespace: &str) -> Result<(), InputError> {
+pub(crate) fn assign_namespace(side: &mut [Manifest<'_>], namespace: &str) -> Result<(), InputError> {
     for manifest in side.iter_mut().filter(|manifest| manifest.namespace.is_empty() && manifest.is_namespaced()) {
         manifest.namespace = namespace.into();
     }

@@ -29,7 +29,7 @@ const CLEAN_JSON: &str = r#"{"apiVersion":"v1","kind":"Service",
 fn objects(bytes: impl Into<Vec<u8>>) -> Result<Vec<Value>, String> {
     let sources = [Source::new("in.yaml", bytes.into()).map_err(|error| error.to_string())?];
     let mut manifests = read(&sources, Side::New).map_err(|error| error.to_string())?;
-    settle(&mut manifests, "default").map_err(|error| error.to_string())?;
+    assign_namespace(&mut manifests, "default").map_err(|error| error.to_string())?;
     Ok(manifests
         .iter()
         .filter(|manifest| manifest.kind.is_some())

@@ -38,7 +38,7 @@ pub(crate) struct Blocker {
     /// Such as "Deployment/db (stage 1) runs 1.0".
     pub situation: String,
     /// What someone must do, if waiting is not enough.
-    pub remedy: Option<String>,
+    pub way_out: Option<String>,
     /// When the wait ends by itself, as a soak does.
     pub ends_at: Option<Timestamp>,
 }
@@ -54,7 +54,7 @@ enum Relation {
 }
 
 /// One question to the gate, while the other stages are searched for a blocker.
-struct Move<'m, 'c> {
+struct TurnCheck<'m, 'c> {
     view: &'m InstanceView<'c>,
     stage: usize,
     target: &'m ImageVersion,
@@ -73,7 +73,7 @@ impl InstanceView<'_> {
         }
         let runs = mover.runs();
         let ascends = runs.iter().any(|run| target.version.is_above(run));
-        let mut step = Move { view: self, stage, target, ascends, needs_settle: false };
+        let mut step = TurnCheck { view: self, stage, target, ascends, needs_settle: false };
 
         let returns = runs.iter().all(|run| **run == target.version);
         // A version that never came up counts here too. It keeps the earlier stages from going down, so leaving it must
@@ -93,7 +93,7 @@ impl InstanceView<'_> {
             None if returns => Turn::Return,
             None if self.unconfirmed && (descends || step.needs_settle) => Turn::Wait(Blocker {
                 situation: "the other stages could not be read from the API server".into(),
-                remedy: None,
+                way_out: None,
                 ends_at: None,
             }),
             None if step.needs_settle => Turn::OpenAfterSettle,
@@ -121,8 +121,8 @@ impl InstanceView<'_> {
 
     fn lower_stage(&self, stage: usize, target: &ImageVersion) -> Option<Blocker> {
         let (index, member, _) = self.member_below(stage, target)?;
-        let remedy = target.version.is_above(&member.target.version).then(|| upgrade_first(member, target));
-        Some(blocked_by(index, member, remedy))
+        let way_out = target.version.is_above(&member.target.version).then(|| upgrade_first(member, target));
+        Some(blocked_by(index, member, way_out))
     }
 
     /// Waits for a member that was deleted with its pods left running. The snapshot cannot tell when such pods end, so
@@ -132,13 +132,13 @@ impl InstanceView<'_> {
         let LastCompleted { workload, image, .. } = orphan;
         Some(Blocker {
             situation: format!("{workload} (stage {}) was deleted with its pods left on {}", stage + 1, image.version),
-            remedy: Some(format!("create {workload} again")),
+            way_out: Some(format!("create {workload} again")),
             ends_at: Some(ends_at),
         })
     }
 }
 
-impl Move<'_, '_> {
+impl TurnCheck<'_, '_> {
     /// The first thing in an earlier stage that an upgrade must wait for.
     fn earlier_blocker(&mut self) -> Option<Blocker> {
         let earlier = self.view.stages.iter().enumerate().take(self.stage);
@@ -147,7 +147,7 @@ impl Move<'_, '_> {
                 let components = listed(&stage.spec.components);
                 return Some(Blocker {
                     situation: format!("the required stage {} ({components}) has no members", index + 1),
-                    remedy: Some(format!("run {components} at {} first", self.target.version)),
+                    way_out: Some(format!("run {components} at {} first", self.target.version)),
                     ends_at: None,
                 });
             }
@@ -182,13 +182,13 @@ impl Move<'_, '_> {
         let failed = jobs.unfinished().is_some_and(|(job, _)| job.progress.failure.is_some());
         let running = jobs.unfinished().is_some() && stage.spec.until == Until::Ready;
         if lacks || failed || running {
-            let remedy = match lacks {
+            let way_out = match lacks {
                 true => Some(format!("run {name} at {} first", self.target.version)),
                 false => failed.then(|| format!("run {name} again")),
             };
             return Some(Blocker {
                 situation: format!("{name} (stage {}) {}", index + 1, jobs.situation()),
-                remedy,
+                way_out,
                 ends_at: None,
             });
         }
@@ -204,7 +204,7 @@ impl Move<'_, '_> {
     ) -> Option<Blocker> {
         let ends_at = stage.soak_ends(since, self.view.now)?;
         let situation = format!("{name} (stage {}) soaks for {:#}, until {ends_at:.0}", index + 1, stage.spec.soak);
-        Some(Blocker { situation, remedy: None, ends_at: Some(ends_at) })
+        Some(Blocker { situation, way_out: None, ends_at: Some(ends_at) })
     }
 
     /// Whether an earlier stage that is on `earlier` must change its version before the target may start. If the two
@@ -250,8 +250,8 @@ impl Move<'_, '_> {
             return member.is_going_down().then(|| blocked_by(index, member, None));
         }
         member.present().iter().any(|version| version.is_above(target)).then(|| {
-            let remedy = format!("a downgrade runs in reverse: take {} to {target} first", member.workload.key);
-            blocked_by(index, member, member.target.version.is_above(target).then_some(remedy))
+            let way_out = format!("a downgrade runs in reverse: take {} to {target} first", member.workload.key);
+            blocked_by(index, member, member.target.version.is_above(target).then_some(way_out))
         })
     }
 }
@@ -268,10 +268,10 @@ fn upgrade_first(member: &Member<'_>, target: &ImageVersion) -> String {
     format!("upgrade {} to {} first", member.workload.key, target.version)
 }
 
-fn blocked_by(stage: usize, member: &Member<'_>, remedy: Option<String>) -> Blocker {
+fn blocked_by(stage: usize, member: &Member<'_>, way_out: Option<String>) -> Blocker {
     Blocker {
         situation: format!("{} (stage {}) {}", member.workload.key, stage + 1, member.situation()),
-        remedy,
+        way_out,
         ends_at: None,
     }
 }

@@ -117,7 +117,7 @@ fn deployment() -> impl Strategy<Value = Value> {
             &["{}", "resources: {limits: {memory: 1Gi}}"],
         ],
     );
-    let wishes = prop::collection::vec(
+    let annotations = prop::collection::vec(
         select(
             &[
                 ("readiness", "auto"),
@@ -130,10 +130,10 @@ fn deployment() -> impl Strategy<Value = Value> {
         ),
         0..3,
     );
-    (fields, wishes).prop_map(|(fields, wishes)| {
+    (fields, annotations).prop_map(|(fields, annotations)| {
         let mut deployment = app("Deployment", "{}");
         *container(&mut deployment) = fields;
-        wishes.into_iter().fold(deployment, |deployment, (key, value)| annotated(deployment, key, value))
+        annotations.into_iter().fold(deployment, |deployment, (key, value)| annotated(deployment, key, value))
     })
 }
 

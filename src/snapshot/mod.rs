@@ -92,8 +92,8 @@ impl Cluster {
 
     /// Stores one object, or removes it if it has no content. `seen_at` is `None` in a first listing, which does not
     /// say when anything happened.
-    pub fn apply(&mut self, record: ObjectSummary, seen_at: Option<Timestamp>) {
-        let ObjectSummary { kind, namespace, name, content, .. } = record;
+    pub fn apply(&mut self, summary: ObjectSummary, seen_at: Option<Timestamp>) {
+        let ObjectSummary { kind, namespace, name, content, .. } = summary;
         match kind {
             Kind::Namespace => self.set_namespace(&name, content),
             Kind::Order(_) => self.set_order(OrderKey::new(&namespace, &name), content),

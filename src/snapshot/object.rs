@@ -60,7 +60,7 @@ struct OtherSpec<'a> {
 
 impl ObjectSummary {
     pub fn read(kind: Kind, json: &str) -> serde_json::Result<Self> {
-        let record = |meta: &Meta<'_>, content| Self {
+        let summary = |meta: &Meta<'_>, content| Self {
             kind,
             namespace: if kind.is_namespaced() { meta.namespace.to_string() } else { String::new() },
             name: meta.name.to_string(),
@@ -68,25 +68,25 @@ impl ObjectSummary {
             content,
         };
         let other = |content: for<'a> fn(&AnyObject<'a, OtherSpec<'a>>) -> Option<Content>| {
-            crate::json::read(json).map(|object: AnyObject<'_, _>| record(&object.metadata, content(&object)))
+            crate::json::read(json).map(|object: AnyObject<'_, _>| summary(&object.metadata, content(&object)))
         };
         Ok(match kind {
             Kind::Workload(kind) => {
                 let workload: Workload<'_> = crate::json::read(json)?;
-                record(&workload.metadata, Some(Content::Workload(Box::new(WorkloadSummary::of(kind, &workload)))))
+                summary(&workload.metadata, Some(Content::Workload(Box::new(WorkloadSummary::of(kind, &workload)))))
             }
             Kind::Pod => {
                 let pod: Pod<'_> = crate::json::read(json)?;
-                let empty = record(&pod.metadata, None);
+                let empty = summary(&pod.metadata, None);
                 Self { content: PodSummary::of(pod).map(Content::Pod), ..empty }
             }
             Kind::Service => {
                 let service: Service<'_> = crate::json::read(json)?;
-                record(&service.metadata, ServiceSummary::of(&service).map(Content::Service))
+                summary(&service.metadata, ServiceSummary::of(&service).map(Content::Service))
             }
             Kind::Order(_) => {
                 let object: AnyObject<'_, (), OrderStatus> = crate::json::read(json)?;
-                let empty = record(&object.metadata, None);
+                let empty = summary(&object.metadata, None);
                 let stored = StoredOrder {
                     uid: object.metadata.uid.to_string(),
                     resource_version: empty.resource_version.clone(),

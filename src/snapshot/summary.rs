@@ -164,7 +164,7 @@ impl PodSummary {
         let template = PodTemplate { metadata, spec };
         let (meta, controller) = (&template.metadata, template.metadata.controller()?);
         let (kind, origin) =
-            WorkloadKind::all().find_map(|kind| Some((kind, (kind.rollout()?.claim_pod)(meta, controller)?)))?;
+            WorkloadKind::all().find_map(|kind| Some((kind, (kind.rollout()?.pod_origin)(meta, controller)?)))?;
         let ready = status.conditions.iter().find(|condition| condition.is("Ready", "True"));
         let unscheduled = status.conditions.iter().filter(|condition| condition.is("PodScheduled", "False"));
         let containers = status.init_container_statuses.iter().chain(status.container_statuses.iter());

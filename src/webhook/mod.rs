@@ -80,31 +80,31 @@ impl Webhook {
         let started = Instant::now();
         let response = match self.budget.read(body).await {
             Ok(body) => self.review(phase, &body.bytes, body.bytes.len() > QUICK_TO_READ).await,
-            Err(Failure { start, problem }) => self.refuse(phase, &start, &problem, &problem.to_string()),
+            Err(Failure { start, problem }) => self.answer_unreadable(phase, &start, &problem, &problem.to_string()),
         };
         self.observer.took(phase, started.elapsed());
         response
     }
 
     async fn review(&self, phase: Phase, bytes: &[u8], is_large: bool) -> Response {
-        let review = match working(is_large, || Review::read(bytes)) {
+        let review = match off_thread_if(is_large, || Review::read(bytes)) {
             Ok(review) => review,
-            Err(problem) => return self.refuse(phase, bytes, &problem, &problem.for_log()),
+            Err(problem) => return self.answer_unreadable(phase, bytes, &problem, &problem.for_log()),
         };
         let Some(request) = &review.request else {
             self.observer.ignored(phase);
             return answer::untouched(&review.head);
         };
         let policy = self.policy.borrow().clone();
-        let peer_reads = self.confirm(request, &policy).await;
-        let verdict = working(is_large, || {
+        let peer_reads = self.read_peers(request, &policy).await;
+        let verdict = off_thread_if(is_large, || {
             engine::decide(phase, request, &policy, self.world(&self.snapshot.read(), &peer_reads))
         });
         self.observer.decided(phase, request, review.dry_run, &verdict);
         answer::verdict(&review.head, &verdict)
     }
 
-    fn refuse(&self, phase: Phase, start: &[u8], problem: &dyn Error, for_log: &str) -> Response {
+    fn answer_unreadable(&self, phase: Phase, start: &[u8], problem: &dyn Error, for_log: &str) -> Response {
         self.observer.failed(phase, for_log);
         answer::unreadable(phase, Head::salvage(start).as_ref(), &problem.to_string())
     }
@@ -115,7 +115,7 @@ impl Webhook {
 
     /// Reads the other members of an instance afresh when one of them changes version. The cache may
     /// not yet show a change that was admitted a moment ago, by this replica or another.
-    async fn confirm(&self, request: &Request<'_>, policy: &Policy) -> PeerReads {
+    async fn read_peers(&self, request: &Request<'_>, policy: &Policy) -> PeerReads {
         let Some(client) = &self.client else { return PeerReads::Cached };
         let peers = engine::peers(request, policy, self.world(&self.snapshot.read(), &PeerReads::Cached));
         if peers.is_empty() {
@@ -153,6 +153,6 @@ async fn read_live(client: &kube::Client, namespace: &str, peers: Vec<WorkloadKe
 }
 
 /// Runs `work`. For a large review it first hands this thread's other tasks away, so that small reviews do not wait.
-fn working<T>(is_large: bool, work: impl FnOnce() -> T) -> T {
+fn off_thread_if<T>(is_large: bool, work: impl FnOnce() -> T) -> T {
     if is_large { tokio::task::block_in_place(work) } else { work() }
 }

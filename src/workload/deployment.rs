@@ -29,7 +29,7 @@ pub(crate) const DEPLOYMENT: WorkloadKind = WorkloadKind(&Description {
     progress,
     assume_finished: assume_all_ready,
     rollout: Some(Rollout {
-        claim_pod,
+        pod_origin,
         brake: &Paused,
         strategy: "/spec/strategy",
         non_rolling_strategy: "Recreate",
@@ -52,7 +52,7 @@ fn progress(deployment: &Workload<'_>) -> Progress {
 }
 
 /// A Deployment names its ReplicaSets NAME-HASH, so its pods can be found without watching the ReplicaSets.
-fn claim_pod<'p>(pod: &'p Meta<'_>, controller: &'p Owner<'_>) -> Option<PodOrigin<'p>> {
+fn pod_origin<'p>(pod: &'p Meta<'_>, controller: &'p Owner<'_>) -> Option<PodOrigin<'p>> {
     let revision = pod.labels.get("pod-template-hash").filter(|_| controller.kind == "ReplicaSet")?;
     Some(PodOrigin { workload: controller.name.strip_suffix(revision)?.strip_suffix('-')?, revision })
 }

@@ -27,7 +27,7 @@ pub(crate) struct Description {
 /// How a kind replaces its pods when its template changes.
 pub(crate) struct Rollout {
     /// Tells from a pod's metadata and its controller whether the pod belongs to a workload of this kind.
-    pub claim_pod: for<'p> fn(&'p Meta<'_>, &'p Owner<'_>) -> Option<PodOrigin<'p>>,
+    pub pod_origin: for<'p> fn(&'p Meta<'_>, &'p Owner<'_>) -> Option<PodOrigin<'p>>,
     pub brake: &'static dyn Brake,
     /// The pointer to its update strategy.
     pub strategy: &'static str,

@@ -29,7 +29,7 @@ pub(crate) const STATEFUL_SET: WorkloadKind = WorkloadKind(&Description {
     progress,
     assume_finished: assume_all_ready,
     rollout: Some(Rollout {
-        claim_pod,
+        pod_origin,
         brake: &Partition,
         strategy: "/spec/updateStrategy",
         non_rolling_strategy: ON_DELETE,
@@ -56,7 +56,7 @@ fn progress(set: &Workload<'_>) -> Progress {
     }
 }
 
-fn claim_pod<'p>(pod: &'p Meta<'_>, controller: &'p Owner<'_>) -> Option<PodOrigin<'p>> {
+fn pod_origin<'p>(pod: &'p Meta<'_>, controller: &'p Owner<'_>) -> Option<PodOrigin<'p>> {
     let revision = pod.labels.get("controller-revision-hash").unwrap_or_default();
     (controller.kind == STATEFUL_SET.name()).then_some(PodOrigin { workload: &controller.name, revision })
 }

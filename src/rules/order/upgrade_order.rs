@@ -32,8 +32,8 @@ fn judge(update: &Update<'_>, step: &Move<'_>, blocker: &Blocker, namespace: &st
     let (from, to) = (&step.mover.started.version, &step.target.version);
     let early = format!("the version change from {from} to {to} is early under {order}: {}", blocker.situation);
     let wait = format!("`rollguard wait {} -n {namespace}`", order.name);
-    let resend = match &blocker.remedy {
-        Some(remedy) => format!("{remedy}, then send this again"),
+    let resend = match &blocker.way_out {
+        Some(first) => format!("{first}, then send this again"),
         None => format!("wait for that ({wait}), then send this again"),
     };
     let deny = |message: String, way_out: &str| {

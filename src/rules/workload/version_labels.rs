@@ -17,7 +17,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let (spec, workload) = (&change.new.spec, change.new.metadata.display_name());
     let mut findings = Vec::new();
     let mut inspect = |parent: &str, place: &str, key: &str, value: &str| {
-        if changes_with_release(key, value, workload) {
+        if changes_with_upgrades(key, value, workload) {
             let message = format!(
                 "{place} has the label {key}={value}, which cannot be changed there when an upgrade gives it a new value"
             );
@@ -42,7 +42,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
 }
 
 /// Whether an upgrade is likely to give this label a new value, as with `helm.sh/chart: shop-1.2.0`.
-fn changes_with_release(key: &str, value: &str, workload: &str) -> bool {
+fn changes_with_upgrades(key: &str, value: &str, workload: &str) -> bool {
     let has_dotted_number =
         value.as_bytes().windows(3).any(|w| w[0].is_ascii_digit() && w[1] == b'.' && w[2].is_ascii_digit());
     let is_version = match key {
