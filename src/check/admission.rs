@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::endpoints::Endpoints;
 use super::rollout::Rollouts;
-use super::{record, runs_first};
+use super::{runs_first, summary};
 use crate::api::names;
 use crate::api::order::OrderKey;
 use crate::engine::{self, Request, Ruling, Verdict};
@@ -49,8 +49,8 @@ impl<'a, 'm> Admission<'a, 'm> {
     /// Takes in an object that admission never sees, since rules may consult it.
     pub fn pass(&mut self, manifest: &Manifest<'_>) -> Result<(), InputError> {
         self.report.other_objects += 1;
-        if let Some(record) = record(manifest, manifest.json())?.filter(|record| record.kind != Kind::Pod) {
-            self.cluster.apply(record, None);
+        if let Some(object) = summary(manifest, manifest.json())?.filter(|object| object.kind != Kind::Pod) {
+            self.cluster.apply(object, None);
         }
         Ok(())
     }
@@ -67,16 +67,16 @@ impl<'a, 'm> Admission<'a, 'm> {
         let findings = verdict.rulings.iter().filter(told).map(|ruling| finding(ruling, manifest, old, &subject));
         self.findings.extend(findings.map(|finding| (finding, manifest)));
 
-        let Some(mut record) = record(manifest, &stored)? else { return Ok(()) };
+        let Some(mut object) = summary(manifest, &stored)? else { return Ok(()) };
         let mut result = ObjectResult::of(self.findings[first_finding..].iter().map(|(finding, _)| finding.outcome));
-        if let Some(Content::Workload(summary)) = &mut record.content {
+        if let Some(Content::Workload(summary)) = &mut object.content {
             if is_allowed && summary.hold.is_some() {
                 result = ObjectResult::Held;
             }
             self.carry_status(summary, manifest, &stored, old);
             self.rollouts.note(&self.cluster, &subject.namespace, summary, result);
         }
-        if let Some(Content::Order(order)) = &mut record.content
+        if let Some(Content::Order(order)) = &mut object.content
             && let Some(before) = self.cluster.order(&OrderKey::new(&subject.namespace, &subject.name))
         {
             // An update keeps an order's uid and status, so the order still remembers the Jobs that are gone.
@@ -84,7 +84,7 @@ impl<'a, 'm> Admission<'a, 'm> {
         }
         self.endpoints.note(manifest, &subject, old, is_allowed);
         if is_allowed {
-            self.cluster.apply(record, None);
+            self.cluster.apply(object, None);
         }
         self.report.objects.push(Checked::new(subject, old.is_some(), result));
         Ok(())

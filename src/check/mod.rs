@@ -141,7 +141,7 @@ fn runs_first(job: &Manifest<'_>) -> bool {
 fn summary(manifest: &Manifest<'_>, json: &str) -> Result<Option<ObjectSummary>, InputError> {
     let Some(kind) = manifest.kind else { return Ok(None) };
     let read = || {
-        // An order copies its namespace as it is read; other records can be given theirs after.
+        // An order copies its namespace as it is read; other summaries can be given theirs after.
         if kind != Kind::Order(OrderKind::Namespaced) {
             return ObjectSummary::read(kind, json);
         }

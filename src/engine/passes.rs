@@ -7,7 +7,7 @@ use super::request::Request;
 use super::verdict::{Outcome, Verdict};
 use crate::json::Edit;
 use crate::policy::Relaxed;
-use crate::rules::{Change, Check, Finding, Objects, Pass, Phase, RULES, Rule, World};
+use crate::rules::{Action, Change, Check, Finding, Objects, Pass, Phase, RULES, Rule, World};
 
 /// No pass after the repair pass reads the claim templates. So their repair, which is the most common one, does not
 /// cause the object to be patched and read again.

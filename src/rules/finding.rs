@@ -1,5 +1,6 @@
 //! What a rule has to say about a change.
 
+use crate::api::order::OrderKey;
 use crate::json::Edit;
 
 #[derive(Clone, Debug, PartialEq)]

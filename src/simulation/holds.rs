@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::sim::NAMESPACE;
-use super::{Sim, member, order, shop, with};
+use super::{Sim, annotated, member, order, shop, with};
 use crate::api::hold::ReleaseRequest;
 use crate::api::order::{InstanceKey, OrderKey};
 use crate::order::{InstanceView, PeerReads};
@@ -263,9 +263,9 @@ fn a_path_that_one_order_forbids_does_not_silence_another() {
     for (first, second) in [(HOLD, strict), (strict, HOLD)] {
         let answer = two_orders(first, second);
         answer.is_denied("skips a minor version");
-        assert_eq!(answer.rules, ["upgrade-hold", "upgrade-path"], "{first} {second}");
+        assert_eq!(answer.rules, ["order-label", "upgrade-hold", "upgrade-path"], "{first} {second}");
     }
-    assert_eq!(two_orders("{}", strict).rules, ["upgrade-path", "upgrade-order"]);
+    assert_eq!(two_orders("{}", strict).rules, ["order-label", "upgrade-path", "upgrade-order"]);
     two_orders(HOLD, HOLD).warns("follow it with `rollguard wait second`");
 }
 
