@@ -108,8 +108,9 @@ spec:
                 type: object
               settle:
                 default: 5s
-                description: Under Hold, how long to wait for the rest of a release
-                  when versions cannot show that it has all arrived.
+                description: Under Hold, how long to wait in case the same upgrade
+                  also changes another stage. It applies only where versions cannot
+                  show that, as under Independent coupling.
                 type: string
               stages:
                 description: The stages, first to last.
@@ -188,8 +189,9 @@ spec:
                     - Deny
                     type: string
                   image:
-                    description: Read the version from the container whose repository
-                      ends so. The default is the default container, else the first.
+                    description: Read the version from the container whose image repository
+                      ends with this. By default it is the pod's default container,
+                      or else the first.
                     nullable: true
                     type: string
                   maxStep:
@@ -441,8 +443,8 @@ spec:
                       nullable: true
                       type: boolean
                     previousVersions:
-                      description: 'For Jobs: versions that ran before this one and
-                        have no order against it.'
+                      description: 'For Jobs whose tags have no order, such as commit
+                        hashes: the last versions that ran before this one.'
                       items:
                         type: string
                       type: array
@@ -636,8 +638,9 @@ spec:
                 type: object
               settle:
                 default: 5s
-                description: Under Hold, how long to wait for the rest of a release
-                  when versions cannot show that it has all arrived.
+                description: Under Hold, how long to wait in case the same upgrade
+                  also changes another stage. It applies only where versions cannot
+                  show that, as under Independent coupling.
                 type: string
               stages:
                 description: The stages, first to last.
@@ -716,8 +719,9 @@ spec:
                     - Deny
                     type: string
                   image:
-                    description: Read the version from the container whose repository
-                      ends so. The default is the default container, else the first.
+                    description: Read the version from the container whose image repository
+                      ends with this. By default it is the pod's default container,
+                      or else the first.
                     nullable: true
                     type: string
                   maxStep:
@@ -969,8 +973,8 @@ spec:
                       nullable: true
                       type: boolean
                     previousVersions:
-                      description: 'For Jobs: versions that ran before this one and
-                        have no order against it.'
+                      description: 'For Jobs whose tags have no order, such as commit
+                        hashes: the last versions that ran before this one.'
                       items:
                         type: string
                       type: array

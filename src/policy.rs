@@ -164,7 +164,7 @@ impl<'de> Deserialize<'de> for RuleName {
                 Err(de::Error::custom(format!("the rule `{name}` has no mode, since holds depend on it")))
             }
             Some(rule) if matches!(rule.control, Control::SkipOnly(_)) => Err(de::Error::custom(format!(
-                "the rule `{name}` is not the webhook's and has no mode; name it in {}",
+                "the rule `{name}` has no mode, since only `check` or `audit` runs it; to accept its finding, name it in {}",
                 names::SKIP
             ))),
             Some(rule) => Ok(Self(rule.name)),

@@ -69,7 +69,7 @@ pub(crate) struct UpgradeOrderSpec {
     /// How long an upgrade may go without progress before it is reported as stalled.
     #[serde(default = "default_stall_after")]
     pub stall_after: String,
-    /// Under Hold, how long to wait for the rest of a release when versions cannot show that it has all arrived.
+    /// Under Hold, how long to wait in case the same upgrade also changes another stage. It applies only where versions cannot show that, as under Independent coupling.
     #[serde(default = "default_settle")]
     pub settle: String,
     /// Where versions are read, and which moves between them are legal.
@@ -114,7 +114,7 @@ pub(crate) struct StageSpec {
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(default, rename_all = "camelCase")]
 pub(crate) struct VersionsSpec {
-    /// Read the version from the container whose repository ends so. The default is the default container, else the first.
+    /// Read the version from the container whose image repository ends with this. By default it is the pod's default container, or else the first.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub image: Option<String>,
     /// Lockstep when all components share one version line, Independent when each has its own.

@@ -57,7 +57,11 @@ pub(super) fn compile(key: OrderKey, spec: ClusterUpgradeOrderSpec) -> Result<Or
     check.label_key("/spec/instanceLabel", &spec.instance_label);
     check.label_key("/spec/componentLabel", &spec.component_label);
     if spec.instance_label == spec.component_label {
-        check.fault("/spec/instanceLabel", "is the same as componentLabel", "name the label that tells releases apart");
+        check.fault(
+            "/spec/instanceLabel",
+            "is the same as componentLabel",
+            "name a label that differs between installations, such as app.kubernetes.io/instance",
+        );
     }
     let stall_after = check.duration("/spec/stallAfter", &spec.stall_after);
     if stall_after.is_some_and(|duration| duration.is_zero()) {

@@ -117,7 +117,7 @@ pub(crate) struct Remembered {
     /// True when no container matched `versions.image`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub foreign: Option<bool>,
-    /// For Jobs: versions that ran before this one and have no order against it.
+    /// For Jobs whose tags have no order, such as commit hashes: the last versions that ran before this one.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub previous_versions: Vec<String>,
     /// True when the workload was deleted, and its pods were left running.

@@ -28,7 +28,7 @@ pub(super) struct Kubectl {
     pub namespace: Option<String>,
 }
 
-/// The same, for commands that can span the cluster.
+/// kubectl's connection flags, with `-A`, for commands that can span the cluster.
 #[derive(Debug, clap::Args)]
 #[group(skip)]
 pub(super) struct Scope {

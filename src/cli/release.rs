@@ -26,7 +26,7 @@ pub(super) struct Args {
     #[arg(long)]
     all: bool,
 
-    /// Do nothing while this MutatingWebhookConfiguration exists, as an uninstall hook that runs too early must
+    /// Do nothing if this MutatingWebhookConfiguration exists. The uninstall hook uses it, in case it runs too early
     #[arg(long, value_name = "NAME")]
     unless_registered: Option<String>,
 

@@ -43,7 +43,9 @@ impl Announcement {
         for member in now.members().filter(|member| matches!(member.state, State::Held | State::Rolling)) {
             let (kind, name, version) = (member.kind, &member.name, &member.version);
             match (was_in(State::Held, member), member.state) {
-                (false, State::Held) => announce("Held", false, format!("{kind}/{name} is held before {version}")),
+                (false, State::Held) => {
+                    announce("Held", false, format!("{kind}/{name} is held on its way to {version}"))
+                }
                 (true, State::Rolling) => {
                     announce("Released", false, format!("{kind}/{name} is released to {version}"))
                 }

@@ -96,7 +96,7 @@ impl InstanceView<'_> {
             |(stage, member)| {
                 let problem = self.ahead_of_earlier(stage, member).or_else(|| member.escaped_hold()).or_else(|| {
                     let illegal = illegal_move(self.order, &[&member.completed?.version], &member.started)?;
-                    Some(format!("left the version path: {}", illegal.problem))
+                    Some(format!("made a move that the order forbids: {}", illegal.problem))
                 })?;
                 Some(Diagnosis::new(
                     Reason::OutOfOrder,

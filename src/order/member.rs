@@ -12,7 +12,7 @@ use crate::workload::{Brake, Progress};
 
 /// A member of a kind that rolls out. Members that run once are grouped in [`super::jobs::Jobs`].
 ///
-/// It can have several versions at once. Say that it completed 1.0, is half way to 2.0, and is held before 3.0. Then
+/// It can have several versions at once. Say that it completed 1.0, is half way to 2.0, and is held for 3.0. Then
 /// `completed` is 1.0, `started` is 2.0 and `target` is 3.0. It has 1.0 and 2.0 [`present`](Self::present), and it
 /// [`runs`](Self::runs) 2.0 as well as 1.0 once a pod on 2.0 is Ready.
 #[derive(Clone, Debug)]
@@ -166,7 +166,7 @@ impl<'c> Member<'c> {
         // Surge pods count too, or a new pod that fails would hide behind the old ones.
         let counts = format!("{updated}/{desired} updated, {ready}/{} ready", desired.max(total));
         if self.is_held() {
-            format!("is held before {version}")
+            format!("is held on its way to {version}")
         } else if self.is_complete() {
             format!("runs {version}")
         } else if !observed {

@@ -168,7 +168,7 @@ impl Planner<'_, '_> {
         let remark = (1..).zip(&self.stages.list).find_map(|(number, stage)| match stage.state {
             State::Missing => Some(format!("nothing is rolling; the required stage {number} has no members")),
             State::Failed => Some(format!(
-                "nothing is rolling; stage {number} has a Helm hook that failed, so its upgrade was not sent"
+                "nothing is rolling; stage {number} has a Helm hook that failed, so Helm did not send the upgrade"
             )),
             _ => None,
         });

@@ -70,7 +70,7 @@ fn a_hold_that_nothing_will_end_stalls() {
     sim.send(member("web", "2")).warns("held");
     assert_is(&mut sim, Phase::Progressing, Reason::Holding, "waiting for: StatefulSet/db (stage 1) runs 1");
     sim.pass(600);
-    assert_is(&mut sim, Phase::Stalled, Reason::Blocked, "Deployment/web is held before 2");
+    assert_is(&mut sim, Phase::Stalled, Reason::Blocked, "Deployment/web is held on its way to 2");
 }
 
 #[test]

@@ -30,7 +30,7 @@ fn each_step_of_an_upgrade_is_announced_once_and_then_nothing_is_written() {
     assert_eq!(
         sim.controller.events,
         [
-            "Held: instance zoo/: Deployment/web is held before 2",
+            "Held: instance zoo/: Deployment/web is held on its way to 2",
             "Released: instance zoo/: Deployment/web is released to 2",
             "Complete: instance zoo/: every stage is complete",
         ]

@@ -134,7 +134,7 @@ impl Managed {
             Stored::Keyring(stored) => Some(*stored),
             Stored::Nothing => None,
             Stored::Foreign => {
-                let problem = "this release of rollguard did not write it; delete it or name another";
+                let problem = "its format is unknown, so this version of rollguard did not write it; delete it or name another Secret";
                 return Err(Error::unusable(self.origin(), problem));
             }
         };

@@ -100,8 +100,8 @@ spec:
               settle:
                 default: 5s
                 description: >-
-                  Under Hold, how long to wait for the rest of a release when versions cannot
-                  show that it has all arrived.
+                  Under Hold, how long to wait in case the same upgrade also changes another
+                  stage. It applies only where versions cannot show that, as under Independent coupling.
                 type: string
               stages:
                 description: The stages, first to last.
@@ -176,8 +176,8 @@ spec:
                     type: string
                   image:
                     description: >-
-                      Read the version from the container whose repository ends so. The default is
-                      the default container, else the first.
+                      Read the version from the container whose image repository ends with this. By
+                      default it is the pod's default container, or else the first.
                     nullable: true
                     type: string
                   maxStep:
@@ -417,7 +417,7 @@ spec:
                       nullable: true
                       type: boolean
                     previousVersions:
-                      description: "For Jobs: versions that ran before this one and have no order against it."
+                      description: "For Jobs whose tags have no order, such as commit hashes: the last versions that ran before this one."
                       items:
                         type: string
                       type: array
@@ -603,8 +603,8 @@ spec:
               settle:
                 default: 5s
                 description: >-
-                  Under Hold, how long to wait for the rest of a release when versions cannot
-                  show that it has all arrived.
+                  Under Hold, how long to wait in case the same upgrade also changes another
+                  stage. It applies only where versions cannot show that, as under Independent coupling.
                 type: string
               stages:
                 description: The stages, first to last.
@@ -679,8 +679,8 @@ spec:
                     type: string
                   image:
                     description: >-
-                      Read the version from the container whose repository ends so. The default is
-                      the default container, else the first.
+                      Read the version from the container whose image repository ends with this. By
+                      default it is the pod's default container, or else the first.
                     nullable: true
                     type: string
                   maxStep:
@@ -920,7 +920,7 @@ spec:
                       nullable: true
                       type: boolean
                     previousVersions:
-                      description: "For Jobs: versions that ran before this one and have no order against it."
+                      description: "For Jobs whose tags have no order, such as commit hashes: the last versions that ran before this one."
                       items:
                         type: string
                       type: array

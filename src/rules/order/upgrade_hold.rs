@@ -38,7 +38,7 @@ fn starved_service(change: &WorkloadChange<'_>) -> Option<Finding> {
     let services = change.neighbours()?.services_selecting(&change.new.spec.template.metadata.labels);
     let mut terms = services.flat_map(|service| service.selector.iter());
     let (key, value) = terms.find(|(key, value)| running.get(key) != Some(value))?;
-    let message = format!("a Service selects {key}={value}, which no pod of it has while it is held");
+    let message = format!("a Service selects {key}={value}, which its pods will lack until the hold ends");
     let way_out = "take that label out of the Service's selector, or end the hold with `rollguard release`";
     Some(Finding::advise(pointer_to_key(&template_pointer("metadata/labels"), key), message, way_out))
 }

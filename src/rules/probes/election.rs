@@ -62,15 +62,15 @@ pub(super) fn hint(container: &Container<'_>) -> Option<&'static str> {
     let probe = container.readiness_probe.as_ref()?;
     if has_election_flag(container) {
         if checks_a_file(probe) {
-            return Some("it has an election flag and a probe on a file");
+            return Some("it has a leader-election flag, and its readiness probe checks a file");
         }
         if probe.network_action().is_some_and(|(_, action)| !is_health_port(container, &action)) {
-            return Some("it has an election flag and a probe off its health port");
+            return Some("it has a leader-election flag, and its readiness probe is not on its health port");
         }
     }
     let on_health_port = || probe.network_action().is_some_and(|(_, action)| is_health_port(container, &action));
     (has_operator_variables(container) && !on_health_port())
-        .then_some("it has the variables of an operator that holds its lock for life")
+        .then_some("its environment is that of an old Operator SDK operator, which keeps its lock until it exits")
 }
 
 /// Whether the container's ports may open only once it leads.

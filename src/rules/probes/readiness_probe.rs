@@ -118,7 +118,7 @@ fn maintain<'a>(change: &WorkloadChange<'a>, record: &InjectedReadiness, found: 
     }
     if handler.is_none() && !is_declined(change) {
         let message = format!(
-            "removed the injected readiness probe {} from {}: nothing shows any more that the container serves there",
+            "removed the injected readiness probe {} from {}: there is no longer a sign that the container listens on that port",
             record.handler, container.name
         );
         return vec![Finding::repair(pointer, message, format!("add one, or set {}", names::READINESS), edits)];
