@@ -177,6 +177,17 @@ fn an_order_that_stops_holding_lets_go() {
 }
 
 #[test]
+fn other_images_do_not_start_a_held_version_that_the_order_now_forbids() {
+    for versions in ["{}", "{maxStep: Minor}"] {
+        let mut sim = shop("1.0", HOLD);
+        sim.send(annotated(member("web", "1.5"), "version", "1.5")).warns("held 1.5");
+        sim.send(order(&format!("{{whenEarly: Deny, versions: {versions}}}"))).passes();
+        sim.send(annotated(member("web", "rebuilt"), "version", "1.5")).is_denied("is early");
+        assert!(sim.is_held("web"), "{versions}");
+    }
+}
+
+#[test]
 fn a_version_between_the_running_one_and_a_broken_one_is_reached() {
     for coupling in ["Lockstep", "Independent"] {
         let mut sim = shop(
