@@ -47,8 +47,8 @@ fn a_hold_whose_order_is_gone_ends_with_the_users_own_value() {
     for (name, field, own) in [
         ("held-deployment", "/spec/paused", None),
         ("held-deployment-paused-version", "/spec/paused", Some(json!(true))),
-        // Its user set no partition, and the API server fills in the default.
-        ("held-statefulset", PARTITION, Some(json!(0))),
+        // Its user set no `rollingUpdate`, so none is left behind for the API server to fill in.
+        ("held-statefulset", "/spec/updateStrategy/rollingUpdate", None),
         ("held-statefulset-partition-0", PARTITION, Some(json!(0))),
         ("held-statefulset-partition", PARTITION, Some(json!(1))),
     ] {
