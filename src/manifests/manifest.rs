@@ -31,7 +31,8 @@ pub(crate) struct Manifest<'a> {
     pub(crate) kind: Option<Kind>,
     /// Qualified by its group if no rule reads it, as in `Service.serving.knative.dev`.
     pub(crate) kind_name: String,
-    /// Empty for a known cluster-wide kind, and until [`super::settle`] for an object that states no namespace.
+    /// Empty for a known cluster-wide kind, and until [`super::assign_namespace`] for an object that
+    /// states none.
     pub(crate) namespace: String,
     pub(crate) name: String,
     /// Whether it may share its name: a Helm hook, or an object that has only `generateName`.

@@ -1,8 +1,8 @@
 //! The kinds of workload, each described once in a file of its own.
 //!
-//! A [`WorkloadKind`] is a handle to one [`Description`]: the API resource, how it reports [`Progress`], which pods are
-//! its own, and the [`Brake`] that stops its rollout. Other folders ask the description instead of matching on the
-//! kind. [`Workload`] is the view of an object of any kind, and [`pointers`] says where its pod template is.
+//! A [`WorkloadKind`] is a handle to one [`kind::Description`]: the API resource, how it reports [`Progress`], which
+//! pods are its own, and the [`Brake`] that stops its rollout. Other folders ask the description instead of matching on
+//! the kind. [`Workload`] is the view of an object of any kind, and [`pointers`] says where its pod template is.
 //!
 //! To add a kind, write its file and list it in [`WorkloadKind::ALL`].
 
