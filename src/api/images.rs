@@ -37,4 +37,8 @@ impl Images {
         let version = template.annotation(names::VERSION).map(str::trim).filter(|version| !version.is_empty());
         Self { containers, version: version.map(Into::into) }
     }
+
+    pub fn of_container(&self, name: &str) -> Option<&str> {
+        self.containers.iter().find(|container| *container.name == *name).map(|container| &*container.image)
+    }
 }

@@ -291,6 +291,26 @@ fn an_injected_init_container_is_no_reason_to_end_a_hold() {
 }
 
 #[test]
+fn taking_back_a_held_version_keeps_the_probe_image_that_the_pods_run() {
+    for (name, is_upgraded_first) in [("api", false), ("api", true), ("db", false), ("db", true)] {
+        let locked = |tag| annotated(member(name, tag), "leader-lock", "lease/shop");
+        let mut sim =
+            shop("1.0", &format!("{{whenEarly: Hold, stages: [{{components: [web]}}, {{components: [{name}]}}]}}"));
+        sim.send(locked("1.0")).warns("added leader-election probes");
+        sim.complete(name);
+        let running = sim.template(name);
+
+        if is_upgraded_first {
+            sim.probe_image = Some("zoo/rollguard:2");
+        }
+        sim.send(locked("2.0")).warns("held 2.0");
+        sim.probe_image = Some("zoo/rollguard:2");
+        sim.send(locked("1.0")).passes();
+        assert_eq!((sim.template(name), sim.is_held(name)), (running, false), "{name} {is_upgraded_first}");
+    }
+}
+
+#[test]
 fn a_hold_for_another_order_names_that_order() {
     let mut sim = shop("1.0", HOLD);
     let contrary = order("{whenEarly: Hold, stages: [{components: [web]}, {components: [db]}]}");

@@ -9,7 +9,7 @@ use crate::workload::pointers::{POD_TEMPLATE, container_pointer};
 pub(super) const BINARY: &str = "/.rollguard/rollguard";
 const DIRECTORY: &str = "/.rollguard";
 /// The name of both the init container and the volume.
-const NAME: &str = "rollguard-probe";
+pub(super) const NAME: &str = "rollguard-probe";
 const NON_ROOT_USER: i64 = 65532;
 
 /// The edits that add or update the init container that copies the binary, the volume that it lands in, and the

@@ -3,6 +3,8 @@ use serde_json::Value;
 use super::containers::applications;
 use super::delivery::{self, BINARY};
 use super::election::gated_probe;
+use crate::api::hold::Hold;
+use crate::api::images::Images;
 use crate::api::leader_probes::InjectedLeaderProbes;
 use crate::api::names;
 use crate::json::{Edit, Text};
@@ -65,10 +67,25 @@ impl<'a> Injection<'a> {
             earlier != live || !is_new(&record.application_image) || was.is_none_or(|(_, was)| !is_new(&was.image))
         });
         let (recorded, current) = (earlier.as_ref().map(|record| record.image.as_str()), change.world.probe_image);
-        let image = if kept.is_some() { recorded } else { current.or(recorded) }.map(Into::into);
+        let image = match kept {
+            Some(record) => Some(record.image.clone()),
+            None => running_image(change, container).or_else(|| current.or(recorded).map(Into::into)),
+        };
         let application_image = kept.map_or(container.image.as_str(), |record| &record.application_image).into();
         Some(Self { lock, index, container, image, application_image, earlier })
     }
+}
+
+/// The probe image of a held workload's pods, if `container` goes back to the image that they run. Any other would
+/// restart pods that never left that version.
+fn running_image(change: &WorkloadChange<'_>, container: &Container<'_>) -> Option<String> {
+    let old = change.old?;
+    let running = Hold::in_force_on(change.kind, old)?.from;
+    let returns = running.of_container(&container.name) == Some(container.image.as_str());
+    // Where another webhook renames images, as for a mirror, the hold does not have the name that was injected.
+    let injected = InjectedLeaderProbes::on(&old.spec.template)?.image;
+    let is_as_injected = Images::of(&old.spec.template).of_container(delivery::NAME) == Some(&injected);
+    running.of_container(delivery::NAME).filter(|_| returns && is_as_injected).map(Into::into)
 }
 
 /// Whether a readiness probe of this template runs through `rollguard probe ready`, which lets standbys pass.
