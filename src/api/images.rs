@@ -38,7 +38,7 @@ impl Images {
         Self { containers, version: version.map(Into::into) }
     }
 
-    pub fn of_container(&self, name: &str) -> Option<&str> {
-        self.containers.iter().find(|container| *container.name == *name).map(|container| &*container.image)
+    pub fn container(&self, name: &str) -> Option<&ContainerImage> {
+        self.containers.iter().find(|container| *container.name == *name)
     }
 }

@@ -169,7 +169,7 @@ impl Order {
 
     fn version_in(&self, images: &Images, name: Option<&str>) -> ImageVersion {
         let matching = self.matching(images);
-        let named = name.and_then(|name| images.containers.iter().find(|container| *container.name == *name));
+        let named = name.and_then(|name| images.container(name));
         let chosen = named.or(matching).or(images.containers.first());
         let image = ImageRef::parse(chosen.map_or("", |container| &container.image));
         ImageVersion {

@@ -76,8 +76,8 @@ fn resources(container: &Container<'_>) -> Value {
         .collect()
 }
 
-pub(super) fn is_in(template: &PodTemplate<'_>) -> bool {
-    template.spec.init_containers.iter().any(|init| init.name == NAME)
+pub(super) fn init_container<'t, 'a>(template: &'t PodTemplate<'a>) -> Option<&'t Container<'a>> {
+    template.spec.init_containers.iter().find(|init| init.name == NAME)
 }
 
 pub(super) fn remove(

@@ -4,7 +4,6 @@ use super::containers::applications;
 use super::delivery::{self, BINARY};
 use super::election::gated_probe;
 use crate::api::hold::Hold;
-use crate::api::images::Images;
 use crate::api::leader_probes::InjectedLeaderProbes;
 use crate::api::names;
 use crate::json::{Edit, Text};
@@ -81,11 +80,11 @@ impl<'a> Injection<'a> {
 fn running_image(change: &WorkloadChange<'_>, container: &Container<'_>) -> Option<String> {
     let old = change.old?;
     let running = Hold::in_force_on(change.kind, old)?.from;
-    let returns = running.of_container(&container.name) == Some(container.image.as_str());
+    let returns = container.image == &*running.container(&container.name)?.image;
     // Where another webhook renames images, as for a mirror, the hold does not have the name that was injected.
     let injected = InjectedLeaderProbes::on(&old.spec.template)?.image;
-    let is_as_injected = Images::of(&old.spec.template).of_container(delivery::NAME) == Some(&injected);
-    running.of_container(delivery::NAME).filter(|_| returns && is_as_injected).map(Into::into)
+    let is_as_injected = delivery::init_container(&old.spec.template)?.image == injected.as_str();
+    running.container(delivery::NAME).filter(|_| returns && is_as_injected).map(|init| init.image.to_string())
 }
 
 /// Whether a readiness probe of this template runs through `rollguard probe ready`, which lets standbys pass.
@@ -96,7 +95,9 @@ pub(super) fn is_wrapped(template: &PodTemplate<'_>) -> bool {
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let template = &change.new.spec.template;
     // Removing the last annotation sends `annotations: null`, which takes the record along.
-    let wiped = || InjectedLeaderProbes::on(&change.old?.spec.template).filter(|_| delivery::is_in(template));
+    let wiped = || {
+        InjectedLeaderProbes::on(&change.old?.spec.template).filter(|_| delivery::init_container(template).is_some())
+    };
     let findings = match (Injection::wanted(change), InjectedLeaderProbes::on(template).or_else(wiped)) {
         (Some(injection), _) => inject(template, &injection),
         (None, Some(record)) => vec![remove(template, &record)],
