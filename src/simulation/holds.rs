@@ -311,6 +311,27 @@ fn taking_back_a_held_version_keeps_the_probe_image_that_the_pods_run() {
 }
 
 #[test]
+fn a_probe_image_that_a_mirror_renamed_is_not_recorded_as_injected() {
+    let locked = |tag| annotated(member("api", tag), "leader-lock", "lease/shop");
+    let rename_for_mirror = |sim: &mut Sim| {
+        let mut api = sim.get("api");
+        api["spec"]["template"]["spec"]["initContainers"][0]["image"] = "mirror/rollguard:1".into();
+        sim.put(api);
+    };
+    let mut sim = shop("1.0", HOLD);
+    sim.send(locked("1.0")).warns("added leader-election probes");
+    rename_for_mirror(&mut sim);
+    sim.complete("api");
+    let running = sim.template("api");
+
+    sim.send(locked("2.0")).warns("held 2.0");
+    rename_for_mirror(&mut sim);
+    sim.send(locked("1.0")).passes();
+    rename_for_mirror(&mut sim);
+    assert_eq!(sim.template("api"), running);
+}
+
+#[test]
 fn a_hold_for_another_order_names_that_order() {
     let mut sim = shop("1.0", HOLD);
     let contrary = order("{whenEarly: Hold, stages: [{components: [web]}, {components: [db]}]}");

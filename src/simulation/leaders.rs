@@ -140,6 +140,17 @@ fn with_the_wrapper_relaxed_the_guard_steps_in() {
 }
 
 #[test]
+fn a_probe_that_stays_wrapped_without_its_lock_gets_no_guard() {
+    let mut sim = Sim::new();
+    sim.send(locked("lease/op")).warns("added");
+    let unguarded = max_unavailable(&sim);
+    sim.merge("app", "metadata: {annotations: {rollguard.dev/skip: leader-probes}}").passes();
+    sim.merge("app", "spec: {template: {metadata: {annotations: {rollguard.dev/leader-lock: null}}}}").passes();
+    assert_eq!(container(&mut sim.get("app"))["readinessProbe"]["exec"]["command"][0], "/.rollguard/rollguard");
+    assert_eq!(max_unavailable(&sim), unguarded);
+}
+
+#[test]
 fn a_timing_that_was_always_the_users_is_kept() {
     let mut manifest = locked("lease/op");
     container(&mut manifest)["livenessProbe"] = yaml("{tcpSocket: {port: 80}, timeoutSeconds: 7}");
