@@ -68,7 +68,9 @@ impl<'a> Injection<'a> {
         let (recorded, current) = (earlier.as_ref().map(|record| record.image.as_str()), change.world.probe_image);
         let image = match kept {
             Some(record) => Some(record.image.clone()),
-            None => running_image(change, container).or_else(|| current.or(recorded).map(Into::into)),
+            None => live
+                .and_then(|live| running_image(change, container, &live))
+                .or_else(|| current.or(recorded).map(Into::into)),
         };
         let application_image = kept.map_or(container.image.as_str(), |record| &record.application_image).into();
         Some(Self { lock, index, container, image, application_image, earlier })
@@ -77,13 +79,16 @@ impl<'a> Injection<'a> {
 
 /// The probe image of a held workload's pods, if `container` goes back to the image that they run. Any other would
 /// restart pods that never left that version.
-fn running_image(change: &WorkloadChange<'_>, container: &Container<'_>) -> Option<String> {
+fn running_image(
+    change: &WorkloadChange<'_>,
+    container: &Container<'_>,
+    live: &InjectedLeaderProbes,
+) -> Option<String> {
     let old = change.old?;
     let running = Hold::in_force_on(change.kind, old)?.from;
     let returns = container.image == &*running.container(&container.name)?.image;
     // Where another webhook renames images, as for a mirror, the hold does not have the name that was injected.
-    let injected = InjectedLeaderProbes::on(&old.spec.template)?.image;
-    let is_as_injected = delivery::init_container(&old.spec.template)?.image == injected.as_str();
+    let is_as_injected = delivery::init_container(&old.spec.template)?.image == live.image.as_str();
     running.container(delivery::NAME).filter(|_| returns && is_as_injected).map(|init| init.image.to_string())
 }
 
