@@ -1,12 +1,14 @@
-//! What the injected probes run inside the application's container. [`ready`] and [`alive`] each give a [`Verdict`],
-//! and [`install()`] copies the binary into the pod. A *standby* is a pod that waits while another holds the lock, and
-//! the *original* is the user's own readiness command.
+//! What the injected probes run inside the application's container. [`ready`], [`ready_by_network`] and [`alive`] each
+//! give a [`Verdict`], and [`install()`] copies the binary into the pod. A *standby* is a pod that waits while another
+//! holds the lock, and the *original* is the user's own readiness probe: a command or a [`NetworkProbe`].
 //!
-//! The container pays for every run, so there is one thread, at most one request, and no logging set-up. `verdict`
-//! decides; the other modules gather what it needs. docs/leader-probes.md has the reasoning.
+//! The container pays for every run, so there is one thread, at most one request to the API server, and no logging
+//! set-up. `verdict` decides; the other modules gather what it needs. docs/leader-probes.md has the reasoning.
 
+mod command;
 mod container;
 mod install;
+mod network;
 mod notes;
 mod original;
 mod pod;
@@ -17,14 +19,16 @@ use std::{ffi::OsString, io, time::Duration};
 use k8s_openapi::jiff::Timestamp;
 use tokio::time::{Instant, timeout};
 
+use self::command::RunningCommand;
 use self::container::Container;
 use self::notes::Notes;
 use self::original::Original;
 use self::pod::Pod;
 use self::verdict::Seen;
 pub(crate) use self::{
+    command::{CANNOT_RUN, become_original},
     install::install,
-    original::{CANNOT_RUN, become_original},
+    network::{Handler, NetworkProbe},
 };
 use crate::kubernetes::lock::Lock;
 
@@ -44,9 +48,16 @@ pub(crate) enum Verdict {
 
 /// Passes if `command` does, or if this container is a standby for `lock`.
 pub(crate) fn ready(lock: &Lock, command: &[OsString]) -> Verdict {
-    block_on(race_original(lock, command))
-        .flatten()
-        .unwrap_or_else(|error| Verdict::Fail(format!("cannot run the original probe: {error}")))
+    block_on(race_original(lock, || RunningCommand::start(command))).flatten().unwrap_or_else(cannot_run)
+}
+
+/// Passes if `probe` does, or if this container is a standby for `lock`.
+pub(crate) fn ready_by_network(lock: &Lock, probe: NetworkProbe) -> Verdict {
+    block_on(race_original(lock, || Ok(probe.start()))).flatten().unwrap_or_else(cannot_run)
+}
+
+fn cannot_run(error: io::Error) -> Verdict {
+    Verdict::Fail(format!("cannot run the original probe: {error}"))
 }
 
 /// Fails only if this container holds `lock` and has stopped renewing it.
@@ -66,9 +77,9 @@ fn block_on<T>(work: impl Future<Output = T>) -> io::Result<T> {
 
 /// Runs the original probe and, unless that passes within [`HEAD_START`], checks meanwhile whether this container is a
 /// standby. Either is enough to pass.
-async fn race_original(lock: &Lock, command: &[OsString]) -> io::Result<Verdict> {
+async fn race_original<O: Original>(lock: &Lock, start: impl FnOnce() -> io::Result<O>) -> io::Result<Verdict> {
     let deadline = Instant::now() + READY_DEADLINE;
-    let mut original = Original::start(command)?;
+    let mut original = start()?;
     let container = Container::this();
     let passed = || {
         // The container leads now, so its standby note is dropped: a later failure of the original must count at once.
@@ -103,7 +114,10 @@ async fn race_original(lock: &Lock, command: &[OsString]) -> io::Result<Verdict>
             Ok(Verdict::Pass(reason))
         }
         Verdict::Fail(_) if original.passes().await => passed(),
-        Verdict::Fail(reason) => Ok(Verdict::Fail(format!("the original probe failed, and {reason}"))),
+        Verdict::Fail(reason) => {
+            let failure = original.failure().map(|failure| format!(" ({failure})")).unwrap_or_default();
+            Ok(Verdict::Fail(format!("the original probe failed{failure}, and {reason}")))
+        }
     }
 }
 

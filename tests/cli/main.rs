@@ -2,4 +2,5 @@
 
 mod check;
 mod interface;
+mod network_probe;
 mod probe;
