@@ -329,6 +329,9 @@ metadata:
     app.kubernetes.io/name: rollguard
     app.kubernetes.io/instance: "rollguard"
     app.kubernetes.io/component: webhook
+  annotations:
+    # Without this AKS edits namespaceSelector, and the next server-side apply conflicts with its edit.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: mutate.rollguard.dev
     failurePolicy: Ignore
@@ -369,6 +372,9 @@ metadata:
     app.kubernetes.io/name: rollguard
     app.kubernetes.io/instance: "rollguard"
     app.kubernetes.io/component: webhook
+  annotations:
+    # Without this AKS edits namespaceSelector, and the next server-side apply conflicts with its edit.
+    admissions.enforcer/disabled: "true"
 webhooks:
   - name: workloads.rollguard.dev
     failurePolicy: Fail

@@ -15,6 +15,7 @@ mod engine;
 #[path = "../fuzz/checks.rs"]
 pub mod fuzz;
 mod json;
+mod keys;
 mod kubernetes;
 mod manifests;
 mod metrics;

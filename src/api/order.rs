@@ -12,6 +12,7 @@ use super::order_check::{Fault, compile};
 use crate::kubernetes::image::{ImageRef, ends_with_path};
 use crate::kubernetes::selector;
 use crate::kubernetes::version::Version;
+use crate::text::printable;
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct OrderKey {
@@ -174,7 +175,7 @@ impl Order {
         let image = ImageRef::parse(chosen.map_or("", |container| &container.image));
         ImageVersion {
             version: images.version.as_deref().map_or_else(|| version_of(image), Version::parse),
-            repository: image.path().into(),
+            repository: printable(image.path()).into(),
             foreign: self.image.is_some() && matching.is_none() && images.version.is_none(),
         }
     }

@@ -124,9 +124,8 @@ fn stuck_partition(cluster: &Cluster, subject: &Subject) -> Option<Finding<'stat
     if !has_stopped || !set.progress.observed || !set.progress.between_revisions || set.hold.is_some() {
         return None;
     }
-    let left = listed(
-        (0..partition.min(desired)).take(desired.abs_diff(updated) as usize).map(|n| format!("{}-{n}", subject.name)),
-    );
+    let ordinals = (i64::from(set.progress.first_ordinal)..).take(desired.abs_diff(updated) as usize);
+    let left = listed(ordinals.map(|ordinal| format!("{}-{ordinal}", subject.name)));
     let message = format!(
         "its rollout has stopped at partition {partition} with {updated} of {desired} pods updated; left behind: {left}"
     );

@@ -3,10 +3,10 @@
 use std::path::PathBuf;
 use std::time::Duration;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
+use kube::Client;
 
 use super::Failure;
+use crate::client::Target;
 use crate::text::parse_duration;
 
 const HEADING: &str = "Cluster";
@@ -47,19 +47,12 @@ impl Kubectl {
 
     /// Connects to the cluster. The client's default namespace is `--namespace`, or else the context's.
     pub async fn connect(&self) -> Result<Client, Failure> {
-        let options = KubeConfigOptions { context: self.context.clone(), ..KubeConfigOptions::default() };
-        let config = match (&self.kubeconfig, &self.context) {
-            (Some(path), _) => {
-                Config::from_custom_kubeconfig(Kubeconfig::read_from(path)?, &options).await.map_err(Failure::from)
-            }
-            (None, Some(_)) => Config::from_kubeconfig(&options).await.map_err(Failure::from),
-            (None, None) => Config::infer().await.map_err(Failure::from),
+        let target = Target {
+            kubeconfig: self.kubeconfig.as_deref(),
+            context: self.context.as_deref(),
+            namespace: self.namespace.as_deref(),
         };
-        let mut config = config.map_err(|Failure(cause)| Failure(format!("no cluster to use: {cause}")))?;
-        if let Some(namespace) = &self.namespace {
-            config.default_namespace.clone_from(namespace);
-        }
-        Ok(Client::try_from(config)?)
+        target.connect().await.map_err(|cause| Failure(format!("no cluster to use: {cause}")))
     }
 }
 

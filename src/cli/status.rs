@@ -10,7 +10,7 @@ use super::{Exit, Failure, Output, orders, print};
 use crate::api::crd::OrderKind;
 use crate::api::status::{InstanceStatus, MemberStatus, State};
 use crate::snapshot::Kind;
-use crate::text::printable;
+use crate::text::{printable, printable_json};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  rollguard status -A\n  rollguard status milvus -n vectors --output json")]
@@ -61,7 +61,9 @@ impl Args {
             .collect();
         match (&self.order, self.output) {
             (Some(wanted), _) if reports.is_empty() => Err(Failure(orders::not_found(wanted, namespace))),
-            (_, Output::Json) => print(&format!("{:#}\n", serde_json::json!({"version": 1, "orders": reports}))),
+            (_, Output::Json) => {
+                print(&printable_json(&format!("{:#}\n", serde_json::json!({"version": 1, "orders": reports}))))
+            }
             (_, Output::Text) if reports.is_empty() => print("No orders found.\n"),
             (_, Output::Text) => print(&reports.iter().map(describe_order).collect::<Vec<_>>().join("\n")),
         }

@@ -2,8 +2,12 @@
 //!
 //! An object of any watched kind arrives as [`Raw`] JSON text. Writes are *guarded*: each names the resourceVersion
 //! that it was decided for, and fails with a conflict if the object has changed since. [`force_release`] and
-//! [`finish_release`] end holds.
+//! [`finish_release`] end holds. A [`Target`] connects to the cluster that kubectl would use.
 
+mod connect;
+mod kubeconfig;
+mod no_proxy;
+mod proxy;
 mod raw;
 mod release;
 
@@ -12,6 +16,7 @@ use kube::api::{Api, ListParams, Patch, PatchParams};
 use kube::{Client, Error};
 use serde_json::{Value, json};
 
+pub(crate) use self::connect::{ConnectError, Target, connect_in_pod, is_in_pod};
 pub(crate) use self::raw::Raw;
 pub(crate) use self::release::{Released, finish_release, force_release};
 use crate::snapshot::{Cluster, Kind, ObjectSummary};
@@ -44,7 +49,9 @@ pub(crate) fn describe(error: &Error) -> String {
         return status.message.clone();
     }
     let causes = std::iter::successors(Some(error as &dyn std::error::Error), |error| error.source());
-    causes.last().map_or_else(String::new, |cause| format!("no answer from the API server: {cause}"))
+    let cause = causes.last().unwrap_or(error);
+    let advice = crate::keys::handshake_advice(cause).map(|advice| format!("; {advice}"));
+    format!("no answer from the API server: {cause}{}", advice.unwrap_or_default())
 }
 
 pub(crate) async fn server_version(client: &Client) -> Result<Option<(u64, u64)>, Error> {

@@ -5,9 +5,10 @@ use std::{fmt, str::FromStr};
 use k8s_openapi::{
     api::coordination::v1::Lease,
     apimachinery::pkg::apis::meta::v1::ObjectMeta,
-    jiff::{SignedDuration, Timestamp},
+    jiff::{SignedDuration, Timestamp, civil::DateTime, tz::Offset},
 };
 use serde::Deserialize;
+use serde_json::Value;
 
 /// Where client-go keeps its election record on a ConfigMap.
 const RECORD_ANNOTATION: &str = "control-plane.alpha.kubernetes.io/leader";
@@ -68,11 +69,16 @@ fn is_dns_subdomain(name: &str) -> bool {
         })
 }
 
+/// An election record that does not say who holds the lock. That is not evidence that nobody does.
+#[derive(Debug, PartialEq, Eq, thiserror::Error)]
+#[error("the annotation {RECORD_ANNOTATION} is not an election record")]
+pub(crate) struct UnreadableRecord;
+
 /// Whoever a lock names, whether or not its term has run out.
 #[derive(Clone, Debug, PartialEq, Eq)]
 pub(crate) struct Holder {
     pub(crate) identity: String,
-    /// None for a lock that is held for life.
+    /// None for a lock that is held for life, or whose term cannot be read.
     pub(crate) term: Option<Term>,
 }
 
@@ -104,25 +110,26 @@ impl Holder {
         Self::new(spec.holder_identity.as_deref()?, term)
     }
 
-    /// Reads client-go's election record if there is one, else the pod that owns the ConfigMap.
-    pub(crate) fn of_config_map(metadata: &ObjectMeta) -> Option<Self> {
-        #[derive(Deserialize)]
-        #[serde(rename_all = "camelCase")]
+    /// Reads the election record if there is one, else the pod that owns the ConfigMap.
+    pub(crate) fn of_config_map(metadata: &ObjectMeta, now: Timestamp) -> Result<Option<Self>, UnreadableRecord> {
+        /// Clients differ in how they write the term, and a term that cannot be read must not hide the holder.
+        #[derive(Default, Deserialize)]
+        #[serde(default, rename_all = "camelCase")]
         struct ElectionRecord {
-            holder_identity: String,
-            lease_duration_seconds: Option<i32>,
-            renew_time: Option<Timestamp>,
+            holder_identity: Option<String>,
+            lease_duration_seconds: Value,
+            renew_time: Value,
         }
 
-        let annotations = metadata.annotations.as_ref();
-        if let Some(record) = annotations.and_then(|all| all.get(RECORD_ANNOTATION)) {
-            let record: ElectionRecord = serde_json::from_str(record).ok()?;
-            let term = Term::new(record.renew_time, record.lease_duration_seconds);
-            return Self::new(&record.holder_identity, term);
+        let record = metadata.annotations.as_ref().and_then(|all| all.get(RECORD_ANNOTATION));
+        if let Some(record) = record.filter(|record| !record.is_empty()) {
+            let record: ElectionRecord = serde_json::from_str(record).map_err(|_| UnreadableRecord)?;
+            let term = Term::new(renewal(&record.renew_time, now), seconds(&record.lease_duration_seconds));
+            return Ok(Self::new(&record.holder_identity.unwrap_or_default(), term));
         }
         let mut owners = metadata.owner_references.iter().flatten();
-        let pod = owners.find(|owner| owner.api_version == "v1" && owner.kind == "Pod")?;
-        Self::new(&pod.name, None)
+        let pod = owners.find(|owner| owner.api_version == "v1" && owner.kind == "Pod");
+        Ok(pod.and_then(|pod| Self::new(&pod.name, None)))
     }
 
     /// Whether the identity is `pod`, alone or before a suffix such as `_` and a UUID.
@@ -142,9 +149,30 @@ impl Holder {
     }
 }
 
+/// Reads a duration as a number, or as the string that Python's client writes, such as `"17"` or `"17.5"`.
+fn seconds(duration: &Value) -> Option<i32> {
+    let seconds: f64 = duration.as_f64().or_else(|| duration.as_str()?.parse().ok())?;
+    Some(seconds.ceil() as i32)
+}
+
+/// Reads an RFC 3339 time, or the local time without a zone that Python's client writes: `2026-01-01 09:30:00.123456`.
+///
+/// The writer's zone is unknown, so it is taken to be the one that puts the renewal nearest to `now`. A holder that
+/// renews therefore never looks expired.
+fn renewal(time: &Value, now: Timestamp) -> Option<Timestamp> {
+    let text = time.as_str()?;
+    if let Ok(exact) = text.parse() {
+        return Some(exact);
+    }
+    let local: DateTime = text.parse().ok()?;
+    // Zones lie a whole number of quarter hours from UTC, between -12:00 and +14:00.
+    let zones = (-12 * 4..=14 * 4).filter_map(|quarters| Offset::from_seconds(quarters * 15 * 60).ok());
+    zones.filter_map(|zone| zone.to_timestamp(local).ok()).min_by_key(|renewed| now.duration_since(*renewed).abs())
+}
+
 #[cfg(test)]
 mod tests {
-    use serde_json::{Value, json};
+    use serde_json::json;
 
     use super::*;
 
@@ -153,7 +181,12 @@ mod tests {
     }
 
     fn config_map(metadata: Value) -> Option<Holder> {
-        Holder::of_config_map(&serde_json::from_value(metadata).unwrap())
+        Holder::of_config_map(&serde_json::from_value(metadata).unwrap(), at("00:01:00")).unwrap()
+    }
+
+    fn record(text: &str, now: Timestamp) -> Result<Option<Holder>, UnreadableRecord> {
+        let annotations = Some([(RECORD_ANNOTATION.into(), text.into())].into());
+        Holder::of_config_map(&ObjectMeta { annotations, ..ObjectMeta::default() }, now)
     }
 
     fn at(time: &str) -> Timestamp {
@@ -229,6 +262,35 @@ mod tests {
         let term = Term::new(Some(at("00:00:00")), Some(15));
         assert_eq!(with_record(record), Holder::new("b_1", term));
         assert_eq!(with_record(r#"{"holderIdentity":"","renewTime":null}"#), None);
-        assert_eq!(with_record("not JSON"), None);
+        assert_eq!(with_record(""), Holder::new("Pod", None));
+    }
+
+    #[test]
+    fn a_record_from_python_is_held_until_it_expires_in_any_time_zone() {
+        let written = |duration: &str, time: &str| json!({"holderIdentity": "a", "leaseDurationSeconds": duration, "acquireTime": time, "renewTime": time});
+        // Each is noon in UTC. Python leaves out a fraction of zero.
+        for time in ["2026-01-01 12:00:00", "2026-01-01 04:00:00.000001", "2026-01-01 17:45:00", "2026-01-02 02:00:00"]
+        {
+            for (now, is_expired) in [("11:59:58", false), ("12:00:17", false), ("12:00:18", true)] {
+                for duration in ["17", "16.5"] {
+                    let holder = record(&written(duration, time).to_string(), at(now)).unwrap().unwrap();
+                    assert_eq!((&*holder.identity, holder.is_expired(at(now))), ("a", is_expired), "{time} at {now}");
+                }
+            }
+        }
+        let old = record(&written("17", "2025-12-30 12:00:00").to_string(), at("12:00:00"));
+        assert!(old.unwrap().unwrap().is_expired(at("12:00:00")));
+    }
+
+    #[test]
+    fn what_cannot_be_read_is_not_free() {
+        for term in [json!("PT15S"), json!(null), json!({"seconds": 15})] {
+            let text = json!({"holderIdentity": "a", "leaseDurationSeconds": term, "renewTime": term}).to_string();
+            assert_eq!(record(&text, at("00:00:00")), Ok(Holder::new("a", None)), "{text}");
+        }
+        for text in ["not JSON", r#"{"holderIdentity":"a""#, r#"{"holderIdentity":7}"#] {
+            assert_eq!(record(text, at("00:00:00")), Err(UnreadableRecord), "{text}");
+        }
+        assert_eq!(record(r#"{"holderIdentity":null}"#, at("00:00:00")), Ok(None));
     }
 }

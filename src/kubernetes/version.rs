@@ -3,6 +3,8 @@
 use std::cmp::Ordering;
 use std::fmt;
 
+use crate::text::printable;
+
 /// The suffixes that make a pre-release, least mature first: 2.0-rc1 comes before 2.0. Any other suffix is a vendor's
 /// build.
 const PRE_RELEASES: [&str; 8] = ["dev", "snapshot", "nightly", "alpha", "beta", "pre", "preview", "rc"];
@@ -25,9 +27,11 @@ pub(crate) struct Version {
 }
 
 impl Version {
+    /// Control characters are spelled out here, so a version is safe to show and equals itself when read from a status.
     pub fn parse(text: &str) -> Self {
-        let (core, suffix) = split_core(without_v(text)).unwrap_or_default();
-        Self { text: text.into(), core, pre_release: pre_release(suffix) }
+        let text = printable(text);
+        let (core, suffix) = split_core(without_v(&text)).unwrap_or_default();
+        Self { core, pre_release: pre_release(suffix), text: text.into() }
     }
 
     /// Reads a version that has only numbers and dots, as an order's path rules require.

@@ -25,6 +25,8 @@ pub(crate) struct Source {
 }
 
 impl Source {
+    pub(crate) const STDIN: &str = "<stdin>";
+
     pub(crate) fn new(name: impl Into<String>, bytes: Vec<u8>) -> Result<Self, InputError> {
         let name = name.into();
         match plain_text(&bytes) {
@@ -39,9 +41,9 @@ impl Source {
     pub(crate) fn read(path: &Path) -> Result<Vec<Self>, InputError> {
         if path == Path::new("-") {
             if io::stdin().is_terminal() {
-                return Err(InputError::new("<stdin>", None, Cause::Terminal));
+                return Err(InputError::new(Self::STDIN, None, Cause::Terminal));
             }
-            return Ok(vec![Self::read_stream("<stdin>", io::stdin().lock(), 0)?]);
+            return Ok(vec![Self::read_stream(Self::STDIN, io::stdin().lock(), 0)?]);
         }
         if !path.is_dir() {
             return Ok(vec![Self::read_file(path)?]);

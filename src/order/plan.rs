@@ -11,6 +11,7 @@ use super::member::Member;
 use super::stages::Stages;
 use crate::api::crd::WhenEarly;
 use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
+use crate::text::printable;
 use crate::workload::WorkloadKey;
 
 /// How long after a version changes before a member is reported as out of order. Watches of different kinds lag behind
@@ -43,7 +44,7 @@ impl InstanceView<'_> {
             namespace: self.key.namespace.to_string(),
             phase,
             reason,
-            message,
+            message: printable(&message).into_owned(),
             last_progress_time: clock(stages.last_progress),
             last_change_time: clock(stages.last_change),
             stages: stages.list,

@@ -12,6 +12,7 @@ use super::member::Member;
 use crate::api::order::ImageVersion;
 use crate::api::status::{InstanceStatus, MemberStatus, StageStatus, State};
 use crate::kubernetes::version::Version;
+use crate::text::printable;
 
 /// The status of each stage, with the two clocks of the whole instance.
 pub(super) struct Stages {
@@ -64,9 +65,10 @@ impl InstanceView<'_> {
         let mut targets =
             (stage.members.iter().map(|member| &member.target)).chain(stage.jobs.iter().filter_map(Jobs::image));
         let lead = targets.find_map(|target| self.lead_over(index, target));
-        let waiting_for = hold.or(lead.map(|version| format!("an update to {version}")));
+        let waiting_for = hold.or(lead.map(|version| format!("an update to {version}"))).map(escaped);
         let state = members.iter().map(|member| member.state).min().unwrap_or(empty);
-        StageStatus { components: stage.spec.components.clone(), state, waiting_for, members }
+        let components = stage.spec.components.iter().map(escaped).collect();
+        StageStatus { components, state, waiting_for, members }
     }
 
     /// What a held member waits for, worded to follow "waiting for".
@@ -126,7 +128,7 @@ impl InstanceView<'_> {
             desired: workload.progress.desired,
             updated: workload.progress.updated,
             ready: workload.progress.ready,
-            revision: Some(workload.progress.revision.to_string()).filter(|_| state == State::Rolling),
+            revision: Some(escaped(&workload.progress.revision)).filter(|_| state == State::Rolling),
             last_progress_time: None,
             soak_start_time: reached_at.filter(|_| state == State::Soaking).map(|time| Time(next_second(time))),
             partition: (workload.progress.partition > 0 && !member.is_held()).then_some(workload.progress.partition),
@@ -161,6 +163,10 @@ impl InstanceView<'_> {
             paused: None,
         })
     }
+}
+
+fn escaped(text: impl AsRef<str>) -> String {
+    printable(text.as_ref()).into_owned()
 }
 
 /// Rounds up to a whole second. Stored times are cut to the second, which would otherwise shorten a soak.

@@ -4,11 +4,12 @@ use std::{error::Error as _, fs, io, iter, path::Path};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
+use k8s_openapi::jiff::Timestamp;
 use kube::{Api, Client, Config, config::InClusterError};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
-use crate::kubernetes::lock::{Holder, Lock, LockKind};
+use crate::kubernetes::lock::{Holder, Lock, LockKind, UnreadableRecord};
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
 const HOST_NAME: &str = "/proc/sys/kernel/hostname";
@@ -21,6 +22,8 @@ pub(super) enum Error {
     Environment(#[from] InClusterError),
     #[error("{}", explain(.0))]
     Request(#[from] kube::Error),
+    #[error(transparent)]
+    Record(#[from] UnreadableRecord),
     #[error("the API server did not answer in time")]
     Silence,
 }
@@ -65,6 +68,7 @@ impl Pod {
 
     /// Who holds `lock`. A lock that does not exist has no holder.
     pub(super) async fn read(&self, lock: &Lock, deadline: Instant) -> Result<Option<Holder>, Error> {
+        // No proxy is used. The proxy variables here are the application's, and need not exempt the cluster.
         let mut config = Config::incluster()?;
         // The kubelet's next run is the retry, and an overloaded API server needs no more.
         config.default_retry = false;
@@ -72,11 +76,11 @@ impl Pod {
             config.default_namespace.clone_from(namespace);
         }
         let holder = timeout_at(deadline, get(Client::try_from(config)?, lock)).await;
-        Ok(holder.map_err(|_| Error::Silence)??)
+        holder.map_err(|_| Error::Silence)?
     }
 }
 
-async fn get(client: Client, lock: &Lock) -> kube::Result<Option<Holder>> {
+async fn get(client: Client, lock: &Lock) -> Result<Option<Holder>, Error> {
     Ok(match lock.kind {
         LockKind::Lease => Api::<Lease>::default_namespaced(client)
             .get_opt(&lock.name)
@@ -85,7 +89,7 @@ async fn get(client: Client, lock: &Lock) -> kube::Result<Option<Holder>> {
         LockKind::ConfigMap => Api::<ConfigMap>::default_namespaced(client)
             .get_metadata_opt(&lock.name)
             .await?
-            .and_then(|config_map| Holder::of_config_map(&config_map.metadata)),
+            .map_or(Ok(None), |config_map| Holder::of_config_map(&config_map.metadata, Timestamp::now()))?,
     })
 }
 

@@ -13,7 +13,7 @@ use serde::Serialize;
 
 pub(crate) use self::finding::{Finding, Level, Subject};
 use crate::snapshot::Kind;
-use crate::text::is_unsafe;
+use crate::text::printable_json;
 use crate::workload::WorkloadKind;
 
 /// Raised only for a change that would break a reader.
@@ -165,17 +165,6 @@ fn write_report(out: &mut dyn Write, summary: impl Serialize, report: impl Seria
     write_json(out, &Envelope { version: FORMAT_VERSION, summary, report })
 }
 
-/// Writes indented JSON, and also escapes the characters that JSON allows but a terminal would obey. JSON itself
-/// escapes only the ASCII control characters.
 fn write_json(out: &mut dyn Write, value: &impl Serialize) -> io::Result<()> {
-    for line in serde_json::to_string_pretty(value)?.lines() {
-        for piece in line.split_inclusive(is_unsafe) {
-            match piece.char_indices().next_back().filter(|(_, last)| is_unsafe(*last)) {
-                Some((at, last)) => write!(out, "{}\\u{:04x}", &piece[..at], u32::from(last))?,
-                None => out.write_all(piece.as_bytes())?,
-            }
-        }
-        writeln!(out)?;
-    }
-    Ok(())
+    writeln!(out, "{}", printable_json(&serde_json::to_string_pretty(value)?))
 }

@@ -8,6 +8,7 @@ use serde_json::{Value, json};
 
 use super::finding::Finding;
 use super::{CheckReport, write_json};
+use crate::manifests::Source;
 use crate::rules::Rule;
 
 impl CheckReport<'_> {
@@ -36,13 +37,15 @@ fn result(finding: &Finding<'_>) -> Value {
     let Finding { subject, message, way_out, .. } = finding;
     let qualified_name = format!("{}/{subject}", subject.namespace);
     let locations = finding.location.iter().map(|location| {
-        json!({
-            "physicalLocation": {
+        let object = json!({"fullyQualifiedName": qualified_name.trim_start_matches('/'), "kind": "resource"});
+        let mut place = json!({"logicalLocations": [object]});
+        if !is_stream(location.file) {
+            place["physicalLocation"] = json!({
                 "artifactLocation": {"uri": uri(location.file)},
                 "region": {"startLine": location.line, "startColumn": location.column, "endColumn": location.end_column},
-            },
-            "logicalLocations": [{"fullyQualifiedName": qualified_name.trim_start_matches('/'), "kind": "resource"}],
-        })
+            });
+        }
+        place
     });
     json!({
         "ruleId": finding.rule_name,
@@ -56,6 +59,11 @@ fn result(finding: &Finding<'_>) -> Value {
 /// A SARIF viewer reads `[text](target)` in a message as a link, and `{0}` as a placeholder.
 fn as_plain_text(message: &str) -> String {
     message.replace("](", "] (").replace('{', "{{").replace('}', "}}")
+}
+
+/// Whether `file` is standard input or a shell's `<(...)`, which a viewer cannot open.
+fn is_stream(file: &str) -> bool {
+    file == Source::STDIN || ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|at| Path::new(file).starts_with(at))
 }
 
 fn uri(file: &str) -> String {

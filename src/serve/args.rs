@@ -1,13 +1,12 @@
 //! The flags of `rollguard serve`, and what they default to in and outside a cluster.
 
-use std::io::IsTerminal;
 use std::net::{Ipv4Addr, SocketAddr};
 use std::path::PathBuf;
 
-use kube::config::{KubeConfigOptions, Kubeconfig};
-use kube::{Client, Config};
-use tracing_subscriber::EnvFilter;
+use kube::Client;
 
+use super::logging;
+use crate::client::{self, ConnectError, Target};
 use crate::tls;
 
 #[derive(Debug, clap::Args)]
@@ -42,21 +41,15 @@ pub(crate) struct Args {
 
     /// RUST_LOG sets the level [default: text on a terminal, else json]
     #[arg(long, value_name = "FORMAT")]
-    log_format: Option<LogFormat>,
+    pub(super) log_format: Option<logging::Format>,
 
     #[command(flatten)]
     pub(super) tls: tls::Args,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, clap::ValueEnum)]
-enum LogFormat {
-    Json,
-    Text,
-}
-
 impl Args {
     pub(super) fn is_in_cluster(&self) -> bool {
-        self.kubeconfig.is_none() && std::env::var_os("KUBERNETES_SERVICE_HOST").is_some_and(|host| !host.is_empty())
+        self.kubeconfig.is_none() && client::is_in_pod()
     }
 
     /// The webhook's address. In a cluster the default port is 10250, because a private GKE control plane reaches only
@@ -73,33 +66,10 @@ impl Args {
         (if self.is_in_cluster() { Ipv4Addr::UNSPECIFIED } else { Ipv4Addr::LOCALHOST }, port).into()
     }
 
-    pub(super) async fn cluster(&self) -> Result<Option<Client>, String> {
-        let config = match &self.kubeconfig {
-            Some(path) => {
-                let file = Kubeconfig::read_from(path).map_err(|error| error.to_string())?;
-                Config::from_custom_kubeconfig(file, &KubeConfigOptions::default())
-                    .await
-                    .map_err(|error| error.to_string())?
-            }
-            None if self.is_in_cluster() => Config::incluster().map_err(|error| error.to_string())?,
-            None => return Ok(None),
-        };
-        Client::try_from(config).map(Some).map_err(|error| error.to_string())
-    }
-
-    pub(super) fn start_logging(&self) {
-        // The libraries' reports would repeat rollguard's on every retry, and the client's can quote an object.
-        let wanted = std::env::var("RUST_LOG").unwrap_or_default();
-        let filter = format!("info,kube_client=off,kube_runtime=error,kube_lease_manager=error,{wanted}");
-        let is_terminal = std::io::stderr().is_terminal();
-        let logs = tracing_subscriber::fmt()
-            .with_env_filter(EnvFilter::new(filter))
-            .with_target(false)
-            .with_writer(std::io::stderr)
-            .log_internal_errors(false);
-        match self.log_format.unwrap_or(if is_terminal { LogFormat::Text } else { LogFormat::Json }) {
-            LogFormat::Json => logs.json().flatten_event(true).init(),
-            LogFormat::Text => logs.with_ansi(is_terminal && std::env::var_os("NO_COLOR").is_none()).init(),
+    pub(super) async fn cluster(&self) -> Result<Option<Client>, ConnectError> {
+        match self.kubeconfig.as_deref() {
+            Some(path) => Target { kubeconfig: Some(path), ..Target::default() }.connect().await.map(Some),
+            None => self.is_in_cluster().then(client::connect_in_pod).transpose(),
         }
     }
 }

@@ -6,6 +6,7 @@
 mod admin;
 mod args;
 mod demo;
+mod logging;
 
 use std::net::SocketAddr;
 
@@ -20,6 +21,7 @@ use tracing::info;
 
 pub(crate) use self::args::Args;
 use crate::cache::{Cache, SharedCluster};
+use crate::client::ConnectError;
 use crate::config::{self, Config};
 use crate::controller::{self, Controller};
 use crate::tls;
@@ -32,7 +34,7 @@ pub(crate) enum Error {
     #[error(transparent)]
     Certificate(#[from] tls::Error),
     #[error("cannot use the cluster: {0}")]
-    Cluster(String),
+    Cluster(#[from] ConnectError),
     #[error("cannot listen on {address}: {source}")]
     Listen { address: SocketAddr, source: std::io::Error },
     #[error("cannot start: {0}")]
@@ -61,12 +63,12 @@ impl Background {
 }
 
 pub(crate) async fn run(args: Args) -> Result<(), Error> {
-    args.start_logging();
+    logging::start(args.log_format);
     let shutdown = shutdown_signal()?.shared();
     let (registry, snapshot) = (Registry::new(), SharedCluster::default());
     let mut background = Background::default();
 
-    let client = args.cluster().await.map_err(Error::Cluster)?;
+    let client = args.cluster().await?;
     let own_namespace =
         client.as_ref().filter(|_| args.is_in_cluster()).map(|client| client.default_namespace().to_owned());
     let config = Config::load(args.config.clone(), own_namespace, &registry)?;

@@ -220,3 +220,25 @@ fn a_broken_pod_that_a_rollback_leaves_behind_is_named_with_its_cure() {
     sim.pass(1);
     assert_is(&mut sim, Phase::Stalled, Reason::PodFailing, "db-1 is still on 9 and will not be replaced: delete it");
 }
+
+#[test]
+fn control_characters_never_reach_a_status_and_restart_no_clock() {
+    const HOSTILE: &str = "\u{1b}[2J\u{7f}\u{9b}\u{200f}\u{202e}";
+    let image = |tag| format!("zoo/shop{HOSTILE}:{tag}-{HOSTILE}");
+    let mut sim = shop(&image(1), "whenEarly: Hold");
+    sim.send(member("api", &image(2))).warns("held");
+    sim.send(member("db", &image(2))).passes();
+    sim.run("db", &[&image(1), &format!("{}!", image(2))]);
+    assert_is(&mut sim, Phase::Progressing, Reason::Rolling, r"2-\u{1b}[2J\u{7f}\u{9b}\u{200f}\u{202e}");
+    let before = stored(&sim);
+    assert_eq!(before.remembered.len(), 2);
+    let json = serde_json::to_string(&before).unwrap();
+    assert!(json.bytes().all(|byte| matches!(byte, b' '..=b'~')) && !json.contains(r"\u001b"), "{json:?}");
+
+    sim.pass(599);
+    sim.restart();
+    sim.reconcile();
+    assert_eq!(stored(&sim).instances, before.instances);
+    sim.pass(1);
+    assert_is(&mut sim, Phase::Stalled, Reason::PodFailing, "db-1");
+}

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use crate::api::order::{ImageVersion, InstanceKey};
 use crate::api::status::Remembered;
 use crate::kubernetes::version::Version;
+use crate::text::printable;
 use crate::workload::{WorkloadKey, WorkloadKind};
 
 const MOST_PREVIOUS: usize = 3;
@@ -37,7 +38,7 @@ impl LastCompleted {
             component: stored.component.as_str().into(),
             image: ImageVersion {
                 version: Version::parse(&stored.version),
-                repository: stored.repository.as_str().into(),
+                repository: printable(&stored.repository).into(),
                 foreign: stored.foreign.unwrap_or_default(),
             },
             time: stored.time.0,

@@ -1,7 +1,7 @@
 //! Text that comes from users, or is shown to them.
 //!
-//! [`printable`], [`shortened`] and [`listed`] make users' text safe and short enough for a message. [`plain_text`]
-//! decodes a file, and [`parse_duration`] reads the durations in flags and orders.
+//! [`printable`], [`printable_json`], [`shortened`] and [`listed`] make users' text safe and short enough for a message.
+//! [`plain_text`] decodes a file, and [`parse_duration`] reads the durations in flags and orders.
 
 mod duration;
 mod encoding;
@@ -9,4 +9,4 @@ mod prose;
 
 pub(crate) use duration::parse_duration;
 pub(crate) use encoding::plain_text;
-pub(crate) use prose::{is_unsafe, listed, printable, shortened};
+pub(crate) use prose::{listed, printable, printable_json, shortened};

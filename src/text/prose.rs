@@ -18,9 +18,24 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     Cow::Owned(safe)
 }
 
+/// The same JSON, with the characters escaped that JSON allows but a terminal would obey, such as DEL and the C1 controls.
+pub(crate) fn printable_json(json: &str) -> Cow<'_, str> {
+    // JSON's own rules escape everything below a space, so what is left of that is indentation.
+    let needs_escape = |c: char| c > ' ' && is_unsafe(c);
+    if !json.contains(needs_escape) {
+        return Cow::Borrowed(json);
+    }
+    let mut safe = String::with_capacity(json.len());
+    for c in json.chars() {
+        if needs_escape(c) { safe += &format!("\\u{:04x}", u32::from(c)) } else { safe.push(c) }
+    }
+    Cow::Owned(safe)
+}
+
 /// Whether `c` is a control character, or one that breaks a line or changes the direction of text.
-pub(crate) fn is_unsafe(c: char) -> bool {
-    c.is_control() || matches!(c, '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
+fn is_unsafe(c: char) -> bool {
+    c.is_control()
+        || matches!(c, '\u{61c}' | '\u{200e}' | '\u{200f}' | '\u{2028}'..='\u{202e}' | '\u{2066}'..='\u{2069}')
 }
 
 /// At most `limit` characters of `text`, and an ellipsis if there were more.
@@ -49,6 +64,14 @@ mod tests {
     #[test]
     fn control_characters_are_spelled_out() {
         assert_eq!(printable("a\nb\u{1b}[2J\u{202e}é"), "a\\nb\\u{1b}[2J\\u{202e}é");
+    }
+
+    #[test]
+    fn escaped_json_means_the_same() {
+        let value = serde_json::json!(["\n\u{7f}\u{9b}\u{61c}\u{200f}\u{202e}é"]);
+        let escaped = printable_json(&format!("{value:#}")).into_owned();
+        assert_eq!(escaped, "[\n  \"\\n\\u007f\\u009b\\u061c\\u200f\\u202eé\"\n]");
+        assert_eq!(serde_json::from_str::<serde_json::Value>(&escaped).unwrap(), value);
     }
 
     #[test]

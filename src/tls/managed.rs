@@ -132,7 +132,12 @@ impl Managed {
         let data = found.as_ref().and_then(|found| found.data.as_ref());
         let stored = match data.map_or(Stored::Nothing, secret::read) {
             Stored::Keyring(stored) => Some(*stored),
-            Stored::Nothing => None,
+            Stored::Nothing => {
+                if let Some(problem) = data.and_then(secret::unsupported) {
+                    tracing::warn!(secret = self.secret, %problem, "replacing the stored certificates");
+                }
+                None
+            }
             Stored::Foreign => {
                 let problem = "its format is unknown, so this version of rollguard did not write it; delete it or name another Secret";
                 return Err(Error::unusable(self.origin(), problem));

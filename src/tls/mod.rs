@@ -131,10 +131,14 @@ pub(crate) fn provider() -> Arc<rustls::crypto::CryptoProvider> {
 
 fn client_verifier(path: &Path) -> Result<Arc<dyn ClientCertVerifier>, Error> {
     let unusable = |problem: String| Error::unusable(format!("--client-ca {path:?}"), problem);
+    let authorities: Result<Vec<_>, _> = CertificateDer::pem_slice_iter(&files::read(path)?).collect();
+    let authorities = authorities.map_err(|error| unusable(error.to_string()))?;
+    if let Some(unsupported) = crate::keys::unsupported_authorities(&authorities) {
+        return Err(unusable(unsupported.to_string()));
+    }
     let mut roots = RootCertStore::empty();
-    for cert in CertificateDer::pem_slice_iter(&files::read(path)?) {
-        let cert = cert.map_err(|error| unusable(error.to_string()))?;
-        roots.add(cert).map_err(|error| unusable(error.to_string()))?;
+    for authority in authorities {
+        roots.add(authority).map_err(|error| unusable(error.to_string()))?;
     }
     WebPkiClientVerifier::builder_with_provider(Arc::new(roots), provider())
         .build()

@@ -7,6 +7,7 @@ use k8s_openapi::ByteString;
 
 use super::issue::Pair;
 use super::rotation::Keyring;
+use crate::keys::{self, Unsupported};
 
 pub(super) type Data = BTreeMap<String, ByteString>;
 
@@ -28,6 +29,13 @@ pub(super) fn read(data: &Data) -> Stored {
         None if data.values().all(|value| value.0.is_empty()) => Stored::Nothing,
         _ => Stored::Foreign,
     }
+}
+
+/// What is unsupported about a pair that someone else put into the Secret.
+pub(super) fn unsupported(data: &Data) -> Option<Unsupported> {
+    ["tls", "ca"].into_iter().find_map(|stem| {
+        keys::unsupported_pair(&data.get(&format!("{stem}.crt"))?.0, &data.get(&format!("{stem}.key"))?.0)
+    })
 }
 
 fn keyring(data: &Data) -> Option<Keyring> {
@@ -143,6 +151,14 @@ mod tests {
             let rotation = Rotation { name: keyring.leaf.names[0].clone(), schedule };
             assert_eq!(rotation.next_step(&keyring, keyring.leaf.issued, schedule.overlap), next_step, "{file}");
         }
+    }
+
+    #[test]
+    fn an_unsupported_key_is_named() {
+        let own = pair();
+        assert_eq!(unsupported(&data(&[("tls.crt", &own.cert), ("tls.key", &own.key)])), None);
+        let encrypted = own.key.replace("PRIVATE", "ENCRYPTED PRIVATE");
+        assert_eq!(unsupported(&data(&[("ca.crt", &own.cert), ("ca.key", &encrypted)])), Some(Unsupported::Encrypted));
     }
 
     #[test]

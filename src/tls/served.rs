@@ -10,6 +10,7 @@ use rustls::sign::CertifiedKey;
 use time::OffsetDateTime;
 
 use super::Error;
+use crate::keys::{self, Unsupported};
 
 #[derive(Debug)]
 pub(super) struct Served {
@@ -30,6 +31,8 @@ pub(super) enum Problem {
     Mismatch,
     #[error("the certificate expired on {}", .0.date())]
     Expired(OffsetDateTime),
+    #[error(transparent)]
+    Unsupported(Unsupported),
 }
 
 impl Served {
@@ -55,6 +58,11 @@ impl Served {
 
     /// Serves this PEM chain and key from now on. On any problem the current pair stays.
     pub fn replace(&self, chain: &[u8], key: &[u8]) -> Result<(), Problem> {
+        self.load(chain, key)
+            .map_err(|problem| keys::unsupported_pair(chain, key).map_or(problem, Problem::Unsupported))
+    }
+
+    fn load(&self, chain: &[u8], key: &[u8]) -> Result<(), Problem> {
         let chain: Vec<_> =
             CertificateDer::pem_slice_iter(chain).collect::<Result<_, _>>().map_err(|_| Problem::Certificate)?;
         let expires = chain

@@ -39,7 +39,7 @@ use crate::rules::{Phase, World};
 use crate::snapshot::{Cluster, Content};
 use crate::workload::WorkloadKey;
 
-/// How long reading the other members may take. It is well inside the webhook configuration's timeout.
+/// How long reading the other members may take. The chart's `rollguard.timeout` keeps the API server's timeout above it.
 const LIVE_READ_DEADLINE: Duration = Duration::from_secs(2);
 const LIVE_READS_AT_ONCE: usize = 16;
 /// A body up to this size is parsed in about a millisecond, so it may block its thread. For a larger one the thread's

@@ -18,7 +18,10 @@ pub(crate) struct Progress {
     /// That revision has not finished rolling out, and its controller still makes some pods from an older one.
     pub between_revisions: bool,
     pub paused: bool,
+    /// How many pods stay on the old revision, counted from `first_ordinal`.
     pub partition: i32,
+    /// The number in the name of its first pod.
+    pub first_ordinal: i32,
     /// Its pods are updated only when someone deletes them.
     pub on_delete: bool,
     /// When it succeeded, for a kind that runs once.

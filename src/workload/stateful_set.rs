@@ -51,6 +51,7 @@ fn progress(set: &Workload<'_>) -> Progress {
         revision: status.update_revision.as_str().into(),
         between_revisions: status.current_revision != status.update_revision,
         partition: set.spec.partition().unwrap_or(0),
+        first_ordinal: set.spec.first_ordinal(),
         on_delete: set.spec.strategy.name() == ON_DELETE,
         ..status.counts(set)
     }
@@ -61,7 +62,7 @@ fn pod_origin<'p>(pod: &'p Meta<'_>, controller: &'p Owner<'_>) -> Option<PodOri
     (controller.kind == STATEFUL_SET.name()).then_some(PodOrigin { workload: &controller.name, revision })
 }
 
-/// A StatefulSet updates only the pods whose ordinal is at or above its partition.
+/// A StatefulSet updates only the pods whose ordinal, less `ordinals.start`, is at or above its partition.
 struct Partition;
 
 impl Brake for Partition {

@@ -1,5 +1,6 @@
 //! The view of a workload of any kind. The fields that a kind does not have read as absent.
 
+use k8s_openapi::api::apps::v1::StatefulSetOrdinals;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
@@ -31,6 +32,7 @@ pub(crate) struct WorkloadSpec<'a> {
     pod_management_policy: Text<'a>,
     pub revision_history_limit: Option<i32>,
     pub volume_claim_templates: Lazy<'a, Vec<Claim<'a>>>,
+    ordinals: Lazy<'a, StatefulSetOrdinals>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -71,6 +73,10 @@ impl WorkloadSpec<'_> {
 
     pub fn partition(&self) -> Option<i32> {
         self.strategy.rolling_update.as_ref()?.partition
+    }
+
+    pub fn first_ordinal(&self) -> i32 {
+        self.ordinals.get().and_then(|ordinals| ordinals.start).unwrap_or(0)
     }
 
     pub fn pod_management_policy(&self) -> &str {

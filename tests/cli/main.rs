@@ -1,6 +1,7 @@
 //! The command line, run as a user runs it.
 
 mod check;
+mod connect;
 mod interface;
 mod network_probe;
 mod probe;

@@ -3,6 +3,7 @@
 //! One binary, so that its tests share clusters. `harness` explains how to write one.
 
 mod client;
+mod connect;
 mod harness;
 mod hold;
 mod immutable;

@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use crate::harness::reviews::{self, create, service, update, workload};
-use crate::harness::{Server, Setup};
+use crate::harness::{Server, Setup, assert_mentions, eventually};
 
 #[test]
 fn audit_annotations_name_the_rule_and_its_outcome() {
@@ -50,6 +50,25 @@ fn a_finding_is_one_json_line_and_a_harmless_review_is_none() {
     let [line] = &server.logged("finding")[..] else { panic!("{}", server.read("stderr")) };
     let fields = ["level", "kind", "namespace", "name", "user", "rule", "outcome"].map(|field| &line[field]);
     assert_eq!(fields, ["INFO", "Service", "shop", "web", "deployer", "service-address", "denied"]);
+}
+
+#[test]
+fn json_logs_escape_control_characters_and_keep_their_meaning() {
+    const HOSTILE: &str = "a\u{1b}[2J\u{7f}\u{9b}\u{200f}\u{202e}";
+    let review = reviews::other_address().replace(r#""deployer""#, &json!(HOSTILE).to_string());
+    let is_clean = |log: &str| log.bytes().all(|byte| matches!(byte, b'\n' | b' '..=b'~'));
+
+    let server = Server::start();
+    server.mutate(&review).denial();
+    assert_eq!(server.logged("finding")[0]["user"], HOSTILE);
+    assert!(is_clean(&server.read("stderr")), "{:?}", server.read("stderr"));
+}
+
+#[test]
+fn text_logs_have_a_message_and_then_its_fields() {
+    let server = Setup { flags: "--log-format text", ..Setup::default() }.spawn();
+    eventually("the server", || server.read("stderr").contains("INFO ready"));
+    assert_mentions(&server.read("stderr"), &["INFO listening webhook=127.0.0.1:"]);
 }
 
 #[test]

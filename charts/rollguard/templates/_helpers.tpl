@@ -90,11 +90,24 @@ resources:
   {{- toYaml .Values.resources | nindent 2 }}
 {{- end }}
 
-{{/* rollguard calls only the API server, and by address, so it needs no DNS. */}}
+{{/*
+A review may wait two seconds for its live read, and must still be answered. A lower value is raised and not refused, so
+that a release which has one can be upgraded. Ten is the API server's default.
+*/}}
+{{- define "rollguard.timeout" -}}
+{{ max 3 (.Values.webhook.timeoutSeconds | default 10) }}
+{{- end }}
+
+{{/* rollguard calls only the API server, which some platforms give by name. OpenShift's DNS pods listen on 5353. */}}
 {{- define "rollguard.egress" -}}
 egress:
   - ports:
       {{- range .Values.networkPolicy.apiServerPorts }}
+      - {protocol: TCP, port: {{ . }}}
+      {{- end }}
+  - ports:
+      {{- range list 53 5353 }}
+      - {protocol: UDP, port: {{ . }}}
       - {protocol: TCP, port: {{ . }}}
       {{- end }}
 {{- end }}

@@ -1,7 +1,9 @@
 {{- define "rollguard.registration" -}}
 {{ include "rollguard.clusterMetadata" . }}
-{{- if eq .Values.certificates.source "cert-manager" }}
 annotations:
+  # Without this AKS edits namespaceSelector, and the next server-side apply conflicts with its edit.
+  admissions.enforcer/disabled: "true"
+{{- if eq .Values.certificates.source "cert-manager" }}
   cert-manager.io/inject-ca-from: {{ .Release.Namespace }}/{{ include "rollguard.name" . }}
 {{- end }}
 {{- end }}
@@ -13,7 +15,7 @@ annotations:
 admissionReviewVersions: [v1]
 sideEffects: None
 matchPolicy: Equivalent
-timeoutSeconds: {{ .Values.webhook.timeoutSeconds }}
+timeoutSeconds: {{ include "rollguard.timeout" . }}
 clientConfig:
   service:
     namespace: {{ quote .Release.Namespace }}

@@ -10,6 +10,7 @@ use k8s_openapi::api::{
     coordination::v1::Lease,
     core::v1::{ConfigMap, Pod},
 };
+use k8s_openapi::jiff::Timestamp;
 use kube::{
     Api, Client,
     api::{PartialObjectMeta, Patch},
@@ -27,13 +28,17 @@ use tokio::{
 use super::plan::{Candidates, Election, Plan, plan};
 use crate::api::names;
 use crate::client::as_rollguard;
-use crate::kubernetes::lock::{Holder, Lock, LockKind};
+use crate::kubernetes::lock::{Holder, Lock, LockKind, UnreadableRecord};
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(5);
 
 #[derive(Debug, thiserror::Error)]
 enum Error {
+    #[error(transparent)]
+    Watch(#[from] watcher::Error),
+    #[error(transparent)]
+    Record(#[from] UnreadableRecord),
     #[error(transparent)]
     Request(#[from] kube::Error),
     #[error("the API server did not answer in time")]
@@ -71,18 +76,22 @@ pub(super) async fn run(client: Client, election: Election, mut candidates: watc
     }
 }
 
-fn holders(client: &Client, election: &Election) -> BoxStream<'static, watcher::Result<Option<Holder>>> {
+fn holders(client: &Client, election: &Election) -> BoxStream<'static, Result<Option<Holder>, Error>> {
     let (client, namespace) = (client.clone(), &election.namespace);
     match &election.lock {
         None => stream::iter([Ok(None)]).boxed(),
         Some(Lock { kind: LockKind::Lease, name }) => watch_object(Api::<Lease>::namespaced(client, namespace), name)
             .default_backoff()
             .map_ok(|lease| Holder::of_lease(&lease?))
+            .err_into()
             .boxed(),
         Some(Lock { kind: LockKind::ConfigMap, name }) => {
             watch_object(Api::<PartialObjectMeta<ConfigMap>>::namespaced(client, namespace), name)
                 .default_backoff()
-                .map_ok(|config_map| Holder::of_config_map(&config_map?.metadata))
+                .map(|config_map| match config_map? {
+                    Some(config_map) => Ok(Holder::of_config_map(&config_map.metadata, Timestamp::now())?),
+                    None => Ok(None),
+                })
                 .boxed()
         }
     }

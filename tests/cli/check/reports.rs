@@ -68,6 +68,18 @@ fn sarif_has_a_rule_and_a_region_for_each_result() {
 }
 
 #[test]
+fn sarif_links_to_no_stream() {
+    let (_, new) = example("selector");
+    for stream in ["-", "/dev/stdin", "/dev/fd/0"] {
+        let mut check = command(&format!("check --old examples/selector/old.yaml {stream} --output sarif"));
+        let sarif = run(&mut check, &new).json();
+        let location = sarif["runs"][0]["results"][0]["locations"][0].as_object().unwrap();
+        assert_eq!(Vec::from_iter(location.keys()), ["logicalLocations"], "{stream}");
+        assert!(location["logicalLocations"][0]["fullyQualifiedName"].as_str().unwrap().contains("Deployment/"));
+    }
+}
+
+#[test]
 fn control_characters_never_reach_the_terminal() {
     let hostile = r"\e]0;x\a\x9b2J\u202e\r";
     let is_clean = |text: &str| !text.contains(|c: char| (c.is_control() && c != '\n') || c == '\u{202e}');

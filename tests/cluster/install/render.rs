@@ -124,6 +124,37 @@ fn awkward_values_reach_the_pod_intact() {
 }
 
 #[test]
+fn both_registrations_ask_aks_to_leave_them_alone() {
+    for flags in ["", EVERY_OPTION] {
+        let Some(helm) = template("helm4", flags) else { return };
+        let rendered = objects(helm);
+        for kind in ["MutatingWebhookConfiguration", "ValidatingWebhookConfiguration"] {
+            assert_eq!(first(&rendered, kind)["metadata"]["annotations"]["admissions.enforcer/disabled"], "true");
+        }
+    }
+}
+
+#[test]
+fn the_pods_and_the_uninstall_hook_may_look_up_the_api_servers_name() {
+    let Some(helm) = template("helm4", EVERY_OPTION) else { return };
+    let policies = Vec::from_iter(objects(helm).into_iter().filter(|object| object["kind"] == "NetworkPolicy"));
+    let ports = |pairs: &[(&str, u16)]| json!({"ports": Vec::from_iter(pairs.iter().map(|(protocol, port)| json!({"protocol": protocol, "port": port})))});
+    let dns = ports(&[("UDP", 53), ("TCP", 53), ("UDP", 5353), ("TCP", 5353)]);
+    let egress = json!([ports(&[("TCP", 443), ("TCP", 6443)]), dns]);
+    assert_eq!(Vec::from_iter(policies.iter().map(|policy| &policy["spec"]["egress"])), [&egress; 2]);
+}
+
+#[test]
+fn every_registered_timeout_outlasts_the_live_read() {
+    for (value, registered) in [("1", 3), ("2", 3), ("3", 3), ("30", 30), ("null", 10)] {
+        let Some(helm) = template("helm4", &format!("--set webhook.timeoutSeconds={value}")) else { return };
+        let rendered = objects(helm);
+        let webhooks = rendered.iter().filter_map(|object| object["webhooks"].as_array()).flatten();
+        assert_eq!(Vec::from_iter(webhooks.map(|webhook| &webhook["timeoutSeconds"])), [registered; 3], "{value}");
+    }
+}
+
+#[test]
 fn values_that_cannot_work_are_refused_by_name() {
     for (value, reason) in [
         ("replicaCount=3", "replicaCount"),

@@ -54,6 +54,34 @@ fn a_healthy_release_has_no_findings_until_it_stops_at_a_partition_out_of_order(
 }
 
 #[test]
+fn the_pods_behind_a_partition_are_named_from_the_first_ordinal() {
+    let Some(ns) = shared::node() else { return };
+    let ns = ns.cluster.unguarded_namespace();
+    let labels = json!({"app": "db"});
+    // These pods are never scheduled, which is enough for a set that creates them in parallel.
+    let pod = json!({"schedulerName": "none", "containers": [{"name": "main", "image": BUSYBOX_IMAGE}]});
+    let spec = json!({
+        "replicas": 2, "ordinals": {"start": 5}, "podManagementPolicy": "Parallel",
+        "updateStrategy": {"rollingUpdate": {"partition": 2}},
+        "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod},
+    });
+    let set = json!({"apiVersion": "apps/v1", "kind": "StatefulSet", "metadata": {"name": "db"}, "spec": spec});
+    let await_status = |field, count| eventually(field, || ns.get("statefulset/db")["status"][field] == count);
+    ns.apply(&set.to_string()).ok();
+    await_status("replicas", 2);
+    let template = json!({"metadata": {"annotations": {"revision": "2"}}});
+    ns.patch("statefulset/db", json!({"spec": {"replicas": 3, "template": template}})).ok();
+    await_status("updatedReplicas", 1);
+    await_status("replicas", 3);
+
+    let current = ns.get("statefulset/db")["status"]["currentRevision"].take();
+    let behind = ns.list(&format!("pods -l controller-revision-hash={}", current.as_str().unwrap()));
+    assert_eq!(Vec::from_iter(behind.iter().map(|pod| text(&pod["metadata"], "name"))), ["db-5", "db-6"]);
+    let message = message(&ns.rollguard("audit --output json").run(), "stuck-partition");
+    assert!(message.ends_with("1 of 3 pods updated; left behind: db-5, db-6"), "{message}");
+}
+
+#[test]
 fn an_old_pod_that_holds_a_lease_while_the_new_one_waits_is_a_deadlock() {
     let Some(ns) = shared::node() else { return };
     let ns = ns.cluster.unguarded_namespace();

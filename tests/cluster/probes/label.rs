@@ -89,6 +89,34 @@ fn a_label_in_the_wrong_place_is_put_right() {
 }
 
 #[test]
+fn the_label_follows_a_record_from_python_and_stays_while_it_is_unreadable() {
+    let Some(ns) = shared::control_plane() else { return };
+    ns.kubectl("create serviceaccount operator").ok();
+    Operator::annotated(CONFIG_MAP).apply(&ns).ok();
+    let pod = eventually_some("a pod", || ns.list("pods").first().map(name));
+    let write = |record: &str| {
+        let annotations = json!({"control-plane.alpha.kubernetes.io/leader": record});
+        let metadata = json!({"name": "operator-lock", "annotations": annotations});
+        ns.apply(&json!({"apiVersion": "v1", "kind": "ConfigMap", "metadata": metadata}).to_string()).ok();
+    };
+    let has_label = || is_labelled(&ns.get(&format!("pod/{pod}")));
+
+    let time = "2026-01-01 09:30:00.123456";
+    write(
+        &json!({"holderIdentity": pod, "leaseDurationSeconds": "17", "acquireTime": time, "renewTime": time})
+            .to_string(),
+    );
+    eventually("the label", has_label);
+
+    write("{");
+    eventually("a warning", || shared::rollguard(&ns).log().contains("is not an election record"));
+    assert!(has_label());
+
+    write("");
+    eventually("the label to go", || !has_label());
+}
+
+#[test]
 fn a_missing_permission_is_logged_once_and_labelling_starts_when_it_is_granted() {
     let Some(cluster) = Setup::control_plane().start() else { return };
     cluster.kubectl("apply -f -").stdin(&cluster.rollguard("crds").ok().stdout).ok();

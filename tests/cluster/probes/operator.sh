@@ -22,7 +22,7 @@ request() {
     PATCH) type=application/json-patch+json ;;
     *) type=application/json ;;
   esac
-  curl --silent --fail --max-time 10 --cacert $account/ca.crt --request "$1" --data "${3:-}" \
+  curl --noproxy '*' --silent --fail --max-time 10 --cacert $account/ca.crt --request "$1" --data "${3:-}" \
     --header "Authorization: Bearer $(cat $account/token)" --header "Content-Type: $type" "$server$2"
 }
 

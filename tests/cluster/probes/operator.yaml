@@ -19,6 +19,8 @@ spec:
               valueFrom: {fieldRef: {fieldPath: metadata.name}}
             - name: POD_UID
               valueFrom: {fieldRef: {fieldPath: metadata.uid}}
+            # The probes inherit this proxy, which is not there, and must reach the API server all the same.
+            - {name: HTTPS_PROXY, value: "http://127.0.0.1:1"}
           readinessProbe:
             exec: {command: [stat, /tmp/operator-sdk-ready]}
             periodSeconds: 3
