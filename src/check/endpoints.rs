@@ -63,7 +63,7 @@ impl<'a, 'm> Endpoints<'a, 'm> {
             });
             let message =
                 format!("it would lose its endpoints: it selects the new pods of {workload}, whose update is denied");
-            let way_out = format!("keep the old selector until {workload} has the new labels");
+            let way_out = format!("take the way out for {workload} before you upgrade; after a failed upgrade, `helm rollback` brings the endpoints back");
             let finding = || Finding::new(&SERVICE_ENDPOINTS, Level::Warned, service, &message, &way_out);
             (!is_served).then(|| (finding().at("/spec/selector"), *manifest))
         });

@@ -13,6 +13,7 @@ mod probes;
 pub(crate) mod reports;
 mod rule;
 mod service;
+mod shell;
 mod workload;
 
 pub(crate) use change::{Change, Objects, OrderChange, WorkloadChange, World};
@@ -20,6 +21,7 @@ pub(crate) use finding::{Action, Finding};
 pub(crate) use order::order_spec::RULE as ORDER_SPEC;
 pub(crate) use probes::annotations::{RULE as ANNOTATIONS, mistyped_labels};
 pub(crate) use rule::{Check, Control, InAudit, Kinds, Mode, Pass, Phase, Reliance, Rule};
+pub(crate) use workload::recreate::ending_reliance;
 
 /// Every rule. Within a pass, their edits apply in this order.
 pub(crate) static RULES: &[&Rule] = &[

@@ -177,16 +177,6 @@ fn a_patch_that_asks_a_headless_service_for_an_address_is_warned() {
 }
 
 #[test]
-fn orphaning_the_pods_is_advised_only_under_the_live_selector() {
-    let mut sim = Sim::new();
-    sim.put(super::app("StatefulSet", "{}"));
-    let relabelled = "{selector: {matchLabels: {tier: a}}, template: {metadata: {labels: {tier: a}}}, serviceName: b}";
-    sim.merge("app", &format!("spec: {relabelled}"))
-        .is_denied("put the live selector and its pod labels in the manifest, run");
-    sim.merge("app", "spec: {serviceName: b}").is_denied("keep it, or run `kubectl delete statefulset app -n zoo");
-}
-
-#[test]
 fn each_page_starts_with_its_name_and_a_summary_that_the_manual_lists() {
     let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/rules.md")).unwrap();
     for rule in RULES {

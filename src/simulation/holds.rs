@@ -277,7 +277,7 @@ fn a_path_that_one_order_forbids_does_not_silence_another() {
         assert_eq!(answer.rules, ["order-label", "upgrade-hold", "upgrade-path"], "{first} {second}");
     }
     assert_eq!(two_orders("{}", strict).rules, ["order-label", "upgrade-path", "upgrade-order"]);
-    two_orders(HOLD, HOLD).warns("follow it with `rollguard wait second`");
+    two_orders(HOLD, HOLD).warns("follow it with `rollguard wait second -n zoo`");
 }
 
 #[test]

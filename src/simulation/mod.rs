@@ -16,6 +16,7 @@ mod readiness;
 mod reconciling;
 mod released;
 mod sim;
+mod ways_out;
 
 use serde_json::{Value, json};
 

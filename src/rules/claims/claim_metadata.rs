@@ -1,7 +1,9 @@
 use std::collections::BTreeSet;
 
 use super::pairs::{CLASS_ANNOTATION, Claims, Pair, differing, shown};
+use super::volumes::VolumeChanges;
 use crate::json::{Edit, TextMap, pointer_to_key};
+use crate::rules::workload::recreate;
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::text::listed;
 use crate::workload::STATEFUL_SET;
@@ -15,15 +17,24 @@ pub(crate) static RULE: Rule = Rule::new(
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(claims) = Claims::changed(change) else { return Vec::new() };
+    let way_out = || {
+        let steps = recreate::way_out_given(change, &VolumeChanges::between(&claims));
+        format!("no PVC gets the change; to end this until they next change, {steps}")
+    };
     let findings = claims.pairs().flat_map(|pair| {
         let (new, old) = (&pair.new.metadata, &pair.old.metadata);
         let fields = [("labels", &new.labels, &old.labels), ("annotations", &new.annotations, &old.annotations)];
-        fields.map(|(field, new, old)| restore(&pair, field, differing(new, old)?))
+        fields.map(|(field, new, old)| restore(&pair, field, differing(new, old)?, way_out))
     });
     findings.flatten().collect()
 }
 
-fn restore(pair: &Pair<'_, '_>, field: &str, (new, old): (TextMap<'_>, TextMap<'_>)) -> Option<Finding> {
+fn restore(
+    pair: &Pair<'_, '_>,
+    field: &str,
+    (new, old): (TextMap<'_>, TextMap<'_>),
+    way_out: impl Fn() -> String,
+) -> Option<Finding> {
     let keys = new.iter().chain(old.iter()).map(|(key, _)| key);
     let changed: BTreeSet<_> =
         keys.filter(|key| new.get(key) != old.get(key) && (field, *key) != ("annotations", CLASS_ANNOTATION)).collect();
@@ -35,5 +46,5 @@ fn restore(pair: &Pair<'_, '_>, field: &str, (new, old): (TextMap<'_>, TextMap<'
     let differences =
         listed(changed.iter().map(|key| format!("{key} {} (sent {})", value(&old, key), value(&new, key))));
     let message = format!("kept the {field} of volumeClaimTemplates {:?}: {differences}", pair.name);
-    Some(Finding::repair(first, message, "no PVC gets the change; edit the PVCs directly", edits).recurring())
+    Some(Finding::repair(first, message, way_out(), edits).recurring())
 }

@@ -1,6 +1,7 @@
 use super::pairs::{Claims, POINTER};
 use crate::json::Edit;
 use crate::kubernetes::claim::Claim;
+use crate::rules::workload::recreate;
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::text::listed;
 use crate::workload::STATEFUL_SET;
@@ -24,7 +25,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
         Finding::repair(
             POINTER,
             message,
-            "list them in that order in the manifest",
+            format!("to end this, {}", recreate::way_out(change)),
             vec![Edit::Reorder(POINTER.into(), order)],
         )
         .recurring(),

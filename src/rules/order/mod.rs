@@ -14,24 +14,35 @@ pub(super) mod upgrade_recreate;
 pub(super) mod upgrade_release;
 
 use super::finding::Finding;
+use super::shell::{object, word};
 use crate::api::names;
 use crate::api::order::OrderKey;
 use crate::order::Move;
 use crate::workload::WorkloadKey;
 
 /// The last resort that a denial offers.
-fn override_hint(step: &Move<'_>) -> String {
-    format!("the annotation {}: \"{}\" admits it anyway", names::OVERRIDE, step.target.version)
+fn override_hint(step: &Move<'_>, namespace: &str) -> String {
+    let annotation = format!("{}={}", names::OVERRIDE, step.target.version);
+    format!(
+        "to admit it anyway, first run {}",
+        annotate(step, namespace, &format!("{} --overwrite", word(&annotation)))
+    )
+}
+
+fn annotate(step: &Move<'_>, namespace: &str, arguments: &str) -> String {
+    let workload = &step.mover.workload.key;
+    format!("`kubectl annotate {} {arguments}`", object(workload.kind.name(), &workload.name, namespace))
 }
 
 /// The warning for a move that passes only because of its override.
-fn overridden_despite(step: &Move<'_>, pointer: String, objection: &str) -> Finding {
+fn overridden_despite(step: &Move<'_>, namespace: &str, pointer: String, objection: &str) -> Finding {
     let message = format!("{} admits {} against {}: {objection}", names::OVERRIDE, step.target.version, step.order.key);
-    Finding::advise(pointer, message, "remove the annotation afterwards")
+    let remove = annotate(step, namespace, &format!("{}-", names::OVERRIDE));
+    Finding::advise(pointer, message, format!("remove it afterwards with {remove}"))
 }
 
-fn follow_hint(order: &OrderKey) -> String {
-    format!("follow it with `rollguard wait {}`", order.name)
+fn follow_hint(order: &OrderKey, namespace: &str) -> String {
+    format!("follow it with `rollguard wait {} -n {namespace}`", order.name)
 }
 
 fn release_command(workload: &WorkloadKey, namespace: &str) -> String {

@@ -27,7 +27,12 @@ fn describe(change: &WorkloadChange<'_>, transition: &Transition) -> Vec<Finding
         _ => format!("waiting {:#} in case this upgrade also changes another stage", holding.settle),
     };
     let message = format!("held {} until its turn: {cause}", holding.hold.target);
-    let held = Finding::hold(&holding.pointer, message, follow_hint(&holding.order), transition.edits(change.write()));
+    let held = Finding::hold(
+        &holding.pointer,
+        message,
+        follow_hint(&holding.order, change.namespace),
+        transition.edits(change.write()),
+    );
     [held].into_iter().chain(starved_service(change)).map(|finding| finding.under(&holding.order)).collect()
 }
 
@@ -39,7 +44,10 @@ fn starved_service(change: &WorkloadChange<'_>) -> Option<Finding> {
     let mut terms = services.flat_map(|service| service.selector.iter());
     let (key, value) = terms.find(|(key, value)| running.get(key) != Some(value))?;
     let message = format!("a Service selects {key}={value}, which its pods will lack until the hold ends");
-    let way_out = "take that label out of the Service's selector, or end the hold with `rollguard release`";
+    let way_out = format!(
+        "to start it now, out of order, run {}; or take that label out of the Service's selector",
+        release_command(&change.key(), change.namespace)
+    );
     Some(Finding::advise(pointer_to_key(&template_pointer("metadata/labels"), key), message, way_out))
 }
 

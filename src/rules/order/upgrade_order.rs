@@ -27,7 +27,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
 fn judge(update: &Update<'_>, step: &Move<'_>, blocker: &Blocker, namespace: &str) -> Finding {
     let (pointer, order) = (update.pointer(), &step.order.key);
     if step.overridden {
-        return overridden_despite(step, pointer, &blocker.situation);
+        return overridden_despite(step, namespace, pointer, &blocker.situation);
     }
     let (from, to) = (&step.mover.started.version, &step.target.version);
     let early = format!("the version change from {from} to {to} is early under {order}: {}", blocker.situation);
@@ -37,7 +37,7 @@ fn judge(update: &Update<'_>, step: &Move<'_>, blocker: &Blocker, namespace: &st
         None => format!("wait for that ({wait}), then send this again"),
     };
     let deny = |message: String, way_out: &str| {
-        Finding::deny(&pointer, message, format!("{way_out}; {}", override_hint(step)))
+        Finding::deny(&pointer, message, format!("{way_out}; {}", override_hint(step, namespace)))
     };
     match (step.order.when_early, Obstacle::to(update, step)) {
         (WhenEarly::Warn, _) => {

@@ -10,10 +10,12 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(update) = change.write().update() else { return Vec::new() };
     // The target of a hold was judged when it arrived.
     let new_targets = update.moves().filter(|step| step.target.version != step.mover.target.version);
-    new_targets.filter_map(|step| Some(judge(&step, update.pointer())?.under(&step.order.key))).collect()
+    new_targets
+        .filter_map(|step| Some(judge(&step, change.namespace, update.pointer())?.under(&step.order.key)))
+        .collect()
 }
 
-fn judge(step: &Move<'_>, pointer: String) -> Option<Finding> {
+fn judge(step: &Move<'_>, namespace: &str, pointer: String) -> Option<Finding> {
     let (order, target) = (&step.order.key, &step.target.version);
     if step.turn == Turn::Return {
         let undoes = step.order.downgrade == Downgrade::Deny && step.mover.started.version.is_above(target);
@@ -26,11 +28,11 @@ fn judge(step: &Move<'_>, pointer: String) -> Option<Finding> {
     let illegal = step.breaks_path()?;
     let message = format!("under {order}, version {}", illegal.problem);
     Some(if step.overridden {
-        overridden_despite(step, pointer, &illegal.problem)
+        overridden_despite(step, namespace, pointer, &illegal.problem)
     } else if step.order.when_early == WhenEarly::Warn {
         Finding::advise(pointer, message, illegal.way_out)
     } else {
         let idle = if step.mover.workload.progress.desired == 0 { ", with at least one replica" } else { "" };
-        Finding::deny(pointer, message, format!("{}{idle}; {}", illegal.way_out, override_hint(step)))
+        Finding::deny(pointer, message, format!("{}{idle}; {}", illegal.way_out, override_hint(step, namespace)))
     })
 }

@@ -25,11 +25,12 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
         let pointer = annotation(names::RELEASE);
         Finding::silent_repair(&pointer, "dropped a used release request", vec![Edit::remove(&pointer)])
     });
-    let upkeep = hold::maintain(write).map(|transition| describe(&transition, transition.edits(write)));
+    let upkeep =
+        hold::maintain(write).map(|transition| describe(&transition, change.namespace, transition.edits(write)));
     request.into_iter().chain(upkeep).collect()
 }
 
-fn describe(transition: &Transition, edits: Vec<Edit>) -> Finding {
+fn describe(transition: &Transition, namespace: &str, edits: Vec<Edit>) -> Finding {
     let record = annotation(names::HELD);
     match transition {
         Transition::Keep {
@@ -37,7 +38,7 @@ fn describe(transition: &Transition, edits: Vec<Edit>) -> Finding {
             expects_motion: true,
         } => {
             let message = format!("held {} until its turn: {}", hold.target, blocker.situation);
-            Finding::hold(pointer, message, follow_hint(order), edits)
+            Finding::hold(pointer, message, follow_hint(order, namespace), edits)
         }
         Transition::Begin(holding) | Transition::Keep { holding, .. } => {
             Finding::silent_hold(record, format!("held {} until its turn", holding.hold.target), edits)

@@ -4,6 +4,7 @@
 //! live value back where it is omitted or blank, and deny an update that asks for a different value of an immutable
 //! field. `service-leftovers` and `service-type` deal with a change of type.
 
+mod recreate;
 pub(super) mod service_address;
 pub(super) mod service_class;
 pub(super) mod service_health_check_port;

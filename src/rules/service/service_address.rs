@@ -1,6 +1,6 @@
 use serde_json::Value;
 
-use super::KEEPS_ALLOCATIONS_SINCE;
+use super::{KEEPS_ALLOCATIONS_SINCE, recreate};
 use crate::json::Edit;
 use crate::kubernetes::service::{HEADLESS, Service, ServiceSpec};
 use crate::rules::{Change, Check, Finding, Pass, Rule};
@@ -10,15 +10,16 @@ pub(crate) static RULE: Rule =
 
 const CLUSTER_IP: &str = "/spec/clusterIP";
 const CLUSTER_IPS: &str = "/spec/clusterIPs";
-const RECREATE: &str = "delete the Service and create it again";
 
 fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     let (new, Some(Service { spec: old, .. })) = (&change.new.spec, change.old) else { return Vec::new() };
     if !new.has_address() || !old.has_address() || old.cluster_ip.is_empty() {
         return Vec::new();
     }
-    if let Some(denial) =
-        other_address(new, old).or_else(|| exposed_while_headless(new, old)).or_else(|| other_family(new, old))
+    let steps = || recreate::way_out(change);
+    if let Some(denial) = other_address(new, old, steps)
+        .or_else(|| exposed_while_headless(new, old, steps))
+        .or_else(|| other_family(new, old, steps))
     {
         return vec![denial];
     }
@@ -51,13 +52,13 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     if old.is_headless() && new.cluster_ip.is_empty() && !lists_none() {
         let message =
             "spec.clusterIP stays None, so the Service is still headless, though the manifest asks for an address";
-        findings.push(Finding::advise(CLUSTER_IP, message, format!("to get one, {RECREATE}")));
+        findings.push(Finding::advise(CLUSTER_IP, message, format!("to get one, {}", steps())));
     }
     findings
 }
 
 /// Denies an update that asks for an address other than the live one. A blank address asks for nothing.
-fn other_address(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> Option<Finding> {
+fn other_address(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>, steps: impl Fn() -> String) -> Option<Finding> {
     let primary = (CLUSTER_IP.to_owned(), "spec.clusterIP".to_owned(), &new.cluster_ip, &old.cluster_ip);
     let listed = new
         .cluster_ips
@@ -70,17 +71,20 @@ fn other_address(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> Option<Finding
     let (pointer, field, requested, live) = std::iter::once(primary)
         .chain(listed)
         .find(|(_, _, requested, live)| !requested.is_empty() && requested != live)?;
-    let goal = if *requested == HEADLESS { "to make it headless" } else { "to change it" };
+    let condition = match *requested == HEADLESS {
+        true => String::new(),
+        false => format!("if {requested} is free and in the cluster's Service range, "),
+    };
     Some(Finding::deny(
         pointer,
         format!("{field} cannot change from {live} to {requested}"),
-        format!("keep {live} or, {goal}, {RECREATE}"),
+        format!("{condition}{}; or keep {live}", steps()),
     ))
 }
 
 /// Denies turning a headless Service into a NodePort or a LoadBalancer. The API server would refuse that too, but would
 /// blame a `clusterIP: None` that the user did not send.
-fn exposed_while_headless(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> Option<Finding> {
+fn exposed_while_headless(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>, steps: impl Fn() -> String) -> Option<Finding> {
     (old.is_headless()
         && new.service_type() != old.service_type()
         && matches!(new.service_type(), "NodePort" | "LoadBalancer"))
@@ -89,16 +93,20 @@ fn exposed_while_headless(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> Optio
             "spec.type cannot change from ClusterIP to {}: the live Service is headless (spec.clusterIP is None)",
             new.service_type()
         );
-        Finding::deny("/spec/type", message, RECREATE)
+        Finding::deny("/spec/type", message, steps())
     })
 }
 
 /// Denies a change of the primary IP family. A headless Service has no address, so its families are free to change.
-fn other_family(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>) -> Option<Finding> {
+fn other_family(new: &ServiceSpec<'_>, old: &ServiceSpec<'_>, steps: impl Fn() -> String) -> Option<Finding> {
     let (requested, live) = (new.ip_families.first()?, old.ip_families.first()?);
     (requested != live && !old.is_headless()).then(|| {
         let message = format!("spec.ipFamilies[0] cannot change from {live} to {requested}");
-        Finding::deny("/spec/ipFamilies/0", message, format!("list {live} first, or {RECREATE}"))
+        Finding::deny(
+            "/spec/ipFamilies/0",
+            message,
+            format!("if the cluster has {requested}, {}; or list {live} first", steps()),
+        )
     })
 }
 

@@ -1,4 +1,4 @@
-use super::KEEPS_ALLOCATIONS_SINCE;
+use super::{KEEPS_ALLOCATIONS_SINCE, recreate};
 use crate::json::Edit;
 use crate::kubernetes::service::Service;
 use crate::rules::{Change, Check, Finding, Pass, Rule};
@@ -29,7 +29,7 @@ fn check(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
         (Some(live), Some(requested)) if live != requested => vec![Finding::deny(
             POINTER,
             format!("spec.healthCheckNodePort cannot change from {live} to {requested}"),
-            format!("keep {live}, or delete the Service and create it again"),
+            format!("if node port {requested} is free, {}; or keep {live}", recreate::way_out(change)),
         )],
         _ => Vec::new(),
     }

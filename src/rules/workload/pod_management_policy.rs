@@ -1,4 +1,4 @@
-use super::recreate_keeping_pods;
+use super::recreate;
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::STATEFUL_SET;
 
@@ -6,7 +6,7 @@ pub(crate) static RULE: Rule = Rule::new(
     Pass::Repair,
     "pod-management-policy",
     Check::Workload(Kinds::Only(STATEFUL_SET), check),
-    include_str!("pod_management_policy.md"),
+    concat!(include_str!("pod_management_policy.md"), "\n#", include_str!("recreate.md")),
 );
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
@@ -17,6 +17,6 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     vec![Finding::deny(
         "/spec/podManagementPolicy",
         format!("spec.podManagementPolicy cannot change from {live} to {requested}"),
-        format!("state {live} in the manifest, or {}", recreate_keeping_pods(change)),
+        format!("{}; or state {live} in the manifest", recreate::way_out(change)),
     )]
 }

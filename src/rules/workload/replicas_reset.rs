@@ -1,3 +1,4 @@
+use crate::rules::shell::object;
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 
 pub(crate) static RULE: Rule = Rule::new(
@@ -17,9 +18,10 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let message = format!(
         "spec.replicas falls from {live} to the default of 1 while HorizontalPodAutoscaler/{autoscaler} scales it"
     );
-    vec![Finding::advise(
-        "/spec/replicas",
-        message,
-        "to keep the count, upgrade without --force, or use `kubectl apply`",
-    )]
+    let workload = object(change.kind.name(), &change.new.metadata.name, change.namespace);
+    // A replace resets the count every time, and a patch only when the manifest stops stating it.
+    let cause =
+        if change.new.metadata.is_sent_whole() { "; it falls at every replace, such as Helm's --force" } else { "" };
+    let way_out = format!("run `kubectl scale {workload} --replicas={live}` to get it back{cause}");
+    vec![Finding::advise("/spec/replicas", message, way_out)]
 }

@@ -1,3 +1,4 @@
+use super::recreate;
 use crate::json::Edit;
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::STATEFUL_SET;
@@ -23,7 +24,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
                 Finding::repair(
                     POINTER,
                     message,
-                    format!("state {live} in the manifest"),
+                    format!("to end this, {}", recreate::way_out(change)),
                     vec![Edit::set(POINTER, live)],
                 )
                 .recurring(),

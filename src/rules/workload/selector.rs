@@ -1,11 +1,16 @@
+use super::recreate;
 use crate::json::Edit;
 use crate::kubernetes::selector;
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::text::listed;
 use crate::workload::Workload;
 
-pub(crate) static RULE: Rule =
-    Rule::new(Pass::Repair, "selector", Check::Workload(Kinds::Rolling, check), include_str!("selector.md"));
+pub(crate) static RULE: Rule = Rule::new(
+    Pass::Repair,
+    "selector",
+    Check::Workload(Kinds::Rolling, check),
+    concat!(include_str!("selector.md"), "\n#", include_str!("recreate.md")),
+);
 
 const POINTER: &str = "/spec/selector";
 
@@ -28,21 +33,18 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
             format!(
                 "spec.selector cannot change from {from} to {to}, and the live one does not match the new pod labels"
             ),
-            format!(
-                "keep the live selector and its pod labels, or create the {} under a new name and delete this one",
-                change.kind
-            ),
+            format!("{}; or keep the live selector and its pod labels", recreate::way_out(change)),
         )];
     }
     let Ok(live) = serde_json::from_str::<serde_json::Value>(old.selector.text()) else { return Vec::new() };
     let (message, way_out) = match requested_terms.is_empty() {
         true => (
             format!("kept spec.selector {from}, which the update omits"),
-            "add it to the manifest, or a fresh install will fail",
+            "add it to the manifest, or a fresh install will fail".into(),
         ),
         false => (
             format!("kept spec.selector {from} in place of {to}; it still matches the pods"),
-            "put the live selector in the manifest",
+            format!("to end this, {}", recreate::way_out(change)),
         ),
     };
     vec![Finding::repair(POINTER, message, way_out, vec![Edit::set(POINTER, live)]).recurring()]

@@ -1,4 +1,4 @@
-use super::recreate_keeping_pods;
+use super::recreate;
 use crate::json::Edit;
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::STATEFUL_SET;
@@ -7,7 +7,7 @@ pub(crate) static RULE: Rule = Rule::new(
     Pass::Repair,
     "service-name",
     Check::Workload(Kinds::Only(STATEFUL_SET), check),
-    include_str!("service_name.md"),
+    concat!(include_str!("service_name.md"), "\n#", include_str!("recreate.md")),
 );
 
 const POINTER: &str = "/spec/serviceName";
@@ -20,16 +20,18 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     if requested.is_empty() {
         let message = format!("kept spec.serviceName {live}, which the update omits");
         return vec![
-            Finding::repair(POINTER, message, "add it to the manifest", vec![Edit::set(POINTER, live.as_str())])
-                .recurring(),
+            Finding::repair(
+                POINTER,
+                message,
+                "add it to the manifest, or the pods of a fresh install get no DNS names",
+                vec![Edit::set(POINTER, live.as_str())],
+            )
+            .recurring(),
         ];
     }
     vec![Finding::deny(
         POINTER,
         format!("spec.serviceName cannot change from {} to {requested}", live.non_empty().unwrap_or("unset")),
-        format!(
-            "keep it, or {}, then restart the pods to give them their new DNS names",
-            recreate_keeping_pods(change)
-        ),
+        format!("{}; or keep the live name", recreate::way_out(change)),
     )]
 }

@@ -8,11 +8,17 @@ pub(crate) static RULE: Rule = Rule::new(
     include_str!("strategy_leftover.md"),
 );
 
+/// Whether the new object has `rollingUpdate` beside a strategy that does not roll.
+pub(super) fn has_leftover(change: &WorkloadChange<'_>) -> bool {
+    let strategy = &change.new.spec.strategy;
+    strategy.rolling_update.is_some()
+        && change.kind.rollout().is_some_and(|rollout| strategy.name() == rollout.non_rolling_strategy)
+}
+
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let strategy = &change.new.spec.strategy;
     let Some(rollout) = change.kind.rollout() else { return Vec::new() };
-    let conflicts = strategy.name() == rollout.non_rolling_strategy;
-    if change.old.is_none() || !conflicts || strategy.rolling_update.is_none() {
+    if change.old.is_none() || !has_leftover(change) {
         return Vec::new();
     }
     let pointer = format!("{}/rollingUpdate", rollout.strategy);

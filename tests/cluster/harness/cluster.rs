@@ -118,6 +118,12 @@ impl Cluster {
         self.command(program).words(args)
     }
 
+    /// A line as a user would paste it into bash, where `kubectl` is this cluster's.
+    pub(crate) fn shell(&self, line: &str) -> Cmd {
+        let script = format!("kubectl() {{ \"$KUBECTL\" \"$@\"; }}; {line}");
+        self.command("bash").env("KUBECTL", &self.0.tools.kubectl).args(["-c", &script])
+    }
+
     /// rollguard's command line.
     pub(crate) fn rollguard(&self, args: &str) -> Cmd {
         self.command(env!("CARGO_BIN_EXE_rollguard")).words(args)

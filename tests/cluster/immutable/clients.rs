@@ -84,4 +84,7 @@ fn replicas_that_fall_to_one_under_an_autoscaler_get_a_warning() {
         (!output.warnings().is_empty()).then(|| output.warning("replicas-reset"))
     });
     assert_mentions(&warning, &["replicas", "3"]);
+
+    super::ways_out::run_commands(&ns, &warning);
+    assert_eq!(ns.get("deployment/dep-replicas-dropped")["spec"]["replicas"], 3);
 }

@@ -3,3 +3,4 @@
 mod cases;
 mod charts;
 mod clients;
+mod ways_out;
