@@ -55,6 +55,7 @@ fn member(component: &str) -> Value {
 fn judge(body: &[u8]) -> Option<Verdict> {
     let request = Review::read(body).ok()?.request?;
     let world = World {
+        surroundings: None,
         cluster: &CLUSTER,
         peer_reads: &PeerReads::Cached,
         now: Timestamp::UNIX_EPOCH,

@@ -131,6 +131,10 @@ impl Relaxed<'_> {
         }
     }
 
+    pub fn is_locked(&self, rule: &Rule) -> bool {
+        self.setting(rule.name).locked
+    }
+
     fn setting(&self, name: &'static str) -> Setting {
         self.policy.rules.get(&RuleName(name)).copied().unwrap_or_default()
     }

@@ -3,7 +3,15 @@
 use serde::{Deserialize, Serialize};
 
 use super::names;
-use crate::kubernetes::template::PodTemplate;
+use crate::kubernetes::template::{PodTemplate, Probe};
+
+/// Where the application's container finds the rollguard binary.
+pub(crate) const BINARY: &str = "/.rollguard/rollguard";
+
+/// Whether one of the probe's handlers is rollguard's command.
+pub(crate) fn runs_rollguard(probe: &Probe<'_>) -> bool {
+    probe.exec.or_default().command.first().is_some_and(|binary| *binary == BINARY)
+}
 
 /// What rollguard changed in a pod template for its leader-election probes, so that it can take them out again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -21,6 +29,9 @@ pub(crate) struct InjectedLeaderProbes {
     /// rollguard added the liveness probe.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub liveness: bool,
+    /// The wrapped readiness probe is an HTTP, TCP or gRPC one. That shows that `image` can run those, which 0.1.0 cannot.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub network: bool,
 }
 
 impl InjectedLeaderProbes {

@@ -2,38 +2,47 @@
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
-use serde_json::Value;
 
+use crate::api::leader_probes::runs_rollguard;
 use crate::api::names;
-use crate::json::Json;
 use crate::kubernetes::lock::Holder;
+use crate::kubernetes::template::Container;
 use crate::report::{Finding, Level, Subject};
 use crate::rules::reports::LEASE_DEADLOCK;
 use crate::snapshot::{Cluster, PodSummary};
-use crate::workload::pointers::template_pointer;
+use crate::workload::Workload;
 
 /// A Deployment whose only Ready pod is old, while a new one runs and does not become Ready.
 pub(super) struct StuckRollout<'c> {
     pub subject: Subject,
     old: &'c PodSummary,
     new: &'c PodSummary,
+    /// The value of `rollguard.dev/leader-lock`.
+    named_lock: Option<String>,
+    is_wrapped: bool,
+    is_owned: bool,
 }
 
 impl<'c> StuckRollout<'c> {
-    pub fn find(cluster: &'c Cluster, subject: Subject, json: &str, now: Timestamp) -> Option<Self> {
+    pub fn find(cluster: &'c Cluster, subject: Subject, workload: &Workload<'_>, now: Timestamp) -> Option<Self> {
         let pods = cluster.namespace(&subject.namespace)?.pods_of(&subject.workload()?);
         // A second Ready pod proves that readiness does not wait for the lock.
         let mut ready = pods.iter().filter(|pod| pod.ready);
         let (Some(old), None) = (ready.next().filter(|pod| !pod.terminating), ready.next()) else { return None };
+        let template = &workload.spec.template;
+        let time_to_start = template.spec.containers.iter().map(Container::time_to_start).max().unwrap_or(0);
         let new = pods.iter().find(|pod| {
             let is_running = pod.trouble.is_none() && !pod.terminating;
-            let is_overdue = |created| now.duration_since(created) > time_to_start(json);
+            let is_overdue = |created| now.duration_since(created) > SignedDuration::from_secs(time_to_start);
             is_running
                 && pod.revision != old.revision
                 && pod.created >= old.created
                 && pod.created.is_some_and(is_overdue)
         })?;
-        Some(Self { subject, old, new })
+        let mut probes = template.spec.containers.iter().filter_map(|container| container.readiness_probe.as_ref());
+        let named_lock = template.annotation(names::LEADER_LOCK).map(str::to_owned);
+        let (is_wrapped, is_owned) = (probes.any(runs_rollguard), workload.metadata.controller().is_some());
+        Some(Self { subject, old, new, named_lock, is_wrapped, is_owned })
     }
 
     pub fn deadlock(&self, leases: &[Lease], now: Timestamp) -> Option<Finding<'static>> {
@@ -45,23 +54,23 @@ impl<'c> StuckRollout<'c> {
         let message = format!(
             "its rollout looks deadlocked: the old pod {old} is Ready and holds Lease/{lease}, while the new pod {new} runs unready"
         );
-        let way_out = format!(
-            "delete {old} to hand the Lease over; the pod annotation {}: lease/{lease} keeps it from recurring",
-            names::LEADER_LOCK
-        );
+        let way_out = format!("delete {old} to hand the Lease over; {}", self.cure(&format!("lease/{lease}")));
         Some(Finding::new(&LEASE_DEADLOCK, Level::Hazard, &self.subject, &message, &way_out))
     }
-}
 
-/// How long the Deployment's own probes give a pod. Until then it may simply be starting.
-fn time_to_start(deployment: &str) -> SignedDuration {
-    let containers = Json::new(deployment).at(&template_pointer("spec/containers")).unwrap_or_default();
-    let patience = |probe: &Value| {
-        let field = |name| probe[name].as_i64().unwrap_or(0);
-        field("periodSeconds").saturating_mul(field("failureThreshold")).saturating_add(field("initialDelaySeconds"))
-    };
-    let of_container =
-        |container: Value| patience(&container["startupProbe"]).saturating_add(patience(&container["readinessProbe"]));
-    let containers: Vec<Value> = serde_json::from_str(containers).unwrap_or_default();
-    SignedDuration::from_secs(containers.into_iter().map(of_container).max().unwrap_or(0))
+    /// What keeps the deadlock from recurring, given what has been tried.
+    fn cure(&self, lock: &str) -> String {
+        let Subject { namespace, name, .. } = &self.subject;
+        if self.is_owned {
+            "its owner must let standbys pass the readiness probe".into()
+        } else if self.named_lock.as_deref() != Some(lock) {
+            format!("the pod annotation {}: {lock} keeps it from recurring", names::LEADER_LOCK)
+        } else if self.is_wrapped {
+            format!("`kubectl describe pod {} -n {namespace}` shows why it does not pass as a standby", self.new.name)
+        } else {
+            format!(
+                "its probe is not wrapped yet, which `kubectl rollout restart deployment {name} -n {namespace}` does"
+            )
+        }
+    }
 }

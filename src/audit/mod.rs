@@ -22,8 +22,8 @@ use crate::kubernetes::meta::AnyObject;
 use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::report::{AuditReport, Finding, Level, Subject};
-use crate::rules::reports::STUCK_PARTITION;
-use crate::rules::{self, Action, InAudit, Objects, Phase, World};
+use crate::rules::reports::{FAILING_PROBE, STUCK_PARTITION};
+use crate::rules::{self, Action, FailingProbeReport, InAudit, Objects, Phase, World};
 use crate::snapshot::{Cluster, Kind};
 use crate::text::listed;
 use crate::workload::DEPLOYMENT;
@@ -65,9 +65,14 @@ impl<'a> Audit<'a> {
             return Ok(());
         };
         self.skip_annotations.extend(meta.annotations.get(names::SKIP).map(|skip| (subject.clone(), skip.to_owned())));
-        let world = World { cluster, peer_reads: &PeerReads::Cached, now: self.now, probe_image: None };
+        let world =
+            World { cluster, peer_reads: &PeerReads::Cached, surroundings: None, now: self.now, probe_image: None };
         let rulings = engine::decide(Phase::Mutate, &request, self.policy, world).rulings;
-        let hazards = rulings.iter().filter(|ruling| ruling.rule.in_audit != InAudit::Ignored && !ruling.is_silent());
+        let hazards = rulings.iter().filter(|ruling| match ruling.rule.in_audit {
+            InAudit::Ignored => false,
+            InAudit::HintsOnly => ruling.is_hint(),
+            InAudit::Hazard | InAudit::HazardWithoutRoom => !ruling.is_silent(),
+        });
         let lacks_room = |ruling: &Ruling| {
             // The finding points at the topology key, where there is one.
             let key = request.new_json.at(&ruling.finding.pointer).and_then(|key| serde_json::from_str(key).ok());
@@ -76,9 +81,10 @@ impl<'a> Audit<'a> {
                 && self.nodes.as_ref().is_some_and(|nodes| nodes.places(key) <= replicas)
         };
         self.report.findings.extend(hazards.map(|ruling| hazard(&subject, ruling, lacks_room(ruling))));
+        self.report.findings.extend(failing_probe(cluster, &subject, self.now));
         self.report.findings.extend(stuck_partition(cluster, &subject));
         if kind == DEPLOYMENT.into() && !workload.spec.is_paused() && !meta.annotations.has(names::HELD) {
-            self.stuck_rollouts.extend(StuckRollout::find(cluster, subject, json, self.now));
+            self.stuck_rollouts.extend(StuckRollout::find(cluster, subject, workload, self.now));
         }
         Ok(())
     }
@@ -113,6 +119,11 @@ fn hazard(subject: &Subject, ruling: &Ruling, is_borne_out: bool) -> Finding<'st
         _ => finding(Level::Hazard, message, way_out),
     };
     finding.at(&ruling.finding.pointer)
+}
+
+fn failing_probe(cluster: &Cluster, subject: &Subject, now: Timestamp) -> Option<Finding<'static>> {
+    let report = FailingProbeReport::first(cluster, &subject.namespace, &subject.workload()?)?;
+    (report.due <= now).then(|| Finding::new(&FAILING_PROBE, Level::Hazard, subject, &report.message, &report.way_out))
 }
 
 /// A StatefulSet that has rolled as far as its partition lets it, in an order or not.

@@ -64,7 +64,8 @@ impl<'a, 'm> Admission<'a, 'm> {
         let is_allowed = verdict.is_allowed();
         // A repair that is followed by a denial never happens.
         let told = |ruling: &&Ruling| !ruling.is_silent() && (is_allowed || !ruling.outcome.is_patch());
-        let findings = verdict.rulings.iter().filter(told).map(|ruling| finding(ruling, manifest, old, &subject));
+        let findings =
+            verdict.rulings.iter().filter(told).map(|ruling| finding(&verdict, ruling, manifest, old, &subject));
         self.findings.extend(findings.map(|finding| (finding, manifest)));
 
         let Some(mut object) = summary(manifest, &stored)? else { return Ok(()) };
@@ -109,13 +110,13 @@ impl<'a, 'm> Admission<'a, 'm> {
         old: Option<&str>,
     ) -> Result<(Verdict, Cow<'m, str>), InputError> {
         let (cluster, peer_reads) = (&self.cluster, &PeerReads::Cached);
-        let world = World { cluster, peer_reads, now: self.now, probe_image: Some(PROBE_IMAGE) };
+        let world = World { cluster, peer_reads, surroundings: None, now: self.now, probe_image: Some(PROBE_IMAGE) };
         let decide = |phase, request: &Request<'_>| engine::decide(phase, request, self.policy, world);
         let read = |new| {
             Request::read(subject.kind, &subject.namespace, new, old).map_err(|error| manifest.unreadable(&error))
         };
 
-        let sent = read(manifest.json())?;
+        let sent = Request { manifest: manifest.written().map(Json::new), ..read(manifest.json())? };
         let mut verdict = decide(Phase::Mutate, &sent);
         let stored = patched(manifest, &verdict)?;
         if verdict.is_allowed() {
@@ -196,9 +197,15 @@ fn patched<'m>(manifest: &'m Manifest<'_>, verdict: &Verdict) -> Result<Cow<'m, 
     Ok(object.to_string().into())
 }
 
-fn finding<'a>(ruling: &Ruling, manifest: &Manifest<'a>, old: Option<&str>, subject: &Subject) -> Finding<'a> {
+fn finding<'a>(
+    verdict: &Verdict,
+    ruling: &Ruling,
+    manifest: &Manifest<'a>,
+    old: Option<&str>,
+    subject: &Subject,
+) -> Finding<'a> {
     let pointer = &ruling.finding.pointer;
-    let [message, way_out] = [ruling.message(), ruling.way_out()].map(|text| name_stand_ins(&text));
+    let [message, way_out] = [ruling.message(), verdict.way_out(ruling)].map(|text| name_stand_ins(&text));
     let mut finding = Finding::new(ruling.rule, Level::of(ruling), subject, &message, &way_out).at(pointer);
     let requested = Json::new(manifest.json()).at(pointer);
     let live = old.and_then(|old| counterpart(old, manifest.json(), pointer));

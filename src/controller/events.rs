@@ -1,4 +1,5 @@
-//! The Events on an order: a member is held or released, or an instance stalls, is out of order or completes.
+//! The Events that the controller writes. On an order, they say that a member is held or released, or that an instance
+//! stalls, is out of order or completes. On a workload, they say that a pod fails an injected probe.
 
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
@@ -8,7 +9,9 @@ use crate::api::order::InstanceKey;
 use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
 use crate::kubernetes::resource::Resource;
 use crate::order::Plan;
+use crate::rules::FailingProbeReport;
 use crate::text::{printable, shortened};
+use crate::workload::WorkloadKey;
 
 /// An Event about one instance that has yet to be written.
 #[derive(Clone)]
@@ -76,33 +79,61 @@ impl Announcement {
     }
 
     pub fn into_event(self, now: Timestamp) -> Event {
-        let (order, reason, message) = (&self.instance.order, self.reason, self.text());
-        let &Resource { api_version, kind, .. } = order.kind().resource();
-        let order_namespace = (!order.namespace.is_empty()).then(|| order.namespace.to_string());
-        let now = Some(Time(now));
-        Event {
-            metadata: ObjectMeta {
-                generate_name: Some(format!("{}-", order.name.get(..40).unwrap_or(&order.name).trim_end_matches('.'))),
-                // The Events of a cluster-wide object live in the default namespace.
-                namespace: Some(order_namespace.clone().unwrap_or_else(|| "default".into())),
-                ..ObjectMeta::default()
-            },
-            involved_object: ObjectReference {
-                api_version: Some(api_version.into()),
-                kind: Some(kind.into()),
-                namespace: order_namespace,
-                name: Some(order.name.to_string()),
-                uid: Some(self.order_uid),
-                ..ObjectReference::default()
-            },
-            type_: Some(if self.is_warning { "Warning" } else { "Normal" }.into()),
-            reason: Some(reason.into()),
-            message: Some(message),
-            source: Some(EventSource { component: Some("rollguard".into()), host: None }),
-            count: Some(1),
-            first_timestamp: now.clone(),
-            last_timestamp: now,
-            ..Event::default()
-        }
+        let order = &self.instance.order;
+        let object = reference(order.kind().resource(), &order.namespace, &order.name, &self.order_uid);
+        event(object, self.reason, self.is_warning, self.text(), now)
+    }
+}
+
+/// A Warning Event on a workload that has yet to be written.
+pub(crate) struct ProbeWarning {
+    pub namespace: Box<str>,
+    pub workload: WorkloadKey,
+    pub report: FailingProbeReport,
+}
+
+impl ProbeWarning {
+    pub const REASON: &str = "InjectedProbeFailing";
+
+    pub fn text(&self) -> String {
+        printable(&shortened(&format!("{}; {}", self.report.message, self.report.way_out), 1000)).into_owned()
+    }
+
+    /// `kubectl describe` finds an object's Events by its `uid`.
+    pub fn event(&self, uid: &str, now: Timestamp) -> Event {
+        let object = reference(self.workload.kind.resource(), &self.namespace, &self.workload.name, uid);
+        event(object, Self::REASON, true, self.text(), now)
+    }
+}
+
+fn reference(resource: &Resource, namespace: &str, name: &str, uid: &str) -> ObjectReference {
+    ObjectReference {
+        api_version: Some(resource.api_version.into()),
+        kind: Some(resource.kind.into()),
+        namespace: (!namespace.is_empty()).then(|| namespace.into()),
+        name: Some(name.into()),
+        uid: Some(uid.into()),
+        ..ObjectReference::default()
+    }
+}
+
+fn event(object: ObjectReference, reason: &str, is_warning: bool, message: String, now: Timestamp) -> Event {
+    let name = object.name.as_deref().unwrap_or_default();
+    Event {
+        metadata: ObjectMeta {
+            generate_name: Some(format!("{}-", name.get(..40).unwrap_or(name).trim_end_matches('.'))),
+            // The Events of a cluster-wide object live in the default namespace.
+            namespace: Some(object.namespace.clone().unwrap_or_else(|| "default".into())),
+            ..ObjectMeta::default()
+        },
+        involved_object: object,
+        type_: Some(if is_warning { "Warning" } else { "Normal" }.into()),
+        reason: Some(reason.into()),
+        message: Some(message),
+        source: Some(EventSource { component: Some("rollguard".into()), host: None }),
+        count: Some(1),
+        first_timestamp: Some(Time(now)),
+        last_timestamp: Some(Time(now)),
+        ..Event::default()
     }
 }

@@ -5,6 +5,7 @@
 
 mod passes;
 mod patch;
+mod recreation;
 mod repaired;
 mod request;
 mod verdict;
@@ -16,7 +17,7 @@ use self::passes::Run;
 use crate::api::names;
 use crate::order::WorkloadWrite;
 use crate::policy::Policy;
-use crate::rules::{self, Objects, Phase, World};
+use crate::rules::{self, Change, Objects, Phase, World};
 use crate::workload::WorkloadKey;
 
 /// Judges one write for the mutating or the validating webhook, as `phase` says. An exempt write gets an empty verdict.
@@ -26,13 +27,13 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
     if is_exempt(request, policy) {
         return verdict;
     }
-    let namespace_mode = world.cluster.namespace_label(&request.namespace, names::MODE);
+    let namespace_mode = world.freshest().namespace_label(&request.namespace, names::MODE);
     let modes = policy.relaxed_by(namespace_mode, meta.annotations.get(names::SKIP));
     Run::new(phase, request, &modes, world, &mut verdict).finish();
 
-    if verdict.rulings.iter().any(|ruling| !ruling.is_silent()) {
+    if verdict.rulings.iter().any(|ruling| !ruling.is_silent() && !ruling.is_hint()) {
         let rule = &rules::ANNOTATIONS;
-        verdict.add(rule, modes.mode(rule), rules::mistyped_labels(world.cluster, &request.namespace));
+        verdict.add(rule, modes.mode(rule), rules::mistyped_labels(world.freshest(), &request.namespace));
     }
     verdict
 }
@@ -53,6 +54,18 @@ pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) ->
         now,
     };
     write.update().filter(|_| !is_exempt(request, policy)).map_or_else(Vec::new, |update| update.peers())
+}
+
+/// Whether to read the request's namespace and its Services from the API server before [`decide`], for
+/// [`World::surroundings`]. A probe is about to be inferred from them, and the snapshot may not yet show a Service or a
+/// label from a moment ago.
+pub(crate) fn needs_surroundings(request: &Request<'_>, policy: &Policy, world: World<'_>) -> bool {
+    let Objects::Workload(kind, new, old) = &request.objects else { return false };
+    let &Request { new_json, old_json, manifest, .. } = request;
+    let namespace = &request.namespace;
+    let change =
+        Change { kind: *kind, namespace, new, sent: new, old: old.as_ref(), new_json, old_json, manifest, world };
+    rules::infers_probe(&change) && !is_exempt(request, policy) && !policy.turns_off(&rules::READINESS_PROBE, None)
 }
 
 /// Whether no rule applies to this write. Besides the policy's exemptions, that is so for an object that is being

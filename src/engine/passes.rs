@@ -2,6 +2,7 @@
 //! their edits.
 
 use super::patch::{self, PatchError};
+use super::recreation;
 use super::repaired::repair_record;
 use super::request::Request;
 use super::verdict::{Outcome, Verdict};
@@ -41,6 +42,7 @@ impl<'r> Run<'r> {
         self.run(self.phase.passes(), self.sent);
         if !self.verdict.is_allowed() {
             self.verdict.failure = None;
+            self.verdict.bypass = recreation::bypass(self.sent, self.modes, self.verdict);
             self.verdict.drop_patch();
         } else if self.verdict.failure.is_some() || self.verdict.patch.is_empty() {
             self.verdict.drop_patch();
@@ -59,6 +61,9 @@ impl<'r> Run<'r> {
             let mut findings = self.check(rule, current);
             if !findings.is_empty() {
                 self.drop_superseded(rule, current, &mut findings);
+                if pass == Pass::Repair {
+                    recreation::stand_aside(rule, self.sent, self.modes, &mut findings);
+                }
                 self.verdict.add(rule, self.modes.mode(rule), findings);
             }
         }
@@ -109,6 +114,7 @@ impl<'r> Run<'r> {
             old: old.as_ref(),
             new_json,
             old_json,
+            manifest: self.sent.manifest,
             world: self.world,
         }
     }

@@ -16,6 +16,8 @@ pub(crate) struct Request<'a> {
     pub objects: Objects<'a>,
     pub new_json: Json<'a>,
     pub old_json: Json<'a>,
+    /// The new object as its author wrote it, with no defaults. Only `check` can know that.
+    pub manifest: Option<Json<'a>>,
 }
 
 impl<'a> Request<'a> {
@@ -41,6 +43,7 @@ impl<'a> Request<'a> {
             objects,
             new_json: Json::new(new),
             old_json: Json::new(old.unwrap_or("null")),
+            manifest: None,
         })
     }
 

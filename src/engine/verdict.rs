@@ -3,7 +3,7 @@
 use json_patch::PatchOperation;
 
 use super::patch::PatchError;
-use crate::rules::{Action, Finding, Mode, Rule};
+use crate::rules::{Action, Finding, Mode, Pass, Rule};
 use crate::snapshot::Kind;
 use crate::text::{printable, shortened};
 
@@ -20,6 +20,8 @@ pub(crate) struct Verdict {
     pub rulings: Vec<Ruling>,
     /// The patch, which is known to apply. It is empty on a denial.
     pub patch: Vec<PatchOperation>,
+    /// How to let a deliberate re-creation through, if the write is denied for an immutable field.
+    pub bypass: Option<String>,
     /// Why the repairs were given up, leaving the object as sent.
     pub failure: Option<PatchError>,
 }
@@ -48,6 +50,7 @@ impl Outcome {
     /// `None` for a rule that is off.
     pub(super) fn of(action: &Action, mode: Mode) -> Option<Self> {
         Some(match (action, mode) {
+            (Action::Cleanup { .. }, _) => Self::Repaired,
             (_, Mode::Off) => return None,
             (Action::Advise | Action::Hint, _) => Self::Warned,
             (Action::Deny, Mode::Enforce) => Self::Denied,
@@ -82,6 +85,15 @@ impl Ruling {
         self.finding.action.is_silent()
     }
 
+    pub fn is_hint(&self) -> bool {
+        self.finding.action == Action::Hint
+    }
+
+    /// Whether the write is denied for a change that the API server would refuse too.
+    pub fn denies_immutable_field(&self) -> bool {
+        self.outcome == Outcome::Denied && self.rule.admission.is_some_and(|(pass, _)| pass == Pass::Repair)
+    }
+
     /// The finding's message, safe to print. In `warn` mode it starts by saying that this only would have happened.
     pub fn message(&self) -> String {
         let prefix = match self.outcome {
@@ -99,7 +111,7 @@ impl Ruling {
 
 impl Verdict {
     pub(super) fn about(kind: Kind, name: &str) -> Self {
-        Self { kind, name: name.to_owned(), rulings: Vec::new(), patch: Vec::new(), failure: None }
+        Self { kind, name: name.to_owned(), rulings: Vec::new(), patch: Vec::new(), bypass: None, failure: None }
     }
 
     pub(super) fn add(&mut self, rule: &'static Rule, mode: Mode, findings: Vec<Finding>) {
@@ -116,12 +128,27 @@ impl Verdict {
         self.rulings.retain(|ruling| !ruling.outcome.is_patch());
     }
 
+    /// The verdict for the sender of a write, who is not shown hints.
+    pub fn without_hints(mut self) -> Self {
+        self.rulings.retain(|ruling| !ruling.is_hint());
+        self
+    }
+
     pub fn is_allowed(&self) -> bool {
         self.rulings.iter().all(|ruling| ruling.outcome != Outcome::Denied)
     }
 
     pub fn denial(&self) -> Option<String> {
         (!self.is_allowed()).then(|| self.lines(|ruling| ruling.outcome == Outcome::Denied).join(". "))
+    }
+
+    /// The way out of one of these rulings. The first denial for an immutable field also has the bypass for them all.
+    pub fn way_out(&self, ruling: &Ruling) -> String {
+        let first = self.rulings.iter().find(|ruling| ruling.denies_immutable_field());
+        match self.bypass.as_ref().filter(|_| first.is_some_and(|first| std::ptr::eq(first, ruling))) {
+            Some(bypass) => format!("{}. {bypass}", ruling.way_out()),
+            None => ruling.way_out(),
+        }
     }
 
     pub fn warnings(&self) -> Vec<String> {
@@ -136,7 +163,7 @@ impl Verdict {
         let mut rulings = self.rulings.iter().filter(|ruling| wanted(ruling));
         let shown = rulings.by_ref().take(MOST_MESSAGES);
         let mut lines: Vec<_> = shown
-            .map(|ruling| self.line(&format!("{}; {} [{}]", ruling.message(), ruling.way_out(), ruling.rule.name)))
+            .map(|ruling| self.line(&format!("{}; {} [{}]", ruling.message(), self.way_out(ruling), ruling.rule.name)))
             .collect();
         if let more @ 1.. = rulings.count() {
             lines.push(self.line(&format!("and {more} more; `rollguard check` lists them all")));

@@ -37,6 +37,7 @@ pub(crate) struct Owner<'a> {
 #[derive(Debug, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
 struct FieldManager<'a> {
+    manager: Text<'a>,
     operation: Text<'a>,
     time: Text<'a>,
     fields_v1: Lazy<'a, IgnoredAny>,
@@ -70,8 +71,29 @@ impl<'a> Meta<'a> {
         if self.last_applied().is_some_and(in_last_applied) {
             return true;
         }
-        let owned = segments(pointer).fold(String::new(), |path, key| pointer_to_key(&path, &format!("f:{key}")));
-        self.applied(&owned)
+        self.applied(&managed_field(pointer))
+    }
+
+    /// Whether this write is an apply whose manifest is known to lack the field at `pointer`, which it changes. Every
+    /// other kind of write becomes the owner of a field that it changes, even through a default.
+    pub fn omits(&self, pointer: &str, old: &Self) -> bool {
+        if let Some(manifest) = self.last_applied().filter(|manifest| Some(*manifest) != old.last_applied()) {
+            return Json::new(manifest).at(pointer).is_none();
+        }
+        let (managers, field) = (self.managed_fields.or_default(), managed_field(pointer));
+        !self.applies().is_empty()
+            && managers.iter().all(|manager| Json::new(manager.fields_v1.text()).at(&field).is_none())
+    }
+
+    /// Whether Terraform or OpenTofu compares this object with a configuration. Their Kubernetes provider writes as
+    /// `Terraform` or `HashiCorp`. Their Helm provider does not count, since it compares only the release's values.
+    pub fn is_managed_by_terraform(&self) -> bool {
+        let managers = self.managed_fields.or_default();
+        let names =
+            managers.iter().map(|manager| manager.manager.as_str()).chain(self.labels.get(well_known::MANAGED_BY));
+        names.map(str::to_ascii_lowercase).any(|name| {
+            (name == "hashicorp" || name.contains("terraform") || name.contains("tofu")) && !name.contains("helm")
+        })
     }
 
     /// Whether a field that the object has comes from a manifest, and not from the live object under a patch.
@@ -126,6 +148,11 @@ pub(crate) struct AnyObject<'a, Spec = IgnoredAny, Status = IgnoredAny> {
     pub spec: Lazy<'a, Spec>,
     #[serde(default = "Lazy::default")]
     pub status: Lazy<'a, Status>,
+}
+
+/// A pointer in managedFields' notation.
+fn managed_field(pointer: &str) -> String {
+    segments(pointer).fold(String::new(), |path, key| pointer_to_key(&path, &format!("f:{key}")))
 }
 
 /// The pointer to one of an object's annotations.

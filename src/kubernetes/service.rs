@@ -40,6 +40,7 @@ pub(crate) struct ServiceSpec<'a> {
 pub(crate) struct ServicePort<'a> {
     pub name: Text<'a>,
     protocol: Text<'a>,
+    pub app_protocol: Text<'a>,
     pub port: i32,
     pub target_port: Lazy<'a, IntOrString>,
     node_port: Option<i32>,

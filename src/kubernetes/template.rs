@@ -40,15 +40,17 @@ pub(crate) struct Container<'a> {
     pub readiness_probe: Option<Probe<'a>>,
     pub liveness_probe: Option<Probe<'a>>,
     pub startup_probe: Option<Probe<'a>>,
-    pub volume_mounts: Lazy<'a, List<Named<'a>>>,
+    pub volume_mounts: Lazy<'a, List<VolumeMount<'a>>>,
+    pub volume_devices: Lazy<'a, List<VolumeMount<'a>>>,
     pub resources: Lazy<'a, Value>,
     pub security_context: Lazy<'a, SecurityContext>,
 }
 
 #[derive(Debug, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(crate) struct Named<'a> {
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+pub(crate) struct VolumeMount<'a> {
     pub name: Text<'a>,
+    pub read_only: Option<bool>,
 }
 
 #[derive(Debug, Default, Deserialize)]
@@ -135,6 +137,17 @@ impl<'a> PodTemplate<'a> {
     }
 }
 
+impl Container<'_> {
+    /// How many seconds its own probes give it to become Ready. Until then it may simply be starting.
+    pub fn time_to_start(&self) -> i64 {
+        [&self.startup_probe, &self.readiness_probe]
+            .into_iter()
+            .flatten()
+            .map(Probe::patience)
+            .fold(0, i64::saturating_add)
+    }
+}
+
 impl ContainerPort<'_> {
     pub fn is_tcp(&self) -> bool {
         matches!(self.protocol.as_str(), "" | "TCP")
@@ -162,6 +175,14 @@ impl<'a> Probe<'a> {
             .into_iter()
             .zip([0, 1, 10, 1, 3])
             .any(|(timing, default)| timing.is_some_and(|timing| timing != default))
+    }
+
+    /// How many seconds the kubelet lets this probe fail at a container's start.
+    fn patience(&self) -> i64 {
+        let [delay, period, failures] =
+            [(self.initial_delay_seconds, 0), (self.period_seconds, 10), (self.failure_threshold, 3)]
+                .map(|(timing, default)| i64::from(timing.unwrap_or(default)));
+        delay + period * failures
     }
 
     /// The handler that connects to a port, with its field's name.

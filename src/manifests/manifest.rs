@@ -40,6 +40,8 @@ pub(crate) struct Manifest<'a> {
     /// The defaulted object. Text, since a value takes ten times the memory; empty for a kind
     /// that no rule reads.
     json: Box<str>,
+    /// The object before its defaults. It is kept only for a new Service, since no other kind's rules ask.
+    written: Option<Box<str>>,
 }
 
 impl<'a> Manifest<'a> {
@@ -80,6 +82,7 @@ impl<'a> Manifest<'a> {
             name: name.or(text(&metadata["generateName"])).unwrap_or_default().into(),
             repeatable: name.is_none() || metadata["annotations"].get(well_known::HELM_HOOK).is_some(),
             json: Box::default(),
+            written: (kind == Some(Kind::Service) && side == Side::New).then(|| object.to_string().into()),
         };
         // A mistyped kind must not pass for one that no rule reads.
         let is_well_formed = kind_name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
@@ -124,6 +127,10 @@ impl<'a> Manifest<'a> {
 
     pub(crate) fn json(&self) -> &str {
         &self.json
+    }
+
+    pub(crate) fn written(&self) -> Option<&str> {
+        self.written.as_deref()
     }
 
     /// Where in the source the field at `pointer` is, or else the nearest field around it.

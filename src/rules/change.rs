@@ -17,9 +17,18 @@ use crate::workload::{Workload, WorkloadKey, WorkloadKind};
 pub(crate) struct World<'a> {
     pub cluster: &'a Cluster,
     pub peer_reads: &'a PeerReads,
+    /// The request's namespace and its Services, if they were read from the API server for this request.
+    pub surroundings: Option<&'a Cluster>,
     pub now: Timestamp,
     /// The image that leader-election probes are copied from.
     pub probe_image: Option<&'a str>,
+}
+
+impl<'a> World<'a> {
+    /// Where to look up the labels and the Services of the request's namespace.
+    pub fn freshest(&self) -> &'a Cluster {
+        self.surroundings.unwrap_or(self.cluster)
+    }
 }
 
 /// The new object and, on update, the old one.
@@ -47,6 +56,8 @@ pub(crate) struct Change<'a, T, K = ()> {
     pub old: Option<&'a T>,
     pub new_json: Json<'a>,
     pub old_json: Json<'a>,
+    /// The new object as its author wrote it, with no defaults, if that is known.
+    pub manifest: Option<Json<'a>>,
     pub world: World<'a>,
 }
 
@@ -62,9 +73,15 @@ impl<'a, T, K> Change<'a, T, K> {
         self.world.cluster.server_version.is_some_and(|version| version < (1, minor))
     }
 
-    /// Runs `hazards` on the object as it was sent, and keeps the findings that the old object does not also get.
+    /// Runs `hazards` on the object as it was sent, and keeps the findings that the old object does not also get, so
+    /// that a warning is not repeated on every write.
     pub fn introduced(&self, hazards: impl Fn(&T) -> Vec<Finding>) -> Vec<Finding> {
-        newly_found(self.sent, self.old, hazards)
+        let mut found = hazards(self.sent);
+        if let Some(old) = self.old.filter(|_| !found.is_empty()) {
+            let known: std::collections::HashSet<_> = hazards(old).into_iter().map(|finding| finding.message).collect();
+            found.retain(|finding| !known.contains(&finding.message));
+        }
+        found
     }
 }
 
@@ -80,19 +97,14 @@ impl<'a> WorkloadChange<'a> {
         WorkloadKey::new(self.kind, &self.new.metadata.name)
     }
 
+    /// Whether Terraform manages the workload. A replace drops the traces, so the live object counts too.
+    pub fn is_managed_by_terraform(&self) -> bool {
+        [Some(self.new), self.old].into_iter().flatten().any(|workload| workload.metadata.is_managed_by_terraform())
+    }
+
     /// Whether this write creates pods in any case, because it is a create or changes the pod template. This scans both
     /// objects' JSON again, so call it after any cheaper test.
     pub fn rolls_pods(&self) -> bool {
         self.old.is_none() || self.new_json.at(POD_TEMPLATE) != self.old_json.at(POD_TEMPLATE)
     }
-}
-
-/// The `hazards` of `new` that `old` does not have too, so that a warning is not repeated on every write.
-pub(super) fn newly_found<T>(new: &T, old: Option<&T>, hazards: impl Fn(&T) -> Vec<Finding>) -> Vec<Finding> {
-    let mut found = hazards(new);
-    if let Some(old) = old.filter(|_| !found.is_empty()) {
-        let known: std::collections::HashSet<_> = hazards(old).into_iter().map(|finding| finding.message).collect();
-        found.retain(|finding| !known.contains(&finding.message));
-    }
-    found
 }

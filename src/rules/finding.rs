@@ -22,7 +22,7 @@ pub(crate) enum Action {
     Deny,
     /// Admits the write unchanged, with a warning.
     Advise,
-    /// Like `Advise`, but on weak evidence: many healthy workloads would get the same warning.
+    /// Advice on weak evidence, or that the sender cannot act on. Only `check` and `audit` show it.
     Hint,
     Repair {
         edits: Vec<Edit>,
@@ -30,6 +30,11 @@ pub(crate) enum Action {
         silent: bool,
         /// The same manifest will need this repair again, so the rule is listed in `rollguard.dev/repaired`.
         recurring: bool,
+    },
+    /// Takes out something that rollguard injected and that now makes the write invalid. It happens silently and in every
+    /// mode, since relaxing a rule must not break the objects that it has changed.
+    Cleanup {
+        edits: Vec<Edit>,
     },
     /// Admits a version but keeps it from starting. The manifest is not at fault, so nothing is recorded against it.
     Hold {
@@ -41,13 +46,13 @@ pub(crate) enum Action {
 impl Action {
     pub fn edits(&self) -> &[Edit] {
         match self {
-            Self::Repair { edits, .. } | Self::Hold { edits, .. } => edits,
+            Self::Repair { edits, .. } | Self::Cleanup { edits } | Self::Hold { edits, .. } => edits,
             Self::Deny | Self::Advise | Self::Hint => &[],
         }
     }
 
     pub fn is_silent(&self) -> bool {
-        matches!(self, Self::Repair { silent: true, .. } | Self::Hold { silent: true, .. })
+        matches!(self, Self::Repair { silent: true, .. } | Self::Cleanup { .. } | Self::Hold { silent: true, .. })
     }
 }
 
@@ -80,6 +85,10 @@ impl Finding {
 
     pub fn silent_repair(pointer: impl Into<String>, message: impl Into<String>, edits: Vec<Edit>) -> Self {
         Self::new(pointer, message, "", Action::Repair { edits, silent: true, recurring: false })
+    }
+
+    pub fn cleanup(pointer: impl Into<String>, message: impl Into<String>, edits: Vec<Edit>) -> Self {
+        Self::new(pointer, message, "", Action::Cleanup { edits })
     }
 
     pub fn hold(

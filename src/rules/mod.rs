@@ -20,6 +20,8 @@ pub(crate) use change::{Change, Objects, OrderChange, WorkloadChange, World};
 pub(crate) use finding::{Action, Finding};
 pub(crate) use order::order_spec::RULE as ORDER_SPEC;
 pub(crate) use probes::annotations::{RULE as ANNOTATIONS, mistyped_labels};
+pub(crate) use probes::failing::FailingProbeReport;
+pub(crate) use probes::readiness_probe::{RULE as READINESS_PROBE, infers_probe};
 pub(crate) use rule::{Check, Control, InAudit, Kinds, Mode, Pass, Phase, Reliance, Rule};
 pub(crate) use workload::recreate::ending_reliance;
 
@@ -58,6 +60,7 @@ pub(crate) static RULES: &[&Rule] = &[
     &reports::SERVICE_ENDPOINTS,
     &reports::UNKNOWN_ALLOCATION,
     &reports::LEASE_DEADLOCK,
+    &reports::FAILING_PROBE,
     &reports::STUCK_PARTITION,
     &reports::OUT_OF_ORDER,
     &reports::STALLED_UPGRADE,

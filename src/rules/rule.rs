@@ -20,8 +20,10 @@ pub(crate) enum Pass {
     /// Repairs or denies changes to immutable fields. The API server's own validation runs before it calls a validating
     /// webhook, so only the mutating one sees such a change.
     Repair,
-    /// Adds readiness and leader-election probes to the pod template.
+    /// Adds a readiness probe to the pod template.
     Inject,
+    /// Makes the probes aware of a leader election, including one that the last pass added.
+    Wrap,
     /// Looks for rollouts that could not finish with the probes that the pods now get.
     Deadlock,
     /// Adds the member label, and begins, keeps and ends holds. It is the last mutating pass, so it reads the object as
@@ -34,7 +36,7 @@ pub(crate) enum Pass {
 impl Phase {
     pub fn passes(self) -> &'static [Pass] {
         match self {
-            Self::Mutate => &[Pass::Repair, Pass::Inject, Pass::Deadlock, Pass::Order],
+            Self::Mutate => &[Pass::Repair, Pass::Inject, Pass::Wrap, Pass::Deadlock, Pass::Order],
             Self::Validate => &[Pass::Validate],
         }
     }
@@ -110,9 +112,10 @@ pub(crate) enum Control {
 /// What `audit` makes of the findings that a running workload would get if it were created now.
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum InAudit {
-    /// `audit` leaves them out, because they do not mean that an upgrade will go wrong. For example, most clusters have
-    /// many containers with no readiness probe.
+    /// `audit` leaves them out, because they do not mean that an upgrade will go wrong.
     Ignored,
+    /// `audit` shows the hints, as warnings, and leaves out the rest.
+    HintsOnly,
     /// They are hazards, except that a hint is only a warning.
     Hazard,
     /// Like `Hazard`, but a hint is a hazard too if the cluster has no node or zone to spare.

@@ -2,6 +2,7 @@
 
 use std::time::{Duration, Instant};
 
+use k8s_openapi::api::core::v1::Event;
 use serde_json::Value;
 
 use super::sim::{NAMESPACE, Sim};
@@ -86,12 +87,14 @@ impl Sim {
                 object["status"] = status;
                 self.put(object);
             }
-            Write::Event(announcement) => {
-                let event = announcement.into_event(self.now);
-                self.controller.events.push(format!("{}: {}", event.reason.unwrap(), event.message.unwrap()));
-            }
+            Write::Event(announcement) => self.record(announcement.into_event(self.now)),
+            Write::ProbeEvent(warning) => self.record(warning.event("", self.now)),
         }
         done
+    }
+
+    fn record(&mut self, event: Event) {
+        self.controller.events.push(format!("{}: {}", event.reason.unwrap(), event.message.unwrap()));
     }
 
     /// The stored object, unless a write for that version of it would conflict.

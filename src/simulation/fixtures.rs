@@ -75,6 +75,7 @@ fn every_case_has_its_outcome_and_every_rule_a_case() {
                     answer.denial.is_none() && answer.patch.is_empty() && !answer.warnings.is_empty(),
                     "{name}: {answer:#?}"
                 ),
+                "hint" => answer.hints(""),
                 _ if folder == "rules" => answer.passes(),
                 _ => assert!(answer.denial.is_none(), "{name}: {answer:#?}"),
             }
@@ -91,7 +92,8 @@ fn every_case_has_its_outcome_and_every_rule_a_case() {
                 .denial
                 .iter()
                 .map(|text| format!("denied: {text}"))
-                .chain(answer.warnings.iter().map(|text| format!("warning: {text}")));
+                .chain(answer.warnings.iter().map(|text| format!("warning: {text}")))
+                .chain(answer.hints.iter().map(|text| format!("hint: {text}")));
             said.chain(patch).for_each(|line| writeln!(transcript, "  {}", line.trim_end()).unwrap());
             covered.extend(answer.rules);
         }

@@ -15,7 +15,7 @@ fn locked(lock: &str) -> Value {
 }
 
 #[test]
-fn proof_mutates_and_a_hint_only_warns() {
+fn proof_mutates_and_a_hint_does_not() {
     let http = |rest: &str| format!("readinessProbe: {{httpGet: {{{rest}}}}}");
     let (guard, hint) = ("set maxUnavailable to 100%", "may deadlock");
     for (fields, expected) in [
@@ -37,7 +37,9 @@ fn proof_mutates_and_a_hint_only_warns() {
         let mut sim = Sim::new();
         let answer = sim.send(app("Deployment", &format!("{{{fields}}}")));
         if expected.is_empty() {
-            answer.passes()
+            assert!(answer.rules.is_empty(), "{answer:?}")
+        } else if expected == hint {
+            answer.hints(hint)
         } else {
             answer.warns(expected)
         }
@@ -196,7 +198,7 @@ fn a_lock_hides_no_other_deadlock_and_its_removal_brings_the_warning_back() {
 }
 
 #[test]
-fn the_lock_is_not_offered_for_a_probe_that_cannot_be_wrapped() {
+fn the_lock_is_not_offered_where_it_cannot_be_named() {
     let vault = app("Deployment", "readinessProbe: {httpGet: {port: 8200, path: /v1/sys/health}}");
     Sim::new().send(vault).warns("to avoid that, let standbys pass the readiness probe");
 }
@@ -205,9 +207,9 @@ fn the_lock_is_not_offered_for_a_probe_that_cannot_be_wrapped() {
 fn a_probe_that_is_no_longer_wrapped_gets_its_timeout_back() {
     let mut sim = Sim::new();
     sim.send(locked("lease/op")).warns("added");
-    let network = yaml("{exec: null, tcpSocket: {port: 80}}");
-    sim.edit("app", |app| json_patch::merge(&mut container(app)["readinessProbe"], &network)).passes();
-    assert_eq!(container(&mut sim.get("app"))["readinessProbe"], yaml("{tcpSocket: {port: 80}, timeoutSeconds: 1}"));
+    let network = yaml("{exec: null, tcpSocket: {port: gone}}");
+    sim.edit("app", |app| json_patch::merge(&mut container(app)["readinessProbe"], &network)).warns("[probe-port]");
+    assert_eq!(container(&mut sim.get("app"))["readinessProbe"], yaml("{tcpSocket: {port: gone}, timeoutSeconds: 1}"));
 }
 
 #[test]

@@ -3,13 +3,18 @@
 //! against it. This file has the objects that the tests share, and the other files are the tests, by subject.
 
 mod controller;
+mod deadlocks;
+mod evidence;
+mod failing_probes;
 mod fixtures;
 mod generated;
 mod holds;
 mod interleavings;
 mod jobs;
 mod leaders;
+mod network_probes;
 mod orders;
+mod other_tools;
 mod policies;
 mod progress;
 mod readiness;
@@ -44,6 +49,20 @@ fn app(kind: &str, fields: &str) -> Value {
             "template": {"metadata": {"labels": {"app": "app"}}, "spec": {"containers": [container]}},
         },
     })
+}
+
+/// A Service with these `ports` that selects the pods of [`app`].
+fn service(ports: &str) -> Value {
+    yaml(&format!("{{kind: Service, metadata: {{name: app}}, spec: {{selector: {{app: app}}, ports: {ports}}}}}"))
+}
+
+/// The record of the readiness probe that was injected into [`app`].
+fn record(sim: &Sim) -> Option<String> {
+    sim.template("app")["metadata"]["annotations"]["rollguard.dev/injected-readiness"].as_str().map(Into::into)
+}
+
+fn probe(sim: &Sim) -> Value {
+    container(&mut sim.get("app"))["readinessProbe"].take()
 }
 
 fn annotated(mut workload: Value, key: &str, value: &str) -> Value {

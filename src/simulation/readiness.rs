@@ -1,67 +1,15 @@
-//! Readiness injection: its evidence and its life cycle.
+//! The life cycle of an injected readiness probe.
 
 use serde_json::{Value, json};
 
-use super::{Sim, annotated, app, container, with, yaml};
+use super::{Sim, annotated, app, container, probe, record, service, with, yaml};
 
 const LIVE_ON_80: &str = "{ports: [{name: web, containerPort: 80}], livenessProbe: {httpGet: {port: 80}}}";
-
-fn service(ports: &str) -> Value {
-    yaml(&format!("{{kind: Service, metadata: {{name: app}}, spec: {{selector: {{app: app}}, ports: {ports}}}}}"))
-}
-
-fn record(sim: &Sim) -> Option<String> {
-    sim.template("app")["metadata"]["annotations"]["rollguard.dev/injected-readiness"].as_str().map(Into::into)
-}
-
-fn probe(sim: &Sim) -> Value {
-    container(&mut sim.get("app"))["readinessProbe"].take()
-}
 
 fn injected(fields: &str) -> Sim {
     let mut sim = Sim::new();
     sim.send(app("Deployment", fields)).warns("added the readiness probe");
     sim
-}
-
-#[test]
-fn only_evidence_gives_a_probe() {
-    let (web, operator) = (
-        "ports: [{name: web, containerPort: 80}]",
-        "env: [{name: POD_NAME}, {name: OPERATOR_NAME}, {name: WATCH_NAMESPACE}]",
-    );
-    for (fields, ports, expected) in [
-        ("args: ['--health-probe-bind-address=:8081', --leader-elect]", "[]", Ok("http:8081/readyz")),
-        ("command: [sh, -c, 'exec /manager --health-probe-bind-address 0.0.0.0:8081']", "[]", Ok("http:8081/readyz")),
-        ("args: ['--health-probe-bind-address=127.0.0.1:8081']", "[]", Err("")),
-        (&format!("{web}, livenessProbe: {{httpGet: {{port: web}}}}"), "[{port: 9}]", Ok("tcp:web")),
-        ("livenessProbe: {httpGet: {port: 80, host: 127.0.0.1}}", "[]", Err("")),
-        ("livenessProbe: {httpGet: {port: 8200, scheme: HTTPS}}", "[]", Err("8200 is a TLS port")),
-        (web, "[{port: 8, targetPort: web}, {port: 80}, {port: 53, protocol: UDP}]", Ok("tcp:80")),
-        ("command: [httpd, -p, '8080']", "[{port: 8, targetPort: 8080}]", Ok("tcp:8080")),
-        ("env: [{name: PORT, value: '80'}]", "[{port: 80}]", Ok("tcp:80")),
-        ("args: [work, '--api=http://app:80']", "[{port: 80}]", Err("")),
-        ("args: ['--web=:80', '--admin=0.0.0.0:81']", "[{port: 80}, {port: 81}]", Err("it serves on several ports")),
-        (web, "[]", Err("nothing shows that it serves on port 80")),
-        ("ports: [{containerPort: 53, protocol: UDP}]", "[{port: 53, protocol: UDP}]", Err("")),
-        ("ports: [{containerPort: 3306}]", "[{port: 3306}]", Err("3306 is a database port")),
-        ("image: 'zoo/mysql:8', args: [--port=13306]", "[{port: 13306}]", Err("13306 is a database port")),
-        ("ports: [{name: pprof, containerPort: 81}]", "[{port: 81}]", Err("81 is a debug port")),
-        (&format!("{web}, args: ['--listen=localhost:80']"), "[{port: 80}]", Err("port 80 listens on loopback")),
-        (&format!("{web}, args: [--leader-elect]"), "[{port: 80}]", Err("")),
-        (&format!("{web}, args: [--leader-elect=false]"), "[{port: 80}]", Ok("tcp:80")),
-        (&format!("{web}, {operator}"), "[{port: 80}]", Err("")),
-        ("readinessProbe: {exec: {command: ['true']}}", "[{port: 80}]", Err("")),
-    ] {
-        let mut sim = Sim::new();
-        sim.put(service(ports));
-        let answer = sim.send(app("Deployment", &format!("{{{fields}}}")));
-        assert_eq!(record(&sim), expected.ok().map(|handler| format!("main={handler}")), "{fields}");
-        match expected {
-            Err("") => answer.passes(),
-            Ok(part) | Err(part) => answer.warns(part),
-        }
-    }
 }
 
 #[test]
@@ -82,7 +30,7 @@ fn some_workloads_and_containers_are_left_alone() {
         app("Deployment", LIVE_ON_80),
         "spec: {template: {metadata: {annotations: {linkerd.io/inject: enabled}}}}",
     );
-    Sim::new().send(meshed).warns("behind Linkerd");
+    Sim::new().send(meshed).hints("behind Linkerd");
 }
 
 #[test]
@@ -122,14 +70,14 @@ fn a_probe_follows_its_port_whichever_object_arrives_first() {
     let mut sim = Sim::new();
     sim.put(service("[{port: 80}]"));
     sim.send(on(80)).warns("from its Service");
-    sim.put(service("[{port: 81}]"));
+    sim.put(service("[{port: 80, targetPort: 81}]"));
     sim.send(on(80)).passes();
     assert_eq!(record(&sim).unwrap(), "main=tcp:80");
-    for port in [81, 82] {
+    for port in [81, 8080] {
         sim.edit("app", |app| container(app)["ports"][0]["containerPort"] = port.into()).passes();
         assert_eq!(probe(&sim)["tcpSocket"]["port"], port);
     }
-    sim.send(app("Deployment", "ports: [{containerPort: 1}, {containerPort: 2}]")).passes();
+    sim.send(app("Deployment", "ports: [{containerPort: 1}, {containerPort: 2}]")).warns("removed");
     assert_eq!((record(&sim), probe(&sim)), (None, Value::Null));
 }
 
@@ -138,7 +86,7 @@ fn an_undo_restores_its_template_exactly() {
     let mut sim = injected(LIVE_ON_80);
     let first = sim.template("app");
     sim.send(app("Deployment", "args: ['--health-probe-bind-address=:8081']")).passes();
-    assert_eq!(probe(&sim), yaml("{httpGet: {path: /readyz, port: 8081}, timeoutSeconds: 1}"));
+    assert_eq!(probe(&sim), yaml("{tcpSocket: {port: 8081}, timeoutSeconds: 1}"));
     sim.edit("app", |app| app["spec"]["template"] = first.clone()).passes();
     assert_eq!(sim.template("app"), first);
     sim.edit("app", |app| container(app)["readinessProbe"] = json!({"timeoutSeconds": 1})).passes();
@@ -162,9 +110,9 @@ fn the_users_own_probe_wins() {
 #[test]
 fn a_port_that_moved_outside_the_template_is_followed_when_the_pods_roll() {
     let mut sim = Sim::new();
-    sim.put(service("[{port: 80}]"));
-    sim.send(app("Deployment", "ports: [{containerPort: 80}, {containerPort: 81}]")).warns("tcp:80");
-    sim.put(service("[{port: 81}]"));
+    sim.put(service("[{port: 80, targetPort: 82}]"));
+    sim.send(app("Deployment", "ports: [{containerPort: 81}, {containerPort: 82}]")).warns("tcp:82");
+    sim.put(service("[{port: 80, targetPort: 81}]"));
     sim.merge("app", "spec: {template: {metadata: {annotations: {checksum/config: new}}}}").passes();
     assert_eq!(record(&sim).unwrap(), "main=tcp:81");
 }
@@ -222,7 +170,8 @@ fn an_undo_of_the_users_own_probe_brings_ours_back_as_ours() {
 
 #[test]
 fn a_port_that_is_merely_still_declared_keeps_no_probe() {
-    for (ports, expected) in [("[{port: 81}]", None), ("[{port: 80}, {port: 82}]", Some("main=tcp:80"))] {
+    for (ports, expected) in [("[{port: 81}]", None), ("[{port: 80}, {port: 82, name: metrics}]", Some("main=tcp:80"))]
+    {
         let mut sim = Sim::new();
         sim.put(service("[{port: 80}]"));
         sim.send(app("Deployment", "ports: [{containerPort: 80}, {containerPort: 82}]")).warns("tcp:80");
@@ -248,7 +197,8 @@ fn the_probe_moves_to_the_container_whose_port_the_annotation_names() {
 
 #[test]
 fn our_path_does_not_leak_into_a_probe_that_states_none() {
-    let mut sim = injected("args: ['--health-probe-bind-address=:8081']");
+    let mut sim = Sim::new();
+    sim.send(annotated(app("Deployment", "{}"), "readiness", "http:8081/readyz")).warns("from its annotation");
     let mut sent = applied(sim.get("app"), &app("Deployment", "readinessProbe: {httpGet: {port: 8080}}"));
     container(&mut sent)["readinessProbe"]["httpGet"]["port"] = 8080.into();
     sim.send(sent).passes();
@@ -272,4 +222,79 @@ fn a_record_for_no_container_gives_way_to_the_live_one() {
     let template = sim.template("app");
     sim.send(annotated(app("Deployment", LIVE_ON_80), "injected-readiness", "other=tcp:1")).passes();
     assert_eq!(sim.template("app"), template);
+}
+
+#[test]
+fn each_way_to_turn_it_off_works_and_is_named() {
+    Sim::new()
+        .send(app("Deployment", LIVE_ON_80))
+        .warns("to turn it off, set the pod annotation or the namespace label rollguard.dev/readiness=off");
+    let mut sim = injected(LIVE_ON_80);
+    sim.send(annotated(sim.get("app"), "readiness", "off")).passes();
+    assert_eq!((record(&sim), probe(&sim)), (None, Value::Null));
+
+    let mut sim = injected(LIVE_ON_80);
+    sim.put(yaml("{kind: Namespace, metadata: {name: zoo, labels: {rollguard.dev/readiness: 'off'}}}"));
+    sim.merge("app", "spec: {template: {metadata: {annotations: {restartedAt: now}}}}").passes();
+    assert_eq!((record(&sim), probe(&sim)), (None, Value::Null));
+}
+
+#[test]
+fn the_users_own_probe_is_accepted_with_the_rule_skipped() {
+    let mut sim = injected(LIVE_ON_80);
+    sim.merge("app", "metadata: {annotations: {rollguard.dev/skip: readiness-probe}}").passes();
+    sim.edit("app", |app| container(app)["readinessProbe"]["httpGet"] = json!({"port": 80})).passes();
+    assert_eq!((record(&sim), probe(&sim)), (None, yaml("{httpGet: {port: 80}, timeoutSeconds: 1}")));
+}
+
+#[test]
+fn a_lagging_cache_changes_no_probe() {
+    let web = || app("Deployment", "ports: [{containerPort: 8080}]");
+    let mut sim = Sim::new();
+    sim.lags = true;
+    sim.put(service("[{port: 8080}]"));
+    sim.send(web()).warns("tcp:8080");
+
+    let mut sim = Sim::new();
+    sim.put(service("[{port: 8080}]"));
+    sim.lags = true;
+    sim.put(yaml("{kind: Namespace, metadata: {name: zoo, labels: {rollguard.dev/readiness: 'off'}}}"));
+    sim.send(web()).passes();
+    assert_eq!(record(&sim), None);
+}
+
+/// 0.1.0 injected probes that this build would not.
+#[test]
+fn an_earlier_releases_probe_stays_until_the_template_changes() {
+    let mirror = |workload: &mut Value| {
+        container(workload)["image"] = "mirror.test/zoo/app:1.0@sha256:ab".into();
+        container(workload)["env"] = yaml("[{name: ADDED_BY_A_LATER_WEBHOOK}]");
+    };
+    for (fields, handler, injected, successor) in [
+        ("ports: [{containerPort: 22}]", "tcp:22", "tcpSocket: {port: 22}", None),
+        (
+            "args: ['--health-probe-bind-address=:8081']",
+            "http:8081/readyz",
+            "httpGet: {port: 8081, path: /readyz}",
+            Some("main=tcp:8081"),
+        ),
+    ] {
+        let mut sim = Sim::new();
+        sim.put(service("[{port: 22}]"));
+        let mut stored = annotated(app("Deployment", fields), "injected-readiness", &format!("main={handler}"));
+        container(&mut stored)["readinessProbe"] = yaml(injected);
+        sim.put(stored.clone());
+        let (template, old_probe) = (sim.template("app"), probe(&sim));
+        sim.send(app("Deployment", fields)).passes();
+        sim.merge("app", "spec: {replicas: 3}").passes();
+        assert_eq!(sim.template("app"), template);
+
+        mirror(&mut stored);
+        sim.put(stored);
+        sim.send(app("Deployment", fields)).passes();
+        assert_eq!(probe(&sim), old_probe);
+
+        let answer = sim.edit("app", |app| container(app)["image"] = "zoo/app:2".into());
+        assert_eq!((record(&sim).as_deref(), answer.warnings.len()), (successor, usize::from(successor.is_none())));
+    }
 }

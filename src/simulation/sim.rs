@@ -37,6 +37,8 @@ pub struct Sim {
 pub struct Answer {
     pub denial: Option<String>,
     pub warnings: Vec<String>,
+    /// What only `check` and `audit` would show.
+    pub hints: Vec<String>,
     pub patch: Vec<Value>,
     pub rules: Vec<&'static str>,
 }
@@ -57,12 +59,21 @@ impl Answer {
         assert!(self.denial.as_ref().is_some_and(|denial| denial.contains(part)), "{self:#?}");
     }
 
-    fn add(&mut self, verdict: &Verdict) {
+    #[track_caller]
+    pub fn hints(&self, part: &str) {
+        self.passes();
+        assert!(self.hints.len() == 1 && self.hints[0].contains(part), "{self:#?}");
+    }
+
+    fn add(&mut self, verdict: Verdict) -> Verdict {
         assert!(verdict.failure.is_none(), "{verdict:?}");
+        self.rules.extend(verdict.rulings.iter().map(|ruling| ruling.rule.name));
+        let hints = verdict.rulings.iter().filter(|ruling| ruling.is_hint());
+        self.hints.extend(hints.map(|hint| format!("{}; {} [{}]", hint.message(), hint.way_out(), hint.rule.name)));
+        let verdict = verdict.without_hints();
         self.denial = verdict.denial();
         self.warnings.extend(verdict.warnings());
         self.patch.extend(verdict.patch.iter().map(|operation| json!(operation)));
-        self.rules.extend(verdict.rulings.iter().map(|ruling| ruling.rule.name));
         for text in self.warnings.iter().chain(&self.denial) {
             // Flux deletes an object whose denial has either phrase, and a control character loses a warning.
             assert!(
@@ -70,6 +81,7 @@ impl Answer {
                 "{text}"
             );
         }
+        verdict
     }
 }
 
@@ -128,8 +140,7 @@ impl Sim {
             ["", "/spec", "/spec/template/spec/containers/0", "/spec/ports/0", "/spec/volumeClaimTemplates/0/spec"];
         let marked = |object: &Value| mark_unknown(object.clone(), &unknown);
 
-        let verdict = self.decide(Phase::Mutate, kind, &object, old.as_ref());
-        answer.add(&verdict);
+        let verdict = answer.add(self.decide(Phase::Mutate, kind, &object, old.as_ref()));
         if verdict.is_allowed() {
             let mut from_the_future = marked(&object);
             let patch = self.decide(Phase::Mutate, kind, &from_the_future, old.as_ref().map(marked).as_ref()).patch;
@@ -144,7 +155,7 @@ impl Sim {
                 let again = self.decide(Phase::Mutate, kind, &object, old.as_ref());
                 assert!(again.is_allowed() && again.patch.is_empty(), "a second pass is not empty: {again:#?}");
             }
-            answer.add(&self.decide(Phase::Validate, kind, &object, old.as_ref()));
+            answer.add(self.decide(Phase::Validate, kind, &object, old.as_ref()));
         }
         if answer.denial.is_none() {
             object["status"] = old.map_or(json!({}), |mut old| old["status"].take());
@@ -170,6 +181,7 @@ impl Sim {
         let world = World {
             cluster: &self.cluster,
             peer_reads: &PeerReads::Cached,
+            surroundings: None,
             now: self.now,
             probe_image: self.probe_image,
         };
@@ -184,7 +196,26 @@ impl Sim {
                 _ => (peer, None),
             }
         });
-        engine::decide(phase, &request, &self.policy, World { peer_reads: &PeerReads::Live(peers.collect()), ..world })
+        let peer_reads = &PeerReads::Live(peers.collect());
+        let reads = self.reads_live && engine::needs_surroundings(&request, &self.policy, world);
+        let surroundings = reads.then(|| self.list([Kind::Namespace, Kind::Service].into_iter()));
+        engine::decide(
+            phase,
+            &request,
+            &self.policy,
+            World { peer_reads, surroundings: surroundings.as_ref(), ..world },
+        )
+    }
+
+    /// A snapshot of the stored objects of these `kinds`.
+    fn list(&self, kinds: impl Iterator<Item = Kind>) -> Cluster {
+        let mut cluster = Cluster::default();
+        for ((kind, _), object) in
+            kinds.flat_map(|kind| self.objects.iter().filter(move |((other, _), _)| *other == kind))
+        {
+            cluster.apply(ObjectSummary::read(*kind, &object.to_string()).unwrap(), None);
+        }
+        cluster
     }
 
     /// Stores an object without admission, as if rollguard were away.
@@ -226,11 +257,7 @@ impl Sim {
 
     /// Simulates a restart of rollguard, which then knows only what the stored objects say.
     pub fn restart(&mut self) {
-        (self.cluster, self.controller) = (Cluster::default(), Controller::new());
-        let listed = Kind::all().flat_map(|kind| self.objects.iter().filter(move |((other, _), _)| *other == kind));
-        for ((kind, _), object) in listed {
-            self.cluster.apply(ObjectSummary::read(*kind, &object.to_string()).unwrap(), None);
-        }
+        (self.cluster, self.controller) = (self.list(Kind::all()), Controller::new());
     }
 
     /// Gives a workload these pods, and the status that goes with them. Each is a tag, followed by

@@ -26,7 +26,7 @@ fn denial(live: &str, update: &str) -> String {
 }
 
 fn commands(text: &str) -> Vec<&str> {
-    text.split('`').skip(1).step_by(2).collect()
+    text.split('`').skip(1).step_by(2).filter(|command| !command.contains("rollguard.dev/skip")).collect()
 }
 
 #[test]
@@ -73,6 +73,6 @@ fn a_command_is_given_whole_or_not_at_all() {
         let labels = format!("{{tier: {}}}", "a".repeat(length));
         let text =
             denial("", &format!("selector: {{matchLabels: {labels}}}, template: {{metadata: {{labels: {labels}}}}}"));
-        assert!(text.ends_with("; or keep the live selector and its pod labels [selector]"), "{text}");
+        assert!(text.contains("; or keep the live selector and its pod labels. "), "{text}");
     }
 }

@@ -10,6 +10,7 @@ mod kind;
 mod last_completed;
 mod namespace;
 mod object;
+mod pod;
 mod services;
 mod summary;
 
@@ -23,7 +24,8 @@ pub(crate) use self::kind::Kind;
 pub(crate) use self::last_completed::LastCompleted;
 pub(crate) use self::namespace::{Namespace, Tracked, old_pods};
 pub(crate) use self::object::{Content, ObjectSummary, StoredOrder};
-pub(crate) use self::summary::{PodSummary, WorkloadSummary};
+pub(crate) use self::pod::PodSummary;
+pub(crate) use self::summary::{ServiceTarget, WorkloadSummary};
 use crate::api::order::{InstanceKey, Order, OrderKey};
 use crate::workload::WorkloadKey;
 
@@ -45,6 +47,8 @@ pub(crate) struct Dirty {
     pub instances: BTreeSet<InstanceKey>,
     /// The workloads whose member label or hold may need a write, each with its namespace.
     pub workloads: BTreeSet<(Box<str>, WorkloadKey)>,
+    /// The workloads that have a pod which fails an injected probe.
+    pub failing_probes: BTreeSet<(Box<str>, WorkloadKey)>,
 }
 
 impl Cluster {
@@ -101,6 +105,9 @@ impl Cluster {
                 if let Some(kind) = kind.workload() {
                     self.leave_instances(&namespace, &WorkloadKey::new(kind, &name), seen_at);
                 }
+                if let Some(Content::Pod(pod @ PodSummary { failing_probe: Some(_), .. })) = &content {
+                    self.dirty.failing_probes.insert((namespace.as_str().into(), pod.owner.clone()));
+                }
                 let contents = self.namespaces.entry(namespace.as_str().into()).or_default();
                 for workload in contents.set(kind, &name, content, seen_at) {
                     self.join_instances(&namespace, &workload, seen_at);
@@ -143,6 +150,8 @@ impl Cluster {
             self.dirty
                 .workloads
                 .extend(contents.workloads().map(|tracked| (namespace.clone(), tracked.summary.key.clone())));
+            let failing = contents.pods().filter(|pod| pod.failing_probe.is_some());
+            self.dirty.failing_probes.extend(failing.map(|pod| (namespace.clone(), pod.owner.clone())));
         }
     }
 

@@ -6,8 +6,9 @@ use k8s_openapi::jiff::Timestamp;
 
 use super::kind::Kind;
 use super::object::Content;
+use super::pod::PodSummary;
 use super::services::Services;
-use super::summary::{Labels, PodSummary, ServiceSummary, WorkloadSummary};
+use super::summary::{Labels, ServiceSummary, WorkloadSummary};
 use crate::api::images::Images;
 use crate::json::TextMap;
 use crate::kubernetes::image::ImageRef;

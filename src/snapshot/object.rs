@@ -5,7 +5,8 @@ use std::sync::Arc;
 use serde::Deserialize;
 
 use super::kind::Kind;
-use super::summary::{Labels, Pod, PodSummary, ServiceSummary, WorkloadSummary};
+use super::pod::{Pod, PodSummary};
+use super::summary::{Labels, ServiceSummary, WorkloadSummary};
 use crate::api::order::{Order, OrderKey};
 use crate::api::order_check::Fault;
 use crate::api::status::OrderStatus;

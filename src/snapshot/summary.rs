@@ -2,16 +2,11 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use k8s_openapi::jiff::Timestamp;
-use serde::Deserialize;
 
 use crate::api::hold::Hold;
 use crate::api::images::Images;
 use crate::api::names;
-use crate::json::{List, Text};
-use crate::kubernetes::condition::Condition;
-use crate::kubernetes::meta::Meta;
 use crate::kubernetes::service::Service;
-use crate::kubernetes::template::{PodSpec, PodTemplate};
 use crate::kubernetes::version::Version;
 use crate::kubernetes::well_known;
 use crate::workload::{Progress, Workload, WorkloadKey, WorkloadKind};
@@ -105,92 +100,20 @@ impl WorkloadSummary {
     }
 }
 
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-pub(super) struct Pod<'a> {
-    pub metadata: Meta<'a>,
-    spec: PodSpec<'a>,
-    status: PodStatus<'a>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
-struct PodStatus<'a> {
-    phase: Text<'a>,
-    conditions: List<Condition<'a>>,
-    init_container_statuses: List<ContainerStatus<'a>>,
-    container_statuses: List<ContainerStatus<'a>>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct ContainerStatus<'a> {
-    state: ContainerState<'a>,
-}
-
-#[derive(Debug, Default, Deserialize)]
-#[serde(default, bound(deserialize = "'de: 'a"))]
-struct ContainerState<'a> {
-    waiting: Condition<'a>,
-    terminated: Condition<'a>,
-}
-
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct PodSummary {
-    pub name: Box<str>,
-    pub owner: WorkloadKey,
-    /// The hash of the template that it came from.
-    pub revision: Box<str>,
-    pub images: Images,
-    pub created: Option<Timestamp>,
-    pub ready: bool,
-    pub ready_since: Option<Timestamp>,
-    pub terminating: bool,
-    /// Such as `CrashLoopBackOff` or `Unschedulable`.
-    pub trouble: Option<Box<str>>,
-    /// The value of `rollguard.dev/leader-lock`.
-    pub leader_lock: Option<Box<str>>,
-    pub labelled_leader: bool,
-}
-
-impl PodSummary {
-    /// `None` for a pod that has ended and is not being deleted, such as an evicted one. Also `None` for a pod that
-    /// belongs to no workload of a kind that rolls out.
-    pub(super) fn of(pod: Pod<'_>) -> Option<Self> {
-        let Pod { metadata, spec, status } = pod;
-        if matches!(status.phase.as_str(), "Succeeded" | "Failed") && !metadata.deletion_timestamp.is_set() {
-            return None;
-        }
-        let template = PodTemplate { metadata, spec };
-        let (meta, controller) = (&template.metadata, template.metadata.controller()?);
-        let (kind, origin) =
-            WorkloadKind::all().find_map(|kind| Some((kind, (kind.rollout()?.pod_origin)(meta, controller)?)))?;
-        let ready = status.conditions.iter().find(|condition| condition.is("Ready", "True"));
-        let unscheduled = status.conditions.iter().filter(|condition| condition.is("PodScheduled", "False"));
-        let containers = status.init_container_statuses.iter().chain(status.container_statuses.iter());
-        let stopped = containers.flat_map(|container| [&container.state.waiting, &container.state.terminated]);
-        let mut reasons = unscheduled.chain(stopped).filter_map(|state| state.reason.non_empty());
-        Some(Self {
-            name: meta.name.as_str().into(),
-            owner: WorkloadKey::new(kind, origin.workload),
-            revision: origin.revision.into(),
-            images: Images::of(&template),
-            created: meta.created(),
-            ready: ready.is_some(),
-            ready_since: ready.and_then(Condition::since),
-            terminating: meta.deletion_timestamp.is_set(),
-            trouble: reasons.find(|reason| *reason != "Completed").map(Into::into),
-            leader_lock: meta.annotations.get(names::LEADER_LOCK).map(Into::into),
-            labelled_leader: meta.labels.has(names::LEADER),
-        })
-    }
-}
-
 /// Where a Service sends TCP traffic.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ServiceSummary {
     pub selector: Labels,
-    pub tcp_targets: Vec<IntOrString>,
+    pub tcp_targets: Vec<ServiceTarget>,
+}
+
+/// One TCP port of a Service.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct ServiceTarget {
+    pub name: Box<str>,
+    pub app_protocol: Box<str>,
+    pub port: i32,
+    pub target_port: IntOrString,
 }
 
 impl ServiceSummary {
@@ -199,7 +122,12 @@ impl ServiceSummary {
         let selector = Labels::new(service.spec.selector.get()?.iter());
         selector.iter().next()?;
         let tcp = service.spec.ports.iter().filter(|port| port.protocol() == "TCP");
-        let tcp_targets = tcp.map(|port| port.target_port.get().unwrap_or(IntOrString::Int(port.port))).collect();
-        Some(Self { selector, tcp_targets })
+        let tcp_targets = tcp.map(|port| ServiceTarget {
+            name: port.name.as_str().into(),
+            app_protocol: port.app_protocol.as_str().into(),
+            port: port.port,
+            target_port: port.target_port.get().unwrap_or(IntOrString::Int(port.port)),
+        });
+        Some(Self { selector, tcp_targets: tcp_targets.collect() })
     }
 }

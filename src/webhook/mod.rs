@@ -1,47 +1,40 @@
 //! The admission endpoints, `POST /mutate` and `POST /validate`.
 //!
 //! [`serve`] accepts the API server's TLS connections. For each call, [`Webhook`] reads the body within a memory
-//! [`Budget`], parses it as a [`Review`], asks the engine for a verdict, and answers. When a member of an order changes
-//! version, it first reads the other members from the API server.
+//! [`Budget`], parses it as a [`Review`], asks the engine for a verdict, and answers. Where the verdict depends on
+//! objects that may have been written a moment ago, it first gets those as [`LiveReads`].
 
 mod answer;
 mod body;
 mod listener;
+mod live;
 mod observe;
 pub(crate) mod review;
 
-use std::collections::HashMap;
 use std::error::Error;
 use std::sync::Arc;
-use std::time::{Duration, Instant};
+use std::time::Instant;
 
 use axum::Router;
 use axum::body::Body;
 use axum::extract::State;
 use axum::response::Response;
 use axum::routing::post;
-use futures::{StreamExt, TryStreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use prometheus::Registry;
 use tokio::sync::watch;
-use tracing::warn;
 
 use self::body::{Budget, Failure};
 pub(crate) use self::listener::serve;
+use self::live::{LiveReads, NOTHING_READ};
 use self::observe::Observer;
 use self::review::{Head, Review};
 use crate::cache::SharedCluster;
-use crate::client;
 use crate::engine::{self, Request};
-use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::rules::{Phase, World};
-use crate::snapshot::{Cluster, Content};
-use crate::workload::WorkloadKey;
+use crate::snapshot::Cluster;
 
-/// How long reading the other members may take. The chart's `rollguard.timeout` keeps the API server's timeout above it.
-const LIVE_READ_DEADLINE: Duration = Duration::from_secs(2);
-const LIVE_READS_AT_ONCE: usize = 16;
 /// A body up to this size is parsed in about a millisecond, so it may block its thread. For a larger one the thread's
 /// other work moves to a new thread, which costs the memory of an allocator's arena.
 const QUICK_TO_READ: usize = 4 << 20;
@@ -96,9 +89,10 @@ impl Webhook {
             return answer::untouched(&review.head);
         };
         let policy = self.policy.borrow().clone();
-        let peer_reads = self.read_peers(request, &policy).await;
+        let live = self.read_live(phase, request, &policy).await;
+        let live = live.as_deref().unwrap_or(&NOTHING_READ);
         let verdict = off_thread_if(is_large, || {
-            engine::decide(phase, request, &policy, self.world(&self.snapshot.read(), &peer_reads))
+            engine::decide(phase, request, &policy, self.world(&self.snapshot.read(), live)).without_hints()
         });
         self.observer.decided(phase, request, review.dry_run, &verdict);
         answer::verdict(&review.head, &verdict)
@@ -109,47 +103,26 @@ impl Webhook {
         answer::unreadable(phase, Head::salvage(start).as_ref(), &problem.to_string())
     }
 
-    fn world<'w>(&'w self, cluster: &'w Cluster, peer_reads: &'w PeerReads) -> World<'w> {
-        World { cluster, peer_reads, now: Timestamp::now(), probe_image: self.probe_image.as_deref() }
+    fn world<'w>(&'w self, cluster: &'w Cluster, live: &'w LiveReads) -> World<'w> {
+        let (peer_reads, surroundings) = (&live.peers, live.surroundings.as_ref());
+        World { cluster, peer_reads, surroundings, now: Timestamp::now(), probe_image: self.probe_image.as_deref() }
     }
 
-    /// Reads the other members of an instance afresh when one of them changes version. The cache may
-    /// not yet show a change that was admitted a moment ago, by this replica or another.
-    async fn read_peers(&self, request: &Request<'_>, policy: &Policy) -> PeerReads {
-        let Some(client) = &self.client else { return PeerReads::Cached };
-        let peers = engine::peers(request, policy, self.world(&self.snapshot.read(), &PeerReads::Cached));
-        if peers.is_empty() {
-            return PeerReads::Cached;
+    /// Reads afresh what the verdict depends on and the cache may not show yet. Most requests need nothing.
+    async fn read_live(&self, phase: Phase, request: &Request<'_>, policy: &Policy) -> Option<Box<LiveReads>> {
+        let client = self.client.as_ref()?;
+        let (peers, surroundings) = {
+            let cluster = self.snapshot.read();
+            let world = self.world(&cluster, &NOTHING_READ);
+            let surroundings = phase == Phase::Mutate && engine::needs_surroundings(request, policy, world);
+            (engine::peers(request, policy, world), surroundings)
+        };
+        if peers.is_empty() && !surroundings {
+            return None;
         }
         // Boxed, so that the common request does not carry this future's size.
-        match Box::pin(tokio::time::timeout(LIVE_READ_DEADLINE, read_live(client, &request.namespace, peers))).await {
-            Ok(Ok(peer_reads)) => peer_reads,
-            failed => {
-                let error = failed
-                    .ok()
-                    .and_then(Result::err)
-                    .map_or_else(|| "timed out".into(), |error| client::describe(&error));
-                warn!(namespace = %request.namespace, error, "cannot read the other members live");
-                PeerReads::Unconfirmed
-            }
-        }
+        Some(Box::new(Box::pin(LiveReads::read(client, &request.namespace, peers, surroundings)).await))
     }
-}
-
-async fn read_live(client: &kube::Client, namespace: &str, peers: Vec<WorkloadKey>) -> kube::Result<PeerReads> {
-    let read = |key: WorkloadKey| async move {
-        let record = client::get(client, key.kind.into(), namespace, &key.name).await?;
-        Ok(match record.and_then(|record| record.content) {
-            Some(Content::Workload(summary)) => (key, Some(*summary)),
-            _ => (key, None),
-        })
-    };
-    stream::iter(peers)
-        .map(read)
-        .buffer_unordered(LIVE_READS_AT_ONCE)
-        .try_collect::<HashMap<_, _>>()
-        .await
-        .map(PeerReads::Live)
 }
 
 /// Runs `work`. For a large review it first hands this thread's other tasks away, so that small reviews do not wait.

@@ -137,6 +137,7 @@ impl<'a> Review<'a> {
             objects: wrap(new, old.transpose()?),
             new_json: Json::within(text, OBJECT),
             old_json: Json::within(text, OLD_OBJECT),
+            manifest: None,
         };
         Ok(Self { head, dry_run, request: Some(request) })
     }

@@ -139,7 +139,8 @@ fn many_variables_arguments_and_container_ports() {
         object["spec"]["template"]["metadata"]["annotations"] = json!({key: value});
         server.mutate(create(&object)).response()["auditAnnotations"].take()
     };
-    assert_eq!(annotated("rollguard.dev/readiness", "auto"), json!({"readiness-probe": "warned"}));
+    assert_eq!(annotated("rollguard.dev/readiness", "auto"), Value::Null);
+    assert_eq!(annotated("rollguard.dev/readiness", "tcp:p80"), json!({"readiness-probe": "repaired"}));
     assert_eq!(annotated("rollguard.dev/leader-lock", "lease/web"), json!({"leader-probes": "repaired"}));
 }
 

@@ -9,7 +9,7 @@ use crate::api::hold::ReleaseRequest;
 use crate::api::names;
 use crate::api::order::{InstanceKey, OrderKey};
 use crate::api::status::{InstanceStatus, Phase, State};
-use crate::controller::events::Announcement;
+use crate::controller::events::{Announcement, ProbeWarning};
 use crate::controller::queue::Outcome;
 use crate::kubernetes::meta::Meta;
 use crate::order::hold::release::{self, Reply};
@@ -31,6 +31,7 @@ pub(crate) enum Write {
     Workload(Target, WorkloadJob),
     Status { order: OrderKey, resource_version: String, status: Value, instances: u32 },
     Event(Announcement),
+    ProbeEvent(ProbeWarning),
 }
 
 /// The version of a workload that a write was decided for. The write fails if the workload has changed since.
@@ -62,7 +63,7 @@ impl Write {
             Self::Status { instances, .. } => {
                 Outcome::Done(REST.max(Duration::from_millis((*instances).min(5000).into())))
             }
-            Self::Workload(..) | Self::Event(_) => Outcome::Done(REST),
+            Self::Workload(..) | Self::Event(_) | Self::ProbeEvent(_) => Outcome::Done(REST),
         }
     }
 }

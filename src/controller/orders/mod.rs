@@ -1,10 +1,12 @@
-//! The controller of orders: it ends holds in turn, labels members, and writes each order's status and Events.
+//! The controller of orders: it ends holds in turn, labels members, and writes each order's status and Events. It
+//! also warns of injected probes that keep failing.
 //!
 //! [`Reconciler`] makes every decision and is pure. This file is the loop around it, which wakes on a change in the
 //! snapshot or on a timer, and carries out the [`Effect`]s that it returns.
 
 pub(crate) mod effects;
 mod gauges;
+mod probes;
 pub(crate) mod reconciler;
 mod writer;
 

@@ -7,6 +7,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::effects::{Effect, GaugeUpdate, Target, WorkloadJob, Write};
+use super::probes::ProbeWarnings;
 use crate::api::order::{InstanceKey, OrderKey};
 use crate::controller::events::Announcement;
 use crate::controller::queue::{Outcome, WorkQueue};
@@ -29,6 +30,8 @@ pub(crate) enum Task {
     Announce(u64),
     Status(OrderKey),
     Label(Box<str>, WorkloadKey),
+    /// Warns of a pod of this workload that keeps failing an injected probe.
+    WarnOfProbe(Box<str>, WorkloadKey),
 }
 
 #[derive(Clone, Copy)]
@@ -37,6 +40,13 @@ pub(crate) struct Now {
     pub time: Timestamp,
     /// For retries and timers, which must not jump when the clock is set.
     pub instant: Instant,
+}
+
+impl Now {
+    /// The moment for a timer that is to run out at `time`.
+    fn instant_of(self, time: Option<Timestamp>) -> Option<Instant> {
+        self.instant.checked_add(time?.duration_since(self.time).unsigned_abs())
+    }
 }
 
 /// Decides what the controller writes, and when. Its state can be rebuilt from the cluster, so a new leader starts with
@@ -48,6 +58,7 @@ pub(crate) struct Reconciler {
     /// The Events that have yet to be written, by number.
     announcements: HashMap<u64, Announcement>,
     announced: u64,
+    probe_warnings: ProbeWarnings,
 }
 
 impl Reconciler {
@@ -59,6 +70,9 @@ impl Reconciler {
         for (namespace, workload) in dirty.workloads.into_iter().filter(|(_, workload)| !workload.kind.runs_once()) {
             self.queue.add(Task::Release(namespace.clone(), workload.clone()));
             self.queue.add(Task::Label(namespace, workload));
+        }
+        for (namespace, workload) in dirty.failing_probes {
+            self.queue.add(Task::WarnOfProbe(namespace, workload));
         }
     }
 
@@ -73,6 +87,11 @@ impl Reconciler {
             Task::Announce(id) => self.announcements.get(id).cloned().map(Write::Event),
             Task::Status(key) => self.status(cluster, key, now.time, &mut effects),
             Task::Label(namespace, key) => label(cluster, policy, namespace, key),
+            Task::WarnOfProbe(namespace, key) => {
+                let (warning, look_again_at) = self.probe_warnings.next(cluster, policy, (namespace, key), now.time);
+                self.queue.set_timer(&task, now.instant_of(look_again_at));
+                warning.map(Write::ProbeEvent)
+            }
         };
         match write {
             Some(write) => {
@@ -89,6 +108,13 @@ impl Reconciler {
             && (matches!(outcome, Outcome::Done(_)) || self.queue.failures(&task) >= EVENT_ATTEMPTS)
         {
             self.announcements.remove(id);
+        }
+        if let Task::WarnOfProbe(namespace, key) = &task {
+            if !matches!(outcome, Outcome::Done(_)) {
+                self.probe_warnings.failed(namespace, key);
+            }
+            // A write cancels its task's timer, so the task runs once more to set it.
+            self.queue.add(task.clone());
         }
         self.queue.finished(task, outcome, now.instant);
     }
@@ -124,8 +150,8 @@ impl Reconciler {
         }
         let plan = self.plan(key);
         effects.push(Effect::Gauge(GaugeUpdate::stall(key, before.as_ref(), plan)));
-        let wait = plan.and_then(|plan| plan.look_again_at).map(|at| at.duration_since(now.time).unsigned_abs());
-        self.queue.set_timer(&Task::Plan(key.clone()), wait.and_then(|wait| now.instant.checked_add(wait)));
+        let look_again_at = plan.and_then(|plan| plan.look_again_at);
+        self.queue.set_timer(&Task::Plan(key.clone()), now.instant_of(look_again_at));
         self.queue.add(Task::Status(key.order.clone()));
         effects
     }

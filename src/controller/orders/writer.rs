@@ -50,6 +50,7 @@ impl Writer {
             }
             Write::Status { order, .. } => ("status", format!("{}/{order}", order.namespace)),
             Write::Event(announcement) => ("event", announcement.reason.to_owned()),
+            Write::ProbeEvent(warning) => ("event", format!("{}/{}", warning.namespace, warning.workload)),
         };
         let error = match tokio::time::timeout(DEADLINE, self.attempt(write)).await {
             Ok(Ok(outcome)) => return outcome,
@@ -82,12 +83,22 @@ impl Writer {
                 let api = client::objects(&self.client, order.kind(), Some(&order.namespace));
                 client::put_status(&api, &order.name, &resource_version, status).await?;
             }
-            Write::Event(announcement) => {
-                let event = announcement.into_event(Timestamp::now());
-                let namespace = event.metadata.namespace.as_deref().unwrap_or_default();
-                Api::<Event>::namespaced(self.client.clone(), namespace).create(&PostParams::default(), &event).await?;
+            Write::Event(announcement) => self.create(announcement.into_event(Timestamp::now())).await?,
+            Write::ProbeEvent(warning) => {
+                let (namespace, workload) = (&*warning.namespace, &warning.workload);
+                // The snapshot keeps no uids, to save memory.
+                let api = client::objects(&self.client, workload.kind, Some(namespace));
+                let Some(object) = api.get_opt(&workload.name).await? else { return Ok(done) };
+                let event = warning.event(&object.metadata().uid, Timestamp::now());
+                self.create(event).await?;
+                warn!(namespace, %workload, detail = warning.text(), "an injected probe is failing");
             }
         }
         Ok(done)
+    }
+
+    async fn create(&self, event: Event) -> Result<(), Error> {
+        let namespace = event.metadata.namespace.as_deref().unwrap_or_default();
+        Api::<Event>::namespaced(self.client.clone(), namespace).create(&PostParams::default(), &event).await.map(drop)
     }
 }

@@ -1,3 +1,4 @@
+use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
 use super::pairs::{CLASS_ANNOTATION, Claims, Pair, differing, shown};
@@ -17,14 +18,14 @@ pub(crate) static RULE: Rule = Rule::new(
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(claims) = Claims::changed(change) else { return Vec::new() };
-    let way_out = || {
+    let way_out = LazyCell::new(|| {
         let steps = recreate::way_out_given(change, &VolumeChanges::between(&claims));
         format!("no PVC gets the change; to end this until they next change, {steps}")
-    };
+    });
     let findings = claims.pairs().flat_map(|pair| {
         let (new, old) = (&pair.new.metadata, &pair.old.metadata);
         let fields = [("labels", &new.labels, &old.labels), ("annotations", &new.annotations, &old.annotations)];
-        fields.map(|(field, new, old)| restore(&pair, field, differing(new, old)?, way_out))
+        fields.map(|(field, new, old)| restore(&pair, field, differing(new, old)?, &way_out))
     });
     findings.flatten().collect()
 }
@@ -33,7 +34,7 @@ fn restore(
     pair: &Pair<'_, '_>,
     field: &str,
     (new, old): (TextMap<'_>, TextMap<'_>),
-    way_out: impl Fn() -> String,
+    way_out: &LazyCell<String, impl FnOnce() -> String>,
 ) -> Option<Finding> {
     let keys = new.iter().chain(old.iter()).map(|(key, _)| key);
     let changed: BTreeSet<_> =
@@ -46,5 +47,5 @@ fn restore(
     let differences =
         listed(changed.iter().map(|key| format!("{key} {} (sent {})", value(&old, key), value(&new, key))));
     let message = format!("kept the {field} of volumeClaimTemplates {:?}: {differences}", pair.name);
-    Some(Finding::repair(first, message, way_out(), edits).recurring())
+    Some(Finding::repair(first, message, way_out.as_str(), edits).recurring())
 }

@@ -61,13 +61,13 @@ fn malformed(workload: &Workload<'_>) -> Vec<Finding> {
     findings
 }
 
-/// Hints about rollguard's labels on the namespace that have an invalid value. Namespaces do not pass through the
+/// Warnings about rollguard's labels on the namespace that have an invalid value. Namespaces do not pass through the
 /// webhook, so the engine adds these when another rule has a finding about an object in the namespace.
 pub(crate) fn mistyped_labels(cluster: &Cluster, namespace: &str) -> Vec<Finding> {
     let mistyped = |label: &str, forms: &str, is_valid: fn(&str) -> bool| {
         let value = cluster.namespace_label(namespace, label).filter(|value| !value.is_empty() && !is_valid(value))?;
         let message = format!("its namespace's label {label}={} has no effect", shortened(value, 63));
-        Some(Finding::hint("/metadata/name", message, format!("write {forms}")))
+        Some(Finding::advise("/metadata/name", message, format!("write {forms}")))
     };
     let mode = mistyped(names::MODE, "warn or off or enforce", |value| Mode::parse(value).is_some());
     let readiness = mistyped(names::READINESS, "auto or off", |value| ReadinessSetting::parse(value).is_some());

@@ -75,16 +75,31 @@ pub(super) fn health_address(words: &[String]) -> Option<(i32, bool)> {
     Some((port.parse::<u16>().ok().filter(|port| *port > 0)?.into(), !is_loopback(host)))
 }
 
-/// The ports that the command line or `PORT` may tell the container to listen on, as in `-p 80` and `--listen=:80`.
-pub(super) fn configured_ports(container: &Container<'_>) -> HashSet<i32> {
+/// The ports that the command line or a variable may tell the container to listen on, as in `-p 80`, `--listen=:80` and
+/// `HTTP_PORT=80`. Each comes with the name of its flag or variable.
+pub(super) fn port_settings(container: &Container<'_>) -> Vec<(i32, String)> {
     let (words, variables) = (words(container), container.env.or_default());
-    let port = variables.iter().filter(|variable| variable.name == "PORT").map(|variable| variable.value.as_str());
-    let values = words.iter().filter_map(|word| word.rsplit('=').next()).chain(port);
-    let addresses = values.map(|value| value.rsplit_once(':').unwrap_or(("", value)));
-    addresses
-        .filter(|(host, _)| matches!(*host, "" | "0.0.0.0" | "[::]"))
-        .filter_map(|(_, port)| port.parse().ok())
-        .collect()
+    let before = std::iter::once("").chain(words.iter().map(String::as_str));
+    let flags = before.zip(&words).map(|(before, word)| {
+        word.rsplit_once('=')
+            .unwrap_or((if before.starts_with('-') && !before.contains('=') { before } else { "" }, word))
+    });
+    let variables = variables.iter().map(|variable| (variable.name.as_str(), variable.value.as_str()));
+    let variables =
+        variables.filter(|(name, _)| ["PORT", "ADDR", "LISTEN", "BIND"].iter().any(|part| name.contains(part)));
+    let listened = flags.chain(variables).filter_map(|(name, value)| {
+        let (host, port) = value.rsplit_once(':').unwrap_or(("", value));
+        let port = port.parse().ok().filter(|_| matches!(host, "" | "0.0.0.0" | "[::]"))?;
+        Some((port, name.to_owned()))
+    });
+    listened.collect()
+}
+
+/// The ports that show that a container itself listens, though it may declare none. Of its variables only `PORT` counts,
+/// since one such as `API_PORT` may as well name another program's.
+pub(super) fn configured_ports(container: &Container<'_>) -> HashSet<i32> {
+    let is_own = |name: &str| name == "PORT" || !name.starts_with(|c: char| c.is_ascii_uppercase());
+    port_settings(container).into_iter().filter(|(_, name)| is_own(name)).map(|(port, _)| port).collect()
 }
 
 pub(super) fn is_loopback(host: &str) -> bool {

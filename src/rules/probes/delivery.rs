@@ -6,7 +6,6 @@ use crate::json::Edit;
 use crate::kubernetes::template::{Container, PodTemplate};
 use crate::workload::pointers::{POD_TEMPLATE, container_pointer};
 
-pub(super) const BINARY: &str = "/.rollguard/rollguard";
 const DIRECTORY: &str = "/.rollguard";
 /// The name of both the init container and the volume.
 pub(super) const NAME: &str = "rollguard-probe";

@@ -57,7 +57,7 @@ fn is_patroni(container: &Container<'_>, http: &NetworkAction<'_>, path: &str) -
     if path == "/" { runs_it && on_its_port() } else { runs_it || on_its_port() }
 }
 
-/// A reason to suspect that this container's readiness waits for leadership. It justifies only a warning.
+/// A reason to suspect that this container's readiness waits for leadership. It justifies only a hint.
 pub(super) fn hint(container: &Container<'_>) -> Option<&'static str> {
     let probe = container.readiness_probe.as_ref()?;
     if has_election_flag(container) {
@@ -73,15 +73,29 @@ pub(super) fn hint(container: &Container<'_>) -> Option<&'static str> {
         .then_some("its environment is that of an old Operator SDK operator, which keeps its lock until it exits")
 }
 
-/// Whether the container's ports may open only once it leads.
-pub(super) fn may_elect(template: &PodTemplate<'_>, container: &Container<'_>) -> bool {
+/// Whether the container may wait to lead before it opens any port, even its health port. An operator that leads for
+/// life does.
+pub(super) fn may_listen_late(template: &PodTemplate<'_>, container: &Container<'_>) -> bool {
     template.annotation(names::LEADER_LOCK).is_some()
         || template.annotation(names::LEADER_GATED) == Some("true")
-        || has_election_flag(container)
         || has_operator_variables(container)
 }
 
-fn has_election_flag(container: &Container<'_>) -> bool {
+/// Whether a container with a health flag may lead for life. That takes `POD_NAME`, where electing by Lease takes a flag.
+pub(super) fn may_lead_for_life(container: &Container<'_>) -> bool {
+    !has_election_flag(container) && container.env.or_default().iter().any(|variable| variable.name == "POD_NAME")
+}
+
+/// The advice on how to make standbys Ready, given the evidence from [`proof`]. Vault and Patroni keep their locks where
+/// `rollguard.dev/leader-lock` cannot name them.
+pub(super) fn standby_cure(evidence: &str) -> String {
+    match [names::LEADER_GATED, OPERATOR_READY_FILE].contains(&evidence) {
+        true => format!("name the lock in the pod annotation {}", names::LEADER_LOCK),
+        false => "let standbys pass the readiness probe".into(),
+    }
+}
+
+pub(super) fn has_election_flag(container: &Container<'_>) -> bool {
     if ![container.command.text(), container.args.text()].iter().any(|text| text.contains("leader-elect")) {
         return false;
     }
@@ -121,7 +135,7 @@ pub(super) fn is_health_port(container: &Container<'_>, action: &NetworkAction<'
         return port == Some(health);
     }
     let liveness = container.liveness_probe.as_ref().and_then(Probe::network_action);
-    liveness.is_some_and(|(_, liveness)| port_number(container, &liveness.port) == port)
+    liveness.is_some_and(|(_, liveness)| port.is_some() && port_number(container, &liveness.port) == port)
         || ["healthz", "readyz", "livez"].iter().any(|name| action.path.contains(name))
         || as_text(&action.port).contains("health")
 }

@@ -1,4 +1,5 @@
-use super::side::introduced;
+use super::election::standby_cure;
+use super::side::{Hazard, due};
 use crate::kubernetes::template::Container;
 use crate::rules::{Check, Finding, InAudit, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::STATEFUL_SET;
@@ -24,7 +25,7 @@ const QUORUM_CHECKS: [(&str, &str); 7] = [
 ];
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    introduced(change, |side| {
+    due(change, |side| {
         let (spec, template) = (&side.written.spec, &side.written.spec.template);
         if spec.pod_management_policy() != "OrderedReady" || spec.replicas() < 2 {
             return Vec::new();
@@ -34,13 +35,17 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
             let check = quorum_check(container)?;
             let cause = format!("under OrderedReady the first pod starts alone, and {check} needs its peers");
             let pointer = container_pointer(index, "readinessProbe");
-            Some(Finding::advise(pointer, format!("it can deadlock at a cold start: {cause}"), way_out))
+            Some(Hazard::possible(Finding::advise(
+                pointer,
+                format!("it can deadlock at a cold start: {cause}"),
+                way_out,
+            )))
         });
         let needs_to_lead = || {
             let evidence = side.gated_by()?;
             let cause = format!("OrderedReady waits for each pod, and only the leader is Ready ({evidence})");
             let message = format!("it will deadlock at its first standby: {cause}");
-            Some(Finding::advise("/spec/podManagementPolicy", message, "let standbys pass the readiness probe"))
+            Some(Hazard::certain(Finding::advise("/spec/podManagementPolicy", message, standby_cure(evidence))))
         };
         needs_peers.or_else(needs_to_lead).into_iter().collect()
     })

@@ -1,6 +1,7 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::containers::port_number;
+use super::side::{Hazard, due};
 use crate::rules::{Check, Finding, InAudit, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::pointers::container_pointer;
 
@@ -9,9 +10,9 @@ pub(crate) static RULE: Rule =
         .audited_as(InAudit::Hazard);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    change.introduced(|workload| {
+    due(change, |side| {
         let mut findings = Vec::new();
-        for (index, container) in workload.spec.template.spec.containers.iter().enumerate() {
+        for (index, container) in side.template().spec.containers.iter().enumerate() {
             let probes = [
                 ("readinessProbe", &container.readiness_probe),
                 ("livenessProbe", &container.liveness_probe),
@@ -27,11 +28,13 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
                         "the {field} of {} names the port {name:?}, which that container lacks, so it cannot run",
                         container.name
                     );
-                    findings.push(Finding::advise(
+                    let finding = Finding::advise(
                         container_pointer(index, &format!("{field}/{handler}/port")),
                         message,
                         "declare the port, or use its number",
-                    ));
+                    );
+                    // The kubelet ignores a liveness probe that it cannot run. Either other kind keeps the pod unready.
+                    findings.push(Hazard { finding, is_certain: field != "livenessProbe" });
                 }
             }
         }

@@ -1,13 +1,16 @@
-use serde_json::{Value, json};
+use serde_json::json;
 
+use super::as_written::{changes_template, manifest_has};
+use super::containers::{applications, configured_ports};
 use super::readiness_evidence::{Conclusion, ProbeSelector};
+use super::wrapper;
 use crate::api::names;
 use crate::api::readiness::{Handler, InjectedReadiness, Protocol, ReadinessSetting};
-use crate::json::{Edit, Json, pointer_to_key};
+use crate::json::Edit;
 use crate::kubernetes::meta::Meta;
 use crate::kubernetes::template::{Container, Probe};
-use crate::rules::{Action, Check, Finding, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
-use crate::workload::pointers::{POD_TEMPLATE, container_pointer, template_annotation};
+use crate::rules::{Action, Check, Finding, InAudit, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
+use crate::workload::pointers::{container_pointer, template_annotation};
 use crate::workload::{DEPLOYMENT, Workload};
 
 pub(crate) static RULE: Rule = Rule::new(
@@ -16,6 +19,7 @@ pub(crate) static RULE: Rule = Rule::new(
     Check::Workload(Kinds::Rolling, check),
     include_str!("readiness_probe.md"),
 )
+.audited_as(InAudit::HintsOnly)
 .relied_on(reliance);
 
 /// Where a write's record of the injected probe, `rollguard.dev/injected-readiness`, was found.
@@ -38,8 +42,6 @@ fn check<'a>(change: &WorkloadChange<'a>) -> Vec<Finding> {
     let live = change.old.and_then(|old| InjectedReadiness::on(&old.spec.template));
     let sent =
         InjectedReadiness::on(template).filter(|sent| live.is_none() || template.container(&sent.container).is_some());
-    let is_wanted =
-        template.annotation(names::READINESS).is_some() || (change.old.is_none() && change.kind == DEPLOYMENT);
     let is_exported = || change.new.metadata.states(&template_annotation(names::INJECTED_READINESS));
     let findings = match (&sent, &live) {
         (Some(record), _) if (change.old.is_some() && sent != live) || is_exported() => {
@@ -47,11 +49,37 @@ fn check<'a>(change: &WorkloadChange<'a>) -> Vec<Finding> {
         }
         (Some(record), _) => maintain(change, record, Found::Kept),
         (None, Some(record)) => maintain(change, record, Found::Lost),
-        (None, None) if is_wanted => inject(change).into_iter().collect(),
+        (None, None) if is_wanted(change) => inject(change).into_iter().collect(),
         (None, None) => Vec::new(),
     };
     // Editing the template restarts the pods, so the probe changes only in a write that replaces the pods anyway.
     if findings.is_empty() || change.rolls_pods() { findings } else { Vec::new() }
+}
+
+/// Whether a workload with no injected probe is to get one, given evidence.
+fn is_wanted(change: &WorkloadChange<'_>) -> bool {
+    change.new.spec.template.annotation(names::READINESS).is_some()
+        || (change.old.is_none() && change.kind == DEPLOYMENT)
+}
+
+/// Whether this write's probe may be inferred, and so depend on the namespace's label and Services.
+pub(crate) fn infers_probe(change: &WorkloadChange<'_>) -> bool {
+    let template = &change.new.spec.template;
+    let has_record = |workload: &Workload<'_>| workload.spec.template.annotation(names::INJECTED_READINESS).is_some();
+    let may_get_one = |(_, container): &(usize, &Container<'_>)| {
+        container.readiness_probe.is_none()
+            && (container.ports.is_set()
+                || container.liveness_probe.is_some()
+                || !configured_ports(container).is_empty())
+    };
+    let is_candidate = has_record(change.new)
+        || change.old.is_some_and(has_record)
+        || (is_wanted(change) && applications(template).iter().any(may_get_one));
+    is_candidate
+        && matches!(template.annotation(names::READINESS), None | Some("auto"))
+        && change.new.metadata.controller().is_none()
+        && !change.kind.runs_once()
+        && change.rolls_pods()
 }
 
 fn inject<'a>(change: &WorkloadChange<'a>) -> Option<Finding> {
@@ -67,12 +95,17 @@ fn inject<'a>(change: &WorkloadChange<'a>) -> Option<Finding> {
                 Edit::set(&pointer, json!({handler.field(): handler.json()})),
                 write_record(container, Some(&handler)),
             ];
-            Some(Finding::repair(pointer, message, "a probe of your own replaces it", edits))
+            let or_label = match change.new.spec.template.annotation(names::READINESS) {
+                Some(_) => "",
+                None => " or the namespace label",
+            };
+            let way_out = format!("to turn it off, set the pod annotation{or_label} {}=off", names::READINESS);
+            Some(Finding::repair(pointer, message, way_out, edits))
         }
         Conclusion::Unsafe(reason) | Conclusion::NoEvidence(reason) => {
             let message =
                 format!("{} gets no readiness probe: {}", container.name, reason.filter(|_| change.old.is_none())?);
-            Some(Finding::advise(pointer, message, format!("add one, or set {}", names::READINESS)))
+            Some(Finding::hint(pointer, message, how_to_get_one()))
         }
     }
 }
@@ -89,13 +122,16 @@ fn maintain<'a>(change: &WorkloadChange<'a>, record: &InjectedReadiness, found: 
     let pointer = container_pointer(index, "readinessProbe");
     let repair = |message: &str, edits| Finding::silent_repair(&pointer, message, edits);
     let field = |handler: &Handler| format!("{pointer}/{}", handler.field());
-    let probe = container.readiness_probe.as_ref().filter(|probe| probe.handler_count() > 0);
+    let unwrapped = wrapper::unwrapped_network_probe(change, index).map(|probe| probe.to_string());
+    let unwrapped = unwrapped.as_deref().and_then(|probe| serde_json::from_str::<Probe<'_>>(probe).ok());
+    let probe = unwrapped.as_ref().or(container.readiness_probe.as_ref()).filter(|probe| probe.handler_count() > 0);
 
     let meta = &change.new.metadata;
     if let Some(probe) = probe.filter(|probe| is_users(probe, record, found, meta)) {
         let leftover = merged_in(probe, record, meta).map(|part| Edit::remove(format!("{pointer}/{part}")));
         let edits = leftover.into_iter().chain([forget]).collect();
-        return vec![repair("dropped the injected readiness probe for the manifest's own", edits)];
+        let dropped = if probe.handler_count() > 1 { Finding::cleanup } else { Finding::silent_repair };
+        return vec![dropped(&pointer, "dropped the injected readiness probe for the manifest's own", edits)];
     }
 
     let is_settled = found == Found::Restored || is_unchanged(change, record);
@@ -106,22 +142,22 @@ fn maintain<'a>(change: &WorkloadChange<'a>, record: &InjectedReadiness, found: 
     }
     let handler = match &selector {
         Some(selector) => follow(change, selector, record, container),
-        None => Some(record.handler.clone()),
+        None => Ok(record.handler.clone()),
     };
-    let mut edits = vec![write_record(container, handler.as_ref())];
+    let mut edits = vec![write_record(container, handler.as_ref().ok())];
     match &handler {
-        Some(handler) if *handler == record.handler && probe.is_some() => {}
-        Some(handler) => {
-            edits.extend([Edit::remove(field(&record.handler)), Edit::set(field(handler), handler.json())])
-        }
-        None => edits.push(Edit::remove(&pointer)),
+        Ok(handler) if *handler == record.handler && probe.is_some() => {}
+        Ok(handler) => edits.extend([Edit::remove(field(&record.handler)), Edit::set(field(handler), handler.json())]),
+        Err(_) => edits.push(Edit::remove(&pointer)),
     }
-    if handler.is_none() && !is_declined(change) {
-        let message = format!(
-            "removed the injected readiness probe {} from {}: there is no longer a sign that the container listens on that port",
-            record.handler, container.name
-        );
-        return vec![Finding::repair(pointer, message, format!("add one, or set {}", names::READINESS), edits)];
+    if let Err(Some(reason)) = handler {
+        let message =
+            format!("removed the injected readiness probe {} from {}: {reason}", record.handler, container.name);
+        // A replace has dropped the probe already, and a repair that changes nothing is not reported.
+        return vec![match found == Found::Lost && container.readiness_probe.is_none() {
+            true => Finding::advise(pointer, message, how_to_get_one()),
+            false => Finding::repair(pointer, message, how_to_get_one(), edits),
+        }];
     }
     let is_needless = edits.len() == 1 && found != Found::Lost;
     let message = format!("kept the injected readiness probe of {} in step", container.name);
@@ -160,11 +196,9 @@ fn merged_in(probe: &Probe<'_>, record: &InjectedReadiness, meta: &Meta<'_>) -> 
         .then_some("httpGet/path")
 }
 
-/// Whether the pod template equals the live one, apart from its readiness probes and their record. The probe is chosen
-/// again only when the template changes anyway, so that a new Service or an upgrade of rollguard restarts no pods.
+/// Whether the container is there already, and its pods would not be replaced but for a change of probe.
 fn is_unchanged(change: &WorkloadChange<'_>, record: &InjectedReadiness) -> bool {
-    change.old.is_some_and(|old| old.spec.template.container(&record.container).is_some())
-        && as_written(change.new_json) == as_written(change.old_json)
+    change.old.is_some_and(|old| old.spec.template.container(&record.container).is_some()) && !changes_template(change)
 }
 
 /// Whether the annotation `rollguard.dev/readiness` says `off`, or this write removes it.
@@ -175,48 +209,32 @@ fn is_declined(change: &WorkloadChange<'_>) -> bool {
         .map_or_else(|| change.old.and_then(setting).is_some(), |setting| setting == ReadinessSetting::Off)
 }
 
-/// The handler that the injected probe should have now that the template has changed. `None` removes the probe.
+/// The handler that the injected probe should have now that the template has changed. An error removes the probe, and is
+/// the reason unless the user asked for that.
 fn follow<'a>(
     change: &WorkloadChange<'a>,
     selector: &ProbeSelector<'_, 'a>,
     record: &InjectedReadiness,
     container: &Container<'a>,
-) -> Option<Handler> {
-    if is_declined(change) {
-        return None;
+) -> Result<Handler, Option<String>> {
+    if is_declined(change) || selector.is_off() {
+        return Err(None);
     }
-    match (selector.conclude(container), &record.handler) {
-        (Conclusion::Probe(handler, _), _) => Some(handler),
-        (Conclusion::NoEvidence(_), Handler { protocol: Protocol::Tcp, port }) => {
-            let (_, before) = change.old?.spec.template.container(&record.container)?;
-            selector.successor(port, before, container).map(Handler::tcp)
-        }
-        _ => None,
-    }
-}
-
-/// A template without its readiness probes and their record.
-fn as_written(object: Json<'_>) -> Option<Value> {
-    let mut template: Value = serde_json::from_str(object.at(POD_TEMPLATE)?).ok()?;
-    let mut annotations = template.get_mut("metadata")?.as_object_mut()?.remove("annotations").unwrap_or(json!({}));
-    annotations.as_object_mut()?.retain(|key, _| key != names::INJECTED_READINESS);
-    template["metadata"]["annotations"] = annotations;
-    for container in template.pointer_mut("/spec/containers")?.as_array_mut()? {
-        container.as_object_mut()?.remove("readinessProbe");
-    }
-    Some(template)
-}
-
-/// Whether an apply shows that the manifest has this `field` of the container's readiness probe.
-fn manifest_has(meta: &Meta<'_>, container: &str, field: &str) -> bool {
-    let containers =
-        pointer_to_key("/f:spec/f:template/f:spec/f:containers", &format!("k:{}", json!({"name": container})));
-    let in_last_applied = |manifest| {
-        let (index, _) = serde_json::from_str::<Workload<'_>>(manifest).ok()?.spec.template.container(container)?;
-        Json::new(manifest).at(&container_pointer(index, &format!("readinessProbe/{field}")))
+    let successor = || {
+        let (_, before) = change.old?.spec.template.container(&record.container)?;
+        let is_tcp = record.handler.protocol == Protocol::Tcp;
+        selector.successor(&record.handler.port, before, container).filter(|_| is_tcp).map(Handler::tcp)
     };
-    meta.applied(&format!("{containers}/f:readinessProbe/f:{}", field.replace('/', "/f:")))
-        || meta.last_applied().and_then(in_last_applied).is_some()
+    let explained = |reason: Option<String>| reason.or(Some("it is no longer certain to be safe".into()));
+    match selector.conclude(container) {
+        Conclusion::Probe(handler, _) => Ok(handler),
+        Conclusion::NoEvidence(reason) => successor().ok_or_else(|| explained(reason)),
+        Conclusion::Unsafe(reason) => Err(explained(reason)),
+    }
+}
+
+fn how_to_get_one() -> String {
+    format!("to get one, name it in the pod annotation {}, as in tcp:PORT", names::READINESS)
 }
 
 fn reliance(objects: &Objects<'_>) -> Option<Reliance> {

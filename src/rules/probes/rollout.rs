@@ -21,7 +21,11 @@ pub(super) fn share(text: &str) -> IntOrString {
 
 /// How many old pods may go before a new one is Ready.
 pub(super) fn unavailable(spec: &WorkloadSpec<'_>) -> i64 {
-    let replicas = i64::from(spec.replicas());
+    unavailable_of(spec.replicas().into(), spec)
+}
+
+/// The same, if the workload had this many `replicas`.
+pub(super) fn unavailable_of(replicas: i64, spec: &WorkloadSpec<'_>) -> i64 {
     if !spec.strategy.is_rolling() {
         return replicas;
     }

@@ -1,8 +1,11 @@
 //! The new or the old side of a change, as the deadlock rules read it.
 
+use std::collections::HashSet;
+
+use super::as_written::changes_template;
 use super::election::proof;
 use super::leader_probes::is_wrapped;
-use crate::rules::change::newly_found;
+use crate::kubernetes::template::PodTemplate;
 use crate::rules::{Finding, WorkloadChange};
 use crate::workload::Workload;
 
@@ -23,14 +26,45 @@ impl<'a> Side<'a> {
         is_wrapped(&self.injected.spec.template)
     }
 
+    /// The pod template as the pods get it.
+    pub fn template(&self) -> &'a PodTemplate<'a> {
+        &self.injected.spec.template
+    }
+
     /// What proves that only its leader is Ready, if anything does.
     pub fn gated_by(&self) -> Option<&'static str> {
         proof(&self.written.spec.template).filter(|_| !self.is_wrapped())
     }
 }
 
-/// The `hazards` that the new side has and the old one does not.
-pub(super) fn introduced(change: &WorkloadChange<'_>, hazards: impl Fn(&Side<'_>) -> Vec<Finding>) -> Vec<Finding> {
-    let old = change.old.map(|old| Side { written: old, injected: old });
-    newly_found(&Side::new_of(change), old.as_ref(), hazards)
+/// A way in which a rollout can hang.
+pub(super) struct Hazard {
+    pub finding: Finding,
+    /// Every rollout will hang, whatever the cluster and the application are like.
+    pub is_certain: bool,
+}
+
+impl Hazard {
+    pub fn certain(finding: Finding) -> Self {
+        Self { finding, is_certain: true }
+    }
+
+    pub fn possible(finding: Finding) -> Self {
+        Self { finding, is_certain: false }
+    }
+}
+
+/// The `hazards` to tell of in this write: those that it brings in, and the certain ones if it starts a rollout.
+pub(super) fn due(change: &WorkloadChange<'_>, hazards: impl Fn(&Side<'_>) -> Vec<Hazard>) -> Vec<Finding> {
+    let mut found = hazards(&Side::new_of(change));
+    if let Some(old) = change.old.filter(|_| !found.is_empty()) {
+        let known = hazards(&Side { written: old, injected: old });
+        let known: HashSet<_> = known.into_iter().map(|hazard| hazard.finding.message).collect();
+        let will_hang = found.iter().any(|hazard| hazard.is_certain)
+            && change.new.spec.replicas() > 0
+            && change.rolls_pods()
+            && changes_template(change);
+        found.retain(|hazard| (hazard.is_certain && will_hang) || !known.contains(&hazard.finding.message));
+    }
+    found.into_iter().map(|hazard| hazard.finding).collect()
 }

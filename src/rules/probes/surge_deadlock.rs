@@ -1,5 +1,5 @@
 use super::rollout::unavailable;
-use super::side::introduced;
+use super::side::{Hazard, due};
 use crate::kubernetes::selector;
 use crate::kubernetes::template::PodTemplate;
 use crate::rules::{Check, Finding, InAudit, Kinds, Pass, Rule, WorkloadChange};
@@ -18,19 +18,29 @@ pub(crate) static RULE: Rule = Rule::new(
 const ANTI_AFFINITY: &str = "spec/affinity/podAntiAffinity/requiredDuringSchedulingIgnoredDuringExecution";
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    introduced(change, |side| {
+    due(change, |side| {
         let (spec, template) = (&side.written.spec, &side.written.spec.template);
         // If only the leader is Ready, `leader-deadlock` already repairs the Deployment or warns about it.
         if spec.replicas() == 0 || unavailable(spec) > 0 || side.gated_by().is_some() {
             return Vec::new();
         }
-        let message = |obstacle| format!("a rollout can deadlock: no old pod may go first, and the new one {obstacle}");
-        let way_out = "set maxUnavailable to 1, or use Recreate";
+        let message =
+            |verb, obstacle| format!("a rollout {verb} deadlock: no old pod may go first, and the new one {obstacle}");
+        let patch = r#"{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":1}}}}"#;
+        let way_out = format!(
+            "use the strategy Recreate, or run `kubectl patch deployment {} -n {} -p '{patch}'`",
+            change.new.metadata.display_name(),
+            change.namespace
+        );
         // A host port or an anti-affinity gets only a hint, because most clusters have a node to spare for the new pod.
         let placement = host_port(template).or_else(|| anti_affinity(template));
-        let placement = placement.map(|(pointer, obstacle)| Finding::hint(pointer, message(obstacle), way_out));
+        let placement = placement
+            .map(|(pointer, obstacle)| Hazard::possible(Finding::hint(pointer, message("can", obstacle), &way_out)));
         let storage = change.neighbours().and_then(|namespace| exclusive_claim(template, namespace));
-        let storage = storage.map(|(pointer, obstacle)| Finding::advise(pointer, message(obstacle), way_out));
+        let storage = storage.map(|(pointer, obstacle, is_certain)| {
+            let message = message(if is_certain { "will" } else { "can" }, obstacle);
+            Hazard { finding: Finding::advise(pointer, message, &way_out), is_certain }
+        });
         storage.or(placement).into_iter().collect()
     })
 }
@@ -69,14 +79,16 @@ fn anti_affinity(template: &PodTemplate<'_>) -> Option<(String, String)> {
     ))
 }
 
-fn exclusive_claim(template: &PodTemplate<'_>, namespace: &Namespace) -> Option<(String, String)> {
-    template.spec.volumes.or_default().iter().enumerate().find_map(|(index, volume)| {
+/// The pointer and the wording for a claim that the new pod may be unable to mount, and whether that is certain.
+fn exclusive_claim(template: &PodTemplate<'_>, namespace: &Namespace) -> Option<(String, String, bool)> {
+    let volumes = template.spec.volumes.or_default();
+    let claims = volumes.iter().enumerate().filter_map(|(index, volume)| {
         let claim = &volume.persistent_volume_claim.as_ref()?.claim_name;
         let mode = namespace.exclusive_mode(claim)?;
-        let place = if mode == "ReadWriteOnce" { " on another node" } else { "" };
-        Some((
-            template_pointer(&format!("spec/volumes/{index}")),
-            format!("cannot mount the {mode} claim {claim}{place}"),
-        ))
-    })
+        let is_certain = mode == "ReadWriteOncePod";
+        let place = if is_certain { "" } else { " on another node" };
+        let obstacle = format!("cannot mount the {mode} claim {claim}{place}");
+        Some((template_pointer(&format!("spec/volumes/{index}")), obstacle, is_certain))
+    });
+    claims.min_by_key(|(.., is_certain)| !is_certain)
 }

@@ -10,6 +10,7 @@ pub(crate) static SERVICE_ENDPOINTS: Rule = Rule::reported("service-endpoints", 
 pub(crate) static UNKNOWN_ALLOCATION: Rule =
     Rule::reported("unknown-allocation", include_str!("unknown_allocation.md"));
 pub(crate) static LEASE_DEADLOCK: Rule = Rule::reported("lease-deadlock", include_str!("lease_deadlock.md"));
+pub(crate) static FAILING_PROBE: Rule = Rule::reported("failing-probe", include_str!("failing_probe.md"));
 pub(crate) static STUCK_PARTITION: Rule = Rule::reported("stuck-partition", include_str!("stuck_partition.md"));
 pub(crate) static OUT_OF_ORDER: Rule =
     Rule::reported("out-of-order", include_str!("out_of_order.md")).controlled(OF_ORDERS);

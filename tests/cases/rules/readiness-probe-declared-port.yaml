@@ -1,4 +1,4 @@
-# Expect: warn
+# Expect: hint
 # A declared port is not evidence.
 apiVersion: apps/v1
 kind: Deployment

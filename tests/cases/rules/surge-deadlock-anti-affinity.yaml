@@ -1,4 +1,4 @@
-# Expect: warn
+# Expect: hint
 # The surge pod may not share a node with an old one.
 apiVersion: apps/v1
 kind: Deployment

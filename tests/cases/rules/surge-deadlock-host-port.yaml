@@ -1,4 +1,4 @@
-# Expect: warn
+# Expect: hint
 # The surge pod needs the old pod's host port.
 apiVersion: apps/v1
 kind: Deployment

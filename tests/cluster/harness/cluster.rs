@@ -118,10 +118,13 @@ impl Cluster {
         self.command(program).words(args)
     }
 
-    /// A line as a user would paste it into bash, where `kubectl` is this cluster's.
-    pub(crate) fn shell(&self, line: &str) -> Cmd {
-        let script = format!("kubectl() {{ \"$KUBECTL\" \"$@\"; }}; {line}");
-        self.command("bash").env("KUBECTL", &self.0.tools.kubectl).args(["-c", &script])
+    /// Runs each backquoted kubectl command in a message, as a user would who pastes it into bash.
+    #[track_caller]
+    pub(crate) fn run_commands(&self, message: &str) {
+        for line in message.split('`').skip(1).step_by(2).filter(|quoted| quoted.starts_with("kubectl ")) {
+            let script = format!("kubectl() {{ \"$KUBECTL\" \"$@\"; }}; {line}");
+            self.command("bash").env("KUBECTL", &self.0.tools.kubectl).args(["-c", &script]).ok();
+        }
     }
 
     /// rollguard's command line.

@@ -14,7 +14,7 @@ fn case(name: &str) -> (String, String) {
 }
 
 #[test]
-fn a_denied_apply_force_leaves_the_object_intact() {
+fn a_denied_apply_force_leaves_the_object_intact_until_the_rule_is_skipped() {
     let Some(ns) = shared::control_plane() else { return };
     let (created, update) = case("sts-vct-grow");
     let create = |ns: &Namespace| ns.apply(&created).words("-o json").json();
@@ -27,9 +27,37 @@ fn a_denied_apply_force_leaves_the_object_intact() {
     assert_ne!(uid(&after), uid(&before));
 
     let before = create(&ns);
-    assert_mentions(&ns.apply(&update).arg("--force").denied(), &["[claim-spec]"]);
+    let denial = ns.apply(&update).arg("--force").denied();
+    assert_mentions(&denial, &["[claim-spec]"]);
     let after = ns.get("statefulset/sts-vct-grow");
     assert_eq!((uid(&after), &after["spec"]), (uid(&before), &before["spec"]));
+
+    ns.cluster.run_commands(denial.split_once("To let a forced apply").unwrap().1);
+    assert_ne!(uid(&ns.apply(&update).words("--force -o json").json()), uid(&before));
+}
+
+#[test]
+fn a_program_that_re_creates_on_a_422_gets_one() {
+    let Some(guarded) = shared::control_plane() else { return };
+    for metadata in [
+        json!({"ownerReferences": [{"apiVersion": "v1", "kind": "Namespace", "name": guarded.name, "controller": true}]}),
+        json!({"annotations": {"kustomize.toolkit.fluxcd.io/force": "enabled"}}),
+        json!({"annotations": {"argocd.argoproj.io/sync-options": "Force=true,Replace=true"}}),
+    ] {
+        let ns = guarded.cluster.namespace();
+        let mut patch = json!({"metadata": metadata});
+        if let Some(owner) = patch.pointer_mut("/metadata/ownerReferences/0") {
+            owner["uid"] = guarded.get(&format!("namespace/{}", guarded.name))["metadata"]["uid"].take();
+        }
+        // Without that metadata, the first would be denied and the second repaired.
+        for name in ["sts-vct-grow", "sts-vct-label-added"] {
+            let (created, update) = case(name);
+            ns.apply(&created).ok();
+            ns.patch(&format!("statefulset/{name}"), patch.clone()).ok();
+            let refusal = ns.apply(&update).fails(&["is invalid", "Forbidden"]).silent();
+            assert!(!refusal.stderr.contains("admission webhook"), "{refusal}");
+        }
+    }
 }
 
 #[test]
@@ -85,6 +113,6 @@ fn replicas_that_fall_to_one_under_an_autoscaler_get_a_warning() {
     });
     assert_mentions(&warning, &["replicas", "3"]);
 
-    super::ways_out::run_commands(&ns, &warning);
+    ns.cluster.run_commands(&warning);
     assert_eq!(ns.get("deployment/dep-replicas-dropped")["spec"]["replicas"], 3);
 }

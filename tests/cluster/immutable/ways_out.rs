@@ -10,13 +10,6 @@ use crate::harness::{Namespace, Output, assert_mentions, eventually, repo_path, 
 const PODS: [&str; 2] = ["vault-0", "vault-1"];
 const RELABELLED: &str = "label=role: new";
 
-/// Runs each backquoted kubectl command in `text`.
-pub(super) fn run_commands(ns: &Namespace, text: &str) {
-    for command in text.split('`').skip(1).step_by(2).filter(|quoted| quoted.starts_with("kubectl ")) {
-        ns.cluster.shell(command).ok();
-    }
-}
-
 /// A release of `tests/charts/vault`.
 struct Vault<'a> {
     ns: &'a Namespace,
@@ -61,11 +54,12 @@ impl<'a> Vault<'a> {
         let first = self.send(values);
         let said = first.stderr.rsplit_once(&format!(" [{rule}]")).unwrap_or_else(|| panic!("no {rule}: {first}")).0;
         let (_, message) = said.rsplit_once("/vault: ").unwrap();
-        let (before, after) = message.split_once("apply again").unwrap();
-        run_commands(self.ns, before);
+        let way_out = message.split(". To let a forced apply").next().unwrap();
+        let (before, after) = way_out.split_once("apply again").unwrap();
+        self.ns.cluster.run_commands(before);
         let second = self.send(values).ok();
         assert!(!second.stderr.contains("/vault: "), "{second}");
-        run_commands(self.ns, after);
+        self.ns.cluster.run_commands(after);
         first
     }
 
@@ -168,7 +162,7 @@ fn the_reliance_on_claim_metadata_ends_without_a_restart() {
     vault.send("claimLabel=vault-3.0.0").ok();
     let audit = relying();
     assert_mentions(&audit, &["claim-metadata"]);
-    run_commands(&ns, &audit);
+    ns.cluster.run_commands(&audit);
     vault.send("claimLabel=vault-3.0.0").ok();
     assert!(!relying().contains("claim-metadata"));
 
@@ -220,10 +214,10 @@ fn the_override_admits_a_denied_version() {
     eventually("the member's label", || metadata()["labels"]["rollguard.dev/ordered"] == "true");
 
     let denied = vault.send("image=vault:1.2").fails(&["[upgrade-path]"]);
-    run_commands(&ns, &denied.stderr);
+    ns.cluster.run_commands(&denied.stderr);
     let admitted = vault.send("image=vault:1.2").ok();
     assert_eq!(metadata()["annotations"]["rollguard.dev/override"], "1.2");
 
-    run_commands(&ns, &admitted.stderr);
+    ns.cluster.run_commands(&admitted.stderr);
     assert!(metadata()["annotations"]["rollguard.dev/override"].is_null());
 }

@@ -92,7 +92,14 @@ fn rule_cases_are_foreseen() {
         // Until the webhook's cache has caught up with the writes above.
         eventually(&format!("check and the webhook to agree on:\n{case}"), || {
             let (check, sent) = (check_live(&ns, documents[last]), send(last, "--dry-run=server"));
-            check.succeeded() == sent.succeeded() && foreseen(&check) == said(&sent)
+            let (foreseen, said) = (foreseen(&check), said(&sent));
+            // Only `check` gives hints.
+            let agree = if case.starts_with("# Expect: hint") {
+                foreseen.len() == 1 && said.is_empty()
+            } else {
+                foreseen == said
+            };
+            check.succeeded() == sent.succeeded() && agree
         });
     }
 }

@@ -1,12 +1,13 @@
 //! The deadlock guard, for an operator whose manifest nobody has edited.
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use super::{
     operator::{CONFIG_MAP, DEPLOYMENT, Operator, image, leader},
     pods::{await_rollout, is_ready, name, probe_runs},
+    web::{WEB, declaring, release, with},
 };
-use crate::harness::{Namespace, assert_mentions, eventually, eventually_some, shared};
+use crate::harness::{Helm, Namespace, assert_mentions, eventually, eventually_some, shared};
 
 #[track_caller]
 fn assert_runs_and_leads(ns: &Namespace, image: &str) {
@@ -54,4 +55,38 @@ fn without_rollguard_it_deadlocks_and_its_next_update_frees_it() {
     assert_mentions(&annotate.ok().warning("leader-deadlock"), &["100%"]);
     await_rollout(&ns, DEPLOYMENT);
     assert_eq!(leader(&ns, CONFIG_MAP), new);
+}
+
+#[test]
+fn the_update_that_will_hang_on_a_claim_is_warned_and_its_advice_lasts_under_helm() {
+    let Some(guarded) = shared::control_plane() else { return };
+    if guarded.cluster.minor_version() < 29 {
+        return;
+    }
+    let spec = json!({"accessModes": ["ReadWriteOncePod"], "resources": {"requests": {"storage": "1Gi"}}});
+    let claim =
+        json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data"}, "spec": spec});
+    let revision = |number: u8| {
+        let mut server = with(declaring(8080), "args", json!([number.to_string()]));
+        server["spec"]["template"]["spec"]["volumes"] =
+            json!([{"name": "data", "persistentVolumeClaim": {"claimName": "data"}}]);
+        server
+    };
+    for helm in [Helm::V3, Helm::V4] {
+        let ns = guarded.cluster.unguarded_namespace();
+        ns.apply(&claim.to_string()).ok();
+        release(helm, &ns, &revision(1));
+        ns.guard();
+        eventually("rollguard to see the claim", || {
+            ns.apply(&revision(2).to_string()).arg("--dry-run=server").ok().stderr.contains("[surge-deadlock]")
+        });
+        ns.kubectl("annotate deployment/web example.com/note=any").ok().silent();
+
+        let warning = release(helm, &ns, &revision(2)).stderr.replace("\\\"", "\"");
+        assert_mentions(&warning, &["will deadlock", "[surge-deadlock]"]);
+        ns.cluster.run_commands(&warning);
+
+        assert!(!release(helm, &ns, &revision(3)).stderr.contains("deadlock"));
+        assert_eq!(ns.get(WEB)["spec"]["strategy"]["rollingUpdate"]["maxUnavailable"], 1);
+    }
 }

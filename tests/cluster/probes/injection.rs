@@ -1,60 +1,13 @@
 //! An injected readiness probe through the life of a workload, and workloads that must be left alone.
 
-use std::fs;
-
 use serde_json::{Value, json};
 
 use super::{
     operator::{DEPLOYMENT, LEASE, Operator},
     pods::{await_probe_failure, await_rollout, exec, name},
+    web::{WEB, assert_resending_changes_nothing, readiness, release, send, template, web, with},
 };
-use crate::harness::{BUSYBOX_IMAGE, Helm, Namespace, ROLLGUARD_IMAGE, eventually, shared};
-
-const WEB: &str = "deployment/web";
-
-/// A server with no readiness probe, whose liveness probe shows which port it serves on.
-fn web(port: u16) -> Value {
-    let container = json!({
-        "name": "web", "image": BUSYBOX_IMAGE,
-        "command": ["sh", "-c", format!("echo ok >/tmp/index.html; exec httpd -f -h /tmp -p {port}")],
-        "livenessProbe": {"tcpSocket": {"port": port}},
-    });
-    let labels = json!({"app": "web"});
-    let pod = json!({"terminationGracePeriodSeconds": 0, "containers": [container]});
-    json!({
-        "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": "web"},
-        "spec": {"replicas": 1, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
-    })
-}
-
-fn with(mut workload: Value, field: &str, value: Value) -> Value {
-    workload["spec"]["template"]["spec"]["containers"][0][field] = value;
-    workload
-}
-
-fn template(ns: &Namespace, workload: &str) -> Value {
-    ns.get(workload)["spec"]["template"].take()
-}
-
-fn readiness(ns: &Namespace) -> Value {
-    template(ns, WEB)["spec"]["containers"][0]["readinessProbe"].take()
-}
-
-#[track_caller]
-fn send(ns: &Namespace, verb: &str, manifest: &impl ToString) {
-    let kubectl = ns.kubectl(&format!("{verb} -f -"));
-    kubectl.stdin(&manifest.to_string()).ok();
-}
-
-/// Sends an unchanged manifest in every way there is. The pod template must stay as it is.
-#[track_caller]
-fn assert_resending_changes_nothing(ns: &Namespace, workload: &str, manifest: &impl ToString) {
-    let before = template(ns, workload);
-    for verb in ["apply", "replace", "apply --server-side --force-conflicts"] {
-        send(ns, verb, manifest);
-        assert_eq!(template(ns, workload), before, "after {verb}");
-    }
-}
+use crate::harness::{Helm, Namespace, ROLLGUARD_IMAGE, eventually, shared};
 
 #[test]
 fn the_arrival_of_rollguard_restarts_no_workload() {
@@ -126,8 +79,8 @@ fn an_injected_probe_survives_replace_and_undo_and_follows_its_port() {
     assert_resending_changes_nothing(&ns, WEB, &web(8080));
     await_rollout(&ns, WEB);
 
-    send(&ns, "replace", &web(9090));
-    assert_eq!(readiness(&ns)["tcpSocket"]["port"], 9090);
+    send(&ns, "replace", &web(8000));
+    assert_eq!(readiness(&ns)["tcpSocket"]["port"], 8000);
     await_rollout(&ns, WEB);
 
     ns.kubectl("rollout undo deployment/web").ok();
@@ -143,7 +96,7 @@ fn an_injected_probe_keeps_a_pod_that_does_not_listen_from_replacing_one_that_do
     await_rollout(&ns, WEB);
     let serving = name(&ns.list("pods")[0]);
 
-    let deaf = with(web(8080), "command", json!(["sleep", "999999"]));
+    let deaf = with(web(8080), "command", json!(["sh", "-c", "sleep 999999"]));
     send(&ns, "apply", &deaf);
     await_probe_failure(&ns, &["Readiness", ":8080", "connection refused"]);
     let page = exec(&ns, &serving, "wget -qO- http://127.0.0.1:8080/").ok();
@@ -218,16 +171,6 @@ fn gives_way(send: impl Fn(&Namespace, &Value)) {
     await_rollout(&ns, WEB);
 }
 
-fn release(helm: Helm, ns: &Namespace, workload: &Value) {
-    let chart = tempfile::tempdir().unwrap();
-    let write = |file, text: &str| fs::write(chart.path().join(file), text).unwrap();
-    fs::create_dir(chart.path().join("templates")).unwrap();
-    write("Chart.yaml", "{apiVersion: v2, name: web, version: 1.0.0}");
-    write("templates/web.yaml", &workload.to_string());
-    let upgrade = ns.helm(helm, "upgrade --install web");
-    upgrade.arg(chart.path()).ok();
-}
-
 #[test]
 fn it_gives_way_to_the_users_probe_under_client_side_apply() {
     gives_way(|ns, workload| send(ns, "apply", workload));
@@ -240,12 +183,12 @@ fn it_gives_way_to_the_users_probe_under_server_side_apply() {
 
 #[test]
 fn it_gives_way_to_the_users_probe_under_helm_3() {
-    gives_way(|ns, workload| release(Helm::V3, ns, workload));
+    gives_way(|ns, workload| drop(release(Helm::V3, ns, workload)));
 }
 
 #[test]
 fn it_gives_way_to_the_users_probe_under_helm_4() {
-    gives_way(|ns, workload| release(Helm::V4, ns, workload));
+    gives_way(|ns, workload| drop(release(Helm::V4, ns, workload)));
 }
 
 #[test]

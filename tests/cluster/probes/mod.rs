@@ -2,9 +2,12 @@
 
 mod cost;
 mod deadlock;
+mod evidence;
 mod injection;
 mod label;
 mod liveness;
+mod network;
 mod operator;
 mod pods;
 mod standby;
+mod web;

@@ -48,6 +48,14 @@ impl Operator {
         self
     }
 
+    /// With a readiness probe over HTTP, on a named port.
+    pub(super) fn probed_over_http(mut self) -> Self {
+        self.container()["ports"] = json!([{"name": "health", "containerPort": 8081}]);
+        let probe = json!({"exec": null, "httpGet": {"path": "/operator-sdk-ready", "port": "health"}});
+        json_patch::merge(&mut self.container()["readinessProbe"], &probe);
+        self.env("HEALTH_PORT", "8081")
+    }
+
     pub(super) fn pod_field(mut self, field: &str, value: Value) -> Self {
         self.0["spec"]["template"]["spec"][field] = value;
         self

@@ -3,6 +3,7 @@
 #
 #   LOCK         configmap/NAME, held for life, or lease/NAME, renewed and given up on SIGTERM
 #   WARM_UP      seconds between taking the lock and reporting ready
+#   HEALTH_PORT  a port to serve /operator-sdk-ready on, which is missing until it leads
 #   CRASH_AFTER  seconds until it exits with an error, having done nothing
 #
 # It never takes a Lease from a holder, even an expired one, so a test decides when leadership moves.
@@ -55,6 +56,8 @@ if [ -n "${CRASH_AFTER:-}" ]; then
   pause "$CRASH_AFTER"
   exit 1
 fi
+
+[ -z "${HEALTH_PORT:-}" ] || httpd -p "$HEALTH_PORT" -h /tmp
 
 case $LOCK in
   configmap/*)

@@ -1,0 +1,108 @@
+//! What the user's own manifest says, apart from what rollguard and other webhooks have added to it.
+
+use serde_json::{Value, json};
+
+use super::containers::configured_ports;
+use super::delivery;
+use crate::api::leader_probes::BINARY;
+use crate::api::names;
+use crate::api::readiness::InjectedReadiness;
+use crate::json::{Json, pointer_to_key};
+use crate::kubernetes::image::ImageRef;
+use crate::kubernetes::meta::Meta;
+use crate::rules::WorkloadChange;
+use crate::workload::Workload;
+use crate::workload::pointers::{POD_TEMPLATE, container_pointer};
+
+/// The fields of a container that probes are chosen from. Removing any part of them is a change.
+const EVIDENCE: [&str; 5] = ["ports", "command", "args", "livenessProbe", "readinessProbe"];
+
+/// Whether this write is a create, or changes the pod template for a reason of the user's. Only then may a probe be
+/// chosen anew, so that a new Service or an upgrade of rollguard restarts no pods.
+///
+/// A webhook that runs after rollguard may add to the template again, or move its images to a mirror again. So it is no
+/// change if the live template merely has more, or has the same images elsewhere.
+pub(super) fn changes_template(change: &WorkloadChange<'_>) -> bool {
+    let Some(old) = change.old else { return true };
+    let (before, now) = (&old.spec.template, &change.new.spec.template);
+    let (Some(mut live), Some(mut sent)) = (template(change.old_json), template(change.new_json)) else { return true };
+    let mut probed: Vec<_> =
+        [before, now].into_iter().filter_map(InjectedReadiness::on).map(|record| record.container).collect();
+    probed.extend([&live, &sent].into_iter().flat_map(wrapped_containers));
+    [&mut live, &mut sent].into_iter().for_each(|template| remove_injected(template, &probed));
+
+    let settings_differ = [names::READINESS, names::LEADER_GATED, names::LEADER_LOCK]
+        .into_iter()
+        .any(|key| before.annotation(key) != now.annotation(key));
+    let mut pairs = before.spec.containers.iter().zip(now.spec.containers.iter());
+    settings_differ
+        || !covers(&live, &sent)
+        || pairs.any(|(before, now)| configured_ports(before) != configured_ports(now))
+}
+
+fn template(object: Json<'_>) -> Option<Value> {
+    serde_json::from_str(object.at(POD_TEMPLATE)?).ok()
+}
+
+fn runs_rollguard(probe: &Value) -> bool {
+    probe["exec"]["command"][0] == BINARY
+}
+
+fn wrapped_containers(template: &Value) -> impl Iterator<Item = String> {
+    let containers = template["spec"]["containers"].as_array().into_iter().flatten();
+    containers
+        .filter(|container| runs_rollguard(&container["readinessProbe"]))
+        .filter_map(|container| Some(container["name"].as_str()?.into()))
+}
+
+/// Takes out the records, the injected liveness probe, and the readiness probes of the `probed` containers.
+fn remove_injected(template: &mut Value, probed: &[String]) {
+    if let Some(annotations) = template.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
+        annotations.retain(|key, _| key != names::INJECTED_READINESS && key != names::INJECTED_LEADER_PROBES);
+    }
+    let containers = template.pointer_mut("/spec/containers").and_then(Value::as_array_mut);
+    for container in containers.into_iter().flatten().filter_map(Value::as_object_mut) {
+        let is_probed = container.get("name").is_some_and(|name| probed.iter().any(|probed| name == probed));
+        container.retain(|field, value| match field.as_str() {
+            "readinessProbe" => !is_probed,
+            "livenessProbe" => !runs_rollguard(value),
+            _ => true,
+        });
+    }
+}
+
+/// Whether `live` has all that `sent` has.
+fn covers(live: &Value, sent: &Value) -> bool {
+    match sent {
+        Value::Object(fields) => {
+            EVIDENCE.iter().all(|field| live[field] == sent[field])
+                && fields.iter().all(|(field, value)| match (field.as_str(), live[field].as_str(), value.as_str()) {
+                    ("image", Some(live), Some(sent)) => is_same_image(ImageRef::parse(live), ImageRef::parse(sent)),
+                    _ => covers(&live[field], value),
+                })
+        }
+        // Additions leave the order of the rest alone, so each item is looked for after the one before it.
+        Value::Array(items) => {
+            let mut rest = live.as_array().into_iter().flatten();
+            items.iter().filter(|item| item["name"] != delivery::NAME).all(|item| rest.any(|live| covers(live, item)))
+        }
+        _ => live == sent,
+    }
+}
+
+fn is_same_image(live: ImageRef<'_>, sent: ImageRef<'_>) -> bool {
+    (live.base_name(), live.tag) == (sent.base_name(), sent.tag)
+        && sent.digest.is_none_or(|_| live.digest == sent.digest)
+}
+
+/// Whether an apply shows that the manifest has this `field` of the container's readiness probe.
+pub(super) fn manifest_has(meta: &Meta<'_>, container: &str, field: &str) -> bool {
+    let containers =
+        pointer_to_key("/f:spec/f:template/f:spec/f:containers", &format!("k:{}", json!({"name": container})));
+    let in_last_applied = |manifest| {
+        let (index, _) = serde_json::from_str::<Workload<'_>>(manifest).ok()?.spec.template.container(container)?;
+        Json::new(manifest).at(&container_pointer(index, &format!("readinessProbe/{field}")))
+    };
+    meta.applied(&format!("{containers}/f:readinessProbe/f:{}", field.replace('/', "/f:")))
+        || meta.last_applied().and_then(in_last_applied).is_some()
+}

@@ -1,0 +1,79 @@
+//! The reads of the API server that a review may need. The cache may not yet show a write that was admitted a moment
+//! ago, by this replica or another.
+
+use std::collections::HashMap;
+use std::time::Duration;
+
+use futures::{StreamExt, TryStreamExt, stream};
+use kube::Client;
+use tracing::warn;
+
+use crate::client;
+use crate::order::PeerReads;
+use crate::snapshot::{Cluster, Content, Kind};
+use crate::workload::WorkloadKey;
+
+/// How long a review's reads may take. The chart's `rollguard.timeout` keeps the API server's timeout above it.
+const LIVE_READ_DEADLINE: Duration = Duration::from_secs(2);
+const READS_AT_ONCE: usize = 16;
+
+pub(super) static NOTHING_READ: LiveReads = LiveReads { peers: PeerReads::Cached, surroundings: None };
+
+pub(super) struct LiveReads {
+    /// The other members of an instance, when one of them changes version.
+    pub peers: PeerReads,
+    /// The namespace and its Services, when a probe is inferred. `None` leaves the decision to the cache.
+    pub surroundings: Option<Cluster>,
+}
+
+impl LiveReads {
+    pub async fn read(client: &Client, namespace: &str, peers: Vec<WorkloadKey>, surroundings: bool) -> Self {
+        let peers = async {
+            if peers.is_empty() {
+                return PeerReads::Cached;
+            }
+            let read = in_time(namespace, "the other members", read_peers(client, namespace, peers)).await;
+            read.unwrap_or(PeerReads::Unconfirmed)
+        };
+        let surroundings = async {
+            if !surroundings {
+                return None;
+            }
+            in_time(namespace, "the namespace and its Services", read_surroundings(client, namespace)).await
+        };
+        let (peers, surroundings) = tokio::join!(peers, surroundings);
+        Self { peers, surroundings }
+    }
+}
+
+async fn in_time<T>(namespace: &str, what: &str, read: impl Future<Output = kube::Result<T>>) -> Option<T> {
+    let error = match tokio::time::timeout(LIVE_READ_DEADLINE, read).await {
+        Ok(Ok(found)) => return Some(found),
+        Ok(Err(error)) => client::describe(&error),
+        Err(_) => "timed out".into(),
+    };
+    warn!(namespace, error, "cannot read {what} live");
+    None
+}
+
+async fn read_peers(client: &Client, namespace: &str, peers: Vec<WorkloadKey>) -> kube::Result<PeerReads> {
+    let read = |key: WorkloadKey| async move {
+        let record = client::get(client, key.kind.into(), namespace, &key.name).await?;
+        Ok(match record.and_then(|record| record.content) {
+            Some(Content::Workload(summary)) => (key, Some(*summary)),
+            _ => (key, None),
+        })
+    };
+    let reads = stream::iter(peers).map(read).buffer_unordered(READS_AT_ONCE);
+    reads.try_collect::<HashMap<_, _>>().await.map(PeerReads::Live)
+}
+
+async fn read_surroundings(client: &Client, namespace: &str) -> kube::Result<Cluster> {
+    let mut cluster = Cluster::default();
+    let (labelled, ()) = tokio::try_join!(
+        client::get(client, Kind::Namespace, "", namespace),
+        client::load(client, &mut cluster, Kind::Service, Some(namespace)),
+    )?;
+    labelled.into_iter().for_each(|summary| cluster.apply(summary, None));
+    Ok(cluster)
+}
