@@ -26,4 +26,5 @@ pub(super) mod readiness_probe;
 mod rollout;
 mod side;
 pub(super) mod surge_deadlock;
+mod volumes;
 mod wrapper;

@@ -1,19 +1,13 @@
 //! Why an inferred probe could do harm or prove nothing, even on a port that is known to be the right kind.
 
-use std::collections::HashSet;
-
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use serde_json::{Map, Value};
 
 use super::containers::{applications, configured_ports, declares, is_loopback, words};
 use super::rollout::unavailable_of;
+use super::volumes::shared_volume;
 use crate::kubernetes::template::{Container, PodTemplate};
 use crate::rules::WorkloadChange;
 use crate::workload::DEPLOYMENT;
-
-/// The kinds of volume that belong to one pod, or that no pod can write to.
-const PRIVATE_VOLUMES: [&str; 8] =
-    ["emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI", "image", "gitRepo"];
 
 /// Why `container` must get no TCP probe on the port `number`, if there is a reason.
 pub(super) fn objection(change: &WorkloadChange<'_>, container: &Container<'_>, number: i32) -> Option<String> {
@@ -37,7 +31,7 @@ pub(super) fn objection(change: &WorkloadChange<'_>, container: &Container<'_>, 
     if let Some(sibling) = sibling_serving(template, container, number) {
         return Some(format!("the container {} may be the one that serves", sibling.name));
     }
-    let volume = pods_overlap(change).then(|| shared_volume(template)).flatten()?;
+    let (_, volume) = pods_overlap(change).then(|| shared_volume(template)).flatten()?;
     Some(format!("its pods overlap on the writable volume {volume}, so one may wait for another's lock"))
 }
 
@@ -70,27 +64,4 @@ fn sibling_serving<'t, 'a>(
 fn pods_overlap(change: &WorkloadChange<'_>) -> bool {
     let spec = &change.new.spec;
     spec.replicas() > 1 || (change.kind == DEPLOYMENT && unavailable_of(1, spec) == 0)
-}
-
-/// The name of a volume that outlives the pod, and that a container can write to.
-fn shared_volume(template: &PodTemplate<'_>) -> Option<String> {
-    let containers = template.spec.containers.iter().chain(template.spec.init_containers.iter());
-    let mut written = HashSet::new();
-    for mounts in containers.flat_map(|container| [&container.volume_mounts, &container.volume_devices]) {
-        written.extend(
-            mounts
-                .or_default()
-                .iter()
-                .filter(|mount| mount.read_only != Some(true))
-                .map(|mount| mount.name.to_string()),
-        );
-    }
-    let volumes = template.spec.volumes.cast::<Vec<Map<String, Value>>>().or_default();
-    volumes.into_iter().find_map(|mut volume| {
-        let name = written.take(volume.remove("name")?.as_str()?)?;
-        let is_shared = |(kind, source): (&String, &Value)| {
-            source.is_object() && !PRIVATE_VOLUMES.contains(&kind.as_str()) && source["readOnly"] != true
-        };
-        volume.iter().any(is_shared).then_some(name)
-    })
 }

@@ -13,7 +13,7 @@ use crate::kubernetes::template::{Container, Probe};
 use crate::snapshot::ServiceTarget;
 
 const WEB_WORDS: [&str; 9] = ["http", "http2", "h2c", "grpc", "web", "www", "ui", "rest", "ws"];
-const WEB_NUMBERS: [i32; 7] = [80, 3000, 5000, 8000, 8080, 8888, 50051];
+const WEB_NUMBERS: [i32; 8] = [80, 3000, 5000, 8000, 8080, 8081, 8888, 50051];
 /// Words in a port's name that say nothing about its protocol.
 const PLAIN_WORDS: [&str; 11] =
     ["p", "port", "tcp", "main", "default", "app", "api", "server", "service", "svc", "container"];
