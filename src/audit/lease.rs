@@ -69,7 +69,7 @@ impl<'c> StuckRollout<'c> {
             format!("`kubectl describe pod {} -n {namespace}` shows why it does not pass as a standby", self.new.name)
         } else {
             format!(
-                "its probe is not wrapped yet, which `kubectl rollout restart deployment {name} -n {namespace}` does"
+                "its probe is not wrapped yet; with leader-probes enforced, `kubectl rollout restart deployment {name} -n {namespace}` does that"
             )
         }
     }

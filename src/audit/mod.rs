@@ -27,7 +27,6 @@ use crate::rules::{self, Action, FailingProbeReport, InAudit, Objects, Phase, Wo
 use crate::snapshot::{Cluster, Kind};
 use crate::text::listed;
 use crate::workload::DEPLOYMENT;
-use crate::workload::pointers::template_pointer;
 
 /// The kinds that [`Audit::inspect`] wants to see.
 pub(crate) fn audited_kinds() -> impl Iterator<Item = Kind> {
@@ -78,9 +77,7 @@ impl<'a> Audit<'a> {
             // The finding points at the topology key, where there is one.
             let key = request.new_json.at(&ruling.finding.pointer).and_then(|key| serde_json::from_str(key).ok());
             let replicas = workload.spec.replicas().unsigned_abs() as usize;
-            // A spare node says nothing about a lock in a volume.
             ruling.rule.in_audit == InAudit::HazardWithoutRoom
-                && !ruling.finding.pointer.starts_with(&template_pointer("spec/volumes"))
                 && self.nodes.as_ref().is_some_and(|nodes| nodes.places(key) <= replicas)
         };
         self.report.findings.extend(hazards.map(|ruling| hazard(&subject, ruling, lacks_room(ruling))));

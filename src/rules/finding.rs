@@ -31,8 +31,8 @@ pub(crate) enum Action {
         /// The same manifest will need this repair again, so the rule is listed in `rollguard.dev/repaired`.
         recurring: bool,
     },
-    /// Takes out something that rollguard injected and that now makes the write invalid. It happens silently and in every
-    /// mode, since relaxing a rule must not break the objects that it has changed.
+    /// Keeps an earlier injection from making the write invalid, or takes it out when the user asks. It happens silently
+    /// and in every mode, since relaxing a rule must not break or trap the objects that it has changed.
     Cleanup {
         edits: Vec<Edit>,
     },

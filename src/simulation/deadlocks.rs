@@ -36,3 +36,12 @@ fn a_possible_deadlock_is_told_once() {
     sim.send(workload).warns("a rollout can deadlock");
     sim.edit("app", |app| container(app)["image"] = "zoo/app:2".into()).passes();
 }
+
+#[test]
+fn a_patch_is_advised_only_for_a_field_that_the_manifest_leaves_alone() {
+    let mut sim = Sim::new();
+    let workload = mounting(&mut sim, "ReadWriteOncePod");
+    sim.send(workload.clone()).warns("-p 'spec: {strategy: {rollingUpdate: {maxUnavailable: 1}}}'");
+    let stated = "spec: {strategy: {rollingUpdate: {maxUnavailable: 0}}, template: {metadata: {labels: {a: b}}}}";
+    sim.send(with(workload, stated)).warns("set maxUnavailable to 1, in the manifest or the chart's values");
+}

@@ -43,6 +43,9 @@ fn a_name_a_protocol_or_a_common_number_shows_a_web_port() {
         ("ports: [{containerPort: 7001}]", "[{port: 80, targetPort: 7001}]", Ok("tcp:7001")),
         ("ports: [{containerPort: 8080}]", "[{port: 8080, name: p8080, appProtocol: TCP}]", Ok("tcp:8080")),
         ("image: zoo/board, ports: [{name: board, containerPort: 3000}]", "[{port: 3000}]", Ok("tcp:3000")),
+        ("ports: [{name: frontend, containerPort: 8080}]", "[{port: 8080}]", Ok("tcp:8080")),
+        ("ports: [{name: promo-http, containerPort: 7001}]", "[{port: 7001, name: profiles}]", Ok("tcp:7001")),
+        (WEB, "[{port: 80, name: kafka-ui}, {port: 443, name: https, targetPort: 80}]", Ok("tcp:80")),
         ("command: [httpd, -p, '8080']", "[{port: 8080}]", Ok("tcp:8080")),
         ("env: [{name: PORT, value: '80'}]", "[{port: 80}]", Ok("tcp:80")),
         ("env: [{name: API_PORT, value: '80'}]", "[{port: 80}]", Err("")),
@@ -70,9 +73,31 @@ fn no_other_protocol_is_probed() {
         (WEB, "[{port: 80, appProtocol: https}]", NOT_WEB),
         ("ports: [{containerPort: 8080}], args: [--secure-port=8080]", "[{port: 8080}]", NOT_WEB),
         ("image: 'zoo/mysql:8', args: [--port=13306]", "[{port: 13306}]", NOT_WEB),
-        (&format!("{WEB}, args: ['--listen=localhost:80']"), "[{port: 80}]", Err("port 80 listens on loopback")),
-        (&format!("{WEB}, command: [sleep], args: [infinity]"), "[{port: 80}]", Err("it only sleeps")),
+        ("ports: [{name: http, containerPort: 2200}]", "[{port: 22, targetPort: http}]", NOT_WEB),
+        ("ports: [{name: http, containerPort: 5902}]", "[{port: 5902, name: vnc}]", NOT_WEB),
+        (WEB, "[{port: 8, name: https, targetPort: 80}]", NOT_WEB),
+        ("image: zoo/smtp, ports: [{name: smtp, containerPort: 5000}]", "[{port: 5000, name: smtp}]", NOT_WEB),
     ]);
+}
+
+#[test]
+fn a_port_that_may_not_open_to_the_node_is_not_probed() {
+    let (loopback, sleeps) = (Err("port 80 may listen on loopback only"), Err("it only sleeps"));
+    for (fields, expected) in [
+        ("args: ['--listen=localhost:80']", loopback),
+        ("args: [--host, '::1']", loopback),
+        ("env: [{name: HOST, value: 127.0.0.1}]", loopback),
+        ("args: ['--database=127.0.0.1:5432']", Ok("tcp:80")),
+        ("env: [{name: DB_HOST, value: localhost}], livenessProbe: {httpGet: {port: 80}}", Ok("tcp:80")),
+        ("command: [/bin/sleep], args: ['3600']", sleeps),
+        ("command: [sh, -c, exec sleep infinity]", sleeps),
+        ("args: [tail, -f, /dev/null]", sleeps),
+        ("command: [sh, -c, 'httpd; sleep infinity']", Ok("tcp:80")),
+        ("env: [{name: LEADER_ELECT, value: 'true'}]", Err("")),
+        ("env: [{name: LEADER_ELECT, value: 'false'}]", Ok("tcp:80")),
+    ] {
+        expect(&[(&format!("{WEB}, {fields}"), "[{port: 80}]", expected)]);
+    }
 }
 
 #[test]
@@ -143,6 +168,17 @@ fn a_port_that_a_sibling_may_serve_is_not_probed() {
             answer.hints("may be the one that serves");
         }
     }
+}
+
+#[test]
+fn an_autoscaler_makes_pods_overlap() {
+    let mut sim = Sim::new();
+    sim.put(yaml(
+        "{kind: HorizontalPodAutoscaler, metadata: {name: app}, spec: {scaleTargetRef: {kind: Deployment, name: app}}}",
+    ));
+    let workload = app("Deployment", "{livenessProbe: {httpGet: {port: 80}}, volumeMounts: [{name: data}]}");
+    let patch = "spec: {strategy: {type: Recreate}, template: {spec: {volumes: [{name: data, hostPath: {path: /d}}]}}}";
+    sim.send(with(workload, patch)).hints("its pods overlap");
 }
 
 #[test]

@@ -146,8 +146,9 @@ fn a_probe_that_stays_wrapped_without_its_lock_gets_no_guard() {
     let mut sim = Sim::new();
     sim.send(locked("lease/op")).warns("added");
     let unguarded = max_unavailable(&sim);
-    sim.merge("app", "metadata: {annotations: {rollguard.dev/skip: leader-probes}}").passes();
-    sim.merge("app", "spec: {template: {metadata: {annotations: {rollguard.dev/leader-lock: null}}}}").passes();
+    // The annotation goes while rollguard is away.
+    sim.put(with(sim.get("app"), "spec: {template: {metadata: {annotations: {rollguard.dev/leader-lock: null}}}}"));
+    sim.merge("app", "metadata: {labels: {a: b}}").passes();
     assert_eq!(container(&mut sim.get("app"))["readinessProbe"]["exec"]["command"][0], "/.rollguard/rollguard");
     assert_eq!(max_unavailable(&sim), unguarded);
 }

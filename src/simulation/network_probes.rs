@@ -37,7 +37,7 @@ fn every_kind_is_wrapped_once_and_comes_back_whole() {
         let own = format!("{handler}, timeoutSeconds: 2, periodSeconds: 4");
         let mut sim = wrapped(&own);
         assert_eq!(arguments(&sim), ("8081".into(), "2".into(), yaml(handler)));
-        assert_eq!(with(probe(&sim), "exec: null"), yaml("{timeoutSeconds: 8, periodSeconds: 4}"));
+        assert_eq!(with(probe(&sim), "exec: null"), yaml("{timeoutSeconds: 33, periodSeconds: 4}"));
 
         let template = sim.template("app");
         sim.probe_image = Some("zoo/rollguard:2");
@@ -75,11 +75,46 @@ fn an_exec_probes_raised_timeout_is_not_taken_for_a_network_probes_own() {
 }
 
 #[test]
-fn with_the_rule_skipped_an_apply_is_still_valid() {
+fn with_the_rule_skipped_an_apply_is_valid_and_restarts_nothing() {
     let mut sim = wrapped(HTTP);
+    let template = sim.template("app");
     sim.merge("app", "metadata: {annotations: {rollguard.dev/skip: leader-probes}}").passes();
-    patch(&mut sim, HTTP).passes();
+    patch(&mut sim, &format!("{HTTP}, timeoutSeconds: 1")).passes();
+    assert_eq!(sim.template("app"), template);
+
+    sim.edit("app", |app| {
+        container(app)["ports"][0]["containerPort"] = 9440.into();
+        json_patch::merge(&mut container(app)["readinessProbe"], &yaml(HTTP));
+    })
+    .passes();
     assert_eq!(probe(&sim), yaml(&format!("{{{HTTP}, timeoutSeconds: 1}}")));
+}
+
+#[test]
+fn with_the_rule_skipped_removing_the_annotation_still_removes_everything() {
+    let (mut sim, mut plain) = (wrapped(HTTP), Sim::new());
+    let unannotated = "spec: {template: {metadata: {annotations: null}}}";
+    sim.merge("app", "metadata: {annotations: {rollguard.dev/skip: leader-probes}}").passes();
+    let mut applied = with(sim.get("app"), unannotated);
+    json_patch::merge(&mut container(&mut applied)["readinessProbe"], &yaml(HTTP));
+    sim.edit("app", |app| *app = applied.clone()).passes();
+    plain.put(with(operator(HTTP), unannotated));
+    assert_eq!(sim.template("app"), plain.template("app"));
+}
+
+#[test]
+fn a_stated_liveness_timeout_is_not_taken_for_rollguards() {
+    let mut sim = wrapped(HTTP);
+    let own = yaml("{tcpSocket: {port: 80}, timeoutSeconds: 7}");
+    let mut manifest = operator(HTTP);
+    container(&mut manifest)["livenessProbe"] = own.clone();
+    sim.edit("app", |app| {
+        app["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] =
+            manifest.to_string().into();
+        json_patch::merge(&mut container(app)["livenessProbe"], &own);
+    })
+    .passes();
+    assert_eq!(container(&mut sim.get("app"))["livenessProbe"], own);
 }
 
 #[test]

@@ -298,3 +298,11 @@ fn an_earlier_releases_probe_stays_until_the_template_changes() {
         assert_eq!((record(&sim).as_deref(), answer.warnings.len()), (successor, usize::from(successor.is_none())));
     }
 }
+
+#[test]
+fn the_off_switch_works_while_the_rule_is_relaxed() {
+    let mut sim = injected(LIVE_ON_80);
+    sim.merge("app", "metadata: {annotations: {rollguard.dev/skip: readiness-probe}}").passes();
+    sim.merge("app", "spec: {template: {metadata: {annotations: {rollguard.dev/readiness: 'off'}}}}").passes();
+    assert_eq!((record(&sim), probe(&sim)), (None, Value::Null));
+}

@@ -11,7 +11,7 @@ pub(super) fn with_defaults(own: &[Header]) -> Result<HeaderMap, String> {
     let mut headers = HeaderMap::new();
     for Header { name, value } in own {
         let value = value.as_deref().unwrap_or_default().trim_matches([' ', '\t']);
-        let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::try_from(value)) else {
+        let (Ok(name), Ok(value)) = (HeaderName::try_from(name), HeaderValue::from_bytes(value.as_bytes())) else {
             return Err(format!("the header {name} is invalid"));
         };
         // The kubelet sends only the first of these two.

@@ -20,8 +20,8 @@ const EVIDENCE: [&str; 5] = ["ports", "command", "args", "livenessProbe", "readi
 /// Whether this write is a create, or changes the pod template for a reason of the user's. Only then may a probe be
 /// chosen anew, so that a new Service or an upgrade of rollguard restarts no pods.
 ///
-/// A webhook that runs after rollguard may add to the template again, or move its images to a mirror again. So it is no
-/// change if the live template merely has more, or has the same images elsewhere.
+/// A webhook that runs after rollguard may add to the template again, or again move its images to a mirror or have them
+/// always pulled. So it is no change if the live template merely has more, or gets the same images in such a way.
 pub(super) fn changes_template(change: &WorkloadChange<'_>) -> bool {
     let Some(old) = change.old else { return true };
     let (before, now) = (&old.spec.template, &change.new.spec.template);
@@ -78,6 +78,7 @@ fn covers(live: &Value, sent: &Value) -> bool {
             EVIDENCE.iter().all(|field| live[field] == sent[field])
                 && fields.iter().all(|(field, value)| match (field.as_str(), live[field].as_str(), value.as_str()) {
                     ("image", Some(live), Some(sent)) => is_same_image(ImageRef::parse(live), ImageRef::parse(sent)),
+                    ("imagePullPolicy", Some("Always"), _) => true,
                     _ => covers(&live[field], value),
                 })
         }
@@ -95,14 +96,14 @@ fn is_same_image(live: ImageRef<'_>, sent: ImageRef<'_>) -> bool {
         && sent.digest.is_none_or(|_| live.digest == sent.digest)
 }
 
-/// Whether an apply shows that the manifest has this `field` of the container's readiness probe.
+/// Whether an apply shows that the manifest has this `field` of the container, such as `readinessProbe/exec`.
 pub(super) fn manifest_has(meta: &Meta<'_>, container: &str, field: &str) -> bool {
     let containers =
         pointer_to_key("/f:spec/f:template/f:spec/f:containers", &format!("k:{}", json!({"name": container})));
     let in_last_applied = |manifest| {
         let (index, _) = serde_json::from_str::<Workload<'_>>(manifest).ok()?.spec.template.container(container)?;
-        Json::new(manifest).at(&container_pointer(index, &format!("readinessProbe/{field}")))
+        Json::new(manifest).at(&container_pointer(index, field))
     };
-    meta.applied(&format!("{containers}/f:readinessProbe/f:{}", field.replace('/', "/f:")))
+    meta.applied(&format!("{containers}/f:{}", field.replace('/', "/f:")))
         || meta.last_applied().and_then(in_last_applied).is_some()
 }

@@ -1,6 +1,7 @@
 //! Reading containers: which one serves, its flags and its ports.
 
 use std::collections::HashSet;
+use std::net::IpAddr;
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
@@ -103,7 +104,7 @@ pub(super) fn configured_ports(container: &Container<'_>) -> HashSet<i32> {
 }
 
 pub(super) fn is_loopback(host: &str) -> bool {
-    host.starts_with("127.") || matches!(host, "localhost" | "::1" | "[::1]")
+    host == "localhost" || host.trim_matches(['[', ']']).parse().is_ok_and(|address: IpAddr| address.is_loopback())
 }
 
 /// Resolves a port to its number. `None` for a name that the container does not declare.

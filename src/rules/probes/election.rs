@@ -106,6 +106,15 @@ pub(super) fn has_election_flag(container: &Container<'_>) -> bool {
         .any(|value| !matches!(value, FlagValue::Joined(value) if is_false(value)))
 }
 
+/// Whether a variable such as `LEADER_ELECT` or `ENABLE_LEADER_ELECTION` may turn an election on.
+pub(super) fn has_election_variable(container: &Container<'_>) -> bool {
+    container
+        .env
+        .or_default()
+        .iter()
+        .any(|variable| variable.name.contains("LEADER_ELECT") && !is_false(&variable.value))
+}
+
 fn is_false(value: &str) -> bool {
     matches!(value, "false" | "False" | "FALSE" | "f" | "F" | "0")
 }

@@ -2,7 +2,7 @@
 //! lock until the new one is Ready. The *deadlock guard* breaks that by setting `maxUnavailable` to 100%.
 
 use super::election::{hint, proof, standby_cure};
-use super::rollout::{DEFAULT_SHARE, limits, share, unavailable};
+use super::rollout::{DEFAULT_SHARE, MAX_UNAVAILABLE, limits, share, unavailable};
 use super::side::{Hazard, Side, due};
 use crate::api::names;
 use crate::api::readiness::as_text;
@@ -21,7 +21,6 @@ pub(crate) static RULE: Rule = Rule::new(
 .audited_as(InAudit::Hazard)
 .relied_on(reliance);
 
-const MAX_UNAVAILABLE: &str = "/spec/strategy/rollingUpdate/maxUnavailable";
 const MAX_SURGE: &str = "/spec/strategy/rollingUpdate/maxSurge";
 const ALL: &str = "100%";
 

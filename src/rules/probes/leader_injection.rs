@@ -2,7 +2,7 @@
 //! the probes come from. None of that changes in a write that would not replace the pods anyway.
 
 use super::as_written::changes_template;
-use super::containers::{applications, port_number};
+use super::containers::applications;
 use super::delivery;
 use super::election::{gated_probe, has_election_flag};
 use super::wrapper::{NetworkProbe, own_command};
@@ -94,14 +94,13 @@ fn running_image(
 fn network_probe(change: &WorkloadChange<'_>, index: usize, container: &Container<'_>) -> Option<(NetworkProbe, i32)> {
     let template = &change.new.spec.template;
     let probe = NetworkProbe::of(change, index)?;
-    let port = port_number(container, &serde_json::from_value(probe.action["port"].clone()).ok()?);
+    let port = probe.port(container)?;
     // An inferred probe passes on a standby as it is.
     let is_inferred = InjectedReadiness::on(template).is_some_and(|record| container.name == record.container.as_str())
         && template.annotation(names::READINESS).and_then(Handler::parse).is_none();
     // 0.1.0 left network probes alone. Wrapping one now would restart its pods.
     let live = change.old.and_then(|old| old.spec.template.container(&container.name));
     let is_wrapped = live.and_then(|(_, live)| live.readiness_probe.as_ref()).is_some_and(runs_rollguard);
-    let port = port.filter(|port| (1..=65535).contains(port))?;
     (!is_inferred && (is_wrapped || changes_template(change))).then_some((probe, port))
 }
 

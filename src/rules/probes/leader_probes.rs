@@ -1,5 +1,6 @@
 use serde_json::Value;
 
+use super::as_written::manifest_has;
 use super::delivery;
 use super::leader_injection::Injection;
 use super::wrapper::{NetworkProbe, at, own_command, own_timeout, probe_command};
@@ -46,18 +47,21 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     record.and_then(|record| make_valid(change, &record)).into_iter().chain(finding).collect()
 }
 
-/// A patch puts the user's handlers beside rollguard's, and the API server refuses a probe with two. So rollguard's go,
-/// even if this rule is relaxed. If it is not, its other finding wraps the readiness probe again.
+/// A patch puts the user's handlers beside rollguard's, and the API server refuses a probe with two. So one goes, even if
+/// this rule is relaxed. A wrapper stays if it runs that very probe, so that an unchanged apply restarts nothing.
 fn make_valid(change: &WorkloadChange<'_>, record: &InjectedLeaderProbes) -> Option<Finding> {
     let (index, container) = change.new.spec.template.container(&record.container)?;
     let is_doubled = |probe: &Option<Probe<'_>>| {
         probe.as_ref().is_some_and(|probe| probe.handler_count() > 1 && runs_rollguard(probe))
     };
-    let readiness = is_doubled(&container.readiness_probe).then(|| unwrap(change, index, container, Some(record)));
-    let liveness = is_doubled(&container.liveness_probe).then(|| withdraw_liveness(index, container));
+    let readiness = is_doubled(&container.readiness_probe).then(|| {
+        let kept = NetworkProbe::of(change, index).and_then(|probe| probe.keep_wrapper(index, container));
+        kept.unwrap_or_else(|| unwrap(change, index, container, Some(record)))
+    });
+    let liveness = is_doubled(&container.liveness_probe).then(|| withdraw_liveness(change, index, container));
     let edits: Vec<_> = readiness.into_iter().chain(liveness).flatten().collect();
     (!edits.is_empty()).then(|| {
-        Finding::cleanup(container_pointer(index, "readinessProbe"), "made way for the manifest's own probe", edits)
+        Finding::cleanup(container_pointer(index, "readinessProbe"), "left each probe with one handler", edits)
     })
 }
 
@@ -105,7 +109,7 @@ fn inject(change: &WorkloadChange<'_>, injection: Injection<'_>) -> Option<Findi
             .push(Edit::set(container_pointer(index, "livenessProbe/exec/command"), probe_command("alive", &lock, [])));
         edits.push(Edit::set(container_pointer(index, "livenessProbe/timeoutSeconds"), LIVENESS_TIMEOUT));
     } else if earlier.as_ref().is_some_and(|earlier| earlier.liveness) {
-        edits.extend(withdraw_liveness(index, container));
+        edits.extend(withdraw_liveness(change, index, container));
     }
     edits.push(Edit::set(template_annotation(names::INJECTED_LEADER_PROBES), record.to_annotation()));
 
@@ -132,11 +136,13 @@ fn remove(change: &WorkloadChange<'_>, record: &InjectedLeaderProbes) -> Finding
     edits.extend(delivery::remove(template, container));
     if let Some((index, container)) = container {
         if record.liveness {
-            edits.extend(withdraw_liveness(index, container));
+            edits.extend(withdraw_liveness(change, index, container));
         }
         edits.extend(unwrap(change, index, container, Some(record)));
     }
-    Finding::silent_repair(pointer, "removed the leader-election probes", edits)
+    let removed =
+        if template.annotation(names::LEADER_LOCK).is_none() { Finding::cleanup } else { Finding::silent_repair };
+    removed(pointer, "removed the leader-election probes", edits)
 }
 
 /// The edits that give a container its own readiness probe back. A timeout that the user has set since is kept.
@@ -172,14 +178,15 @@ fn timeout(change: &WorkloadChange<'_>, container: &Container<'_>, record: Optio
 
 /// Removes the injected liveness probe. If a patch has merged the user's own probe into it, only rollguard's command
 /// and timeout are removed.
-fn withdraw_liveness(index: usize, container: &Container<'_>) -> Vec<Edit> {
+fn withdraw_liveness(change: &WorkloadChange<'_>, index: usize, container: &Container<'_>) -> Vec<Edit> {
     let Some(probe) = &container.liveness_probe else { return Vec::new() };
     if is_only_ours(probe) {
         return vec![Edit::remove(container_pointer(index, "livenessProbe"))];
     }
+    let is_stated = || manifest_has(&change.new.metadata, &container.name, "livenessProbe/timeoutSeconds");
     let leftovers = [
         ("livenessProbe/exec", runs_rollguard(probe)),
-        ("livenessProbe/timeoutSeconds", probe.timeout_seconds == Some(LIVENESS_TIMEOUT)),
+        ("livenessProbe/timeoutSeconds", probe.timeout_seconds == Some(LIVENESS_TIMEOUT) && !is_stated()),
     ];
     leftovers
         .into_iter()

@@ -2,10 +2,10 @@
 
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
-use super::containers::{applications, configured_ports, declares, is_loopback, words};
+use super::containers::{applications, configured_ports, declares, is_loopback, port_number, words};
 use super::rollout::unavailable_of;
 use super::volumes::shared_volume;
-use crate::kubernetes::template::{Container, PodTemplate};
+use crate::kubernetes::template::{Container, PodTemplate, Probe};
 use crate::rules::WorkloadChange;
 use crate::workload::DEPLOYMENT;
 
@@ -21,25 +21,44 @@ pub(super) fn objection(change: &WorkloadChange<'_>, container: &Container<'_>, 
     {
         return Some("a TCP check always passes behind Linkerd".into());
     }
-    // Charts have a diagnostic mode that drops the probes, keeps the ports and runs this.
-    if container.command.is_set() && words.first().is_some_and(|program| program.rsplit('/').next() == Some("sleep")) {
+    if only_sleeps(&words) {
         return Some("it only sleeps".into());
     }
-    if listens_on_loopback(container, &words, number) {
-        return Some(format!("port {number} listens on loopback"));
+    if may_listen_on_loopback(container, &words, number) {
+        return Some(format!("port {number} may listen on loopback only"));
     }
     if let Some(sibling) = sibling_serving(template, container, number) {
         return Some(format!("the container {} may be the one that serves", sibling.name));
     }
-    let (_, volume) = pods_overlap(change).then(|| shared_volume(template)).flatten()?;
+    let volume = pods_overlap(change).then(|| shared_volume(template)).flatten()?;
     Some(format!("its pods overlap on the writable volume {volume}, so one may wait for another's lock"))
 }
 
-fn listens_on_loopback(container: &Container<'_>, words: &[String], number: i32) -> bool {
+/// Charts have a diagnostic mode that drops the probes, keeps the ports and runs one of these.
+fn only_sleeps(words: &[String]) -> bool {
+    let programs: Vec<_> = words.iter().filter_map(|word| word.rsplit('/').next()).collect();
+    let script = match &programs[..] {
+        ["sleep", ..] => return true,
+        [_, "-c", "exec", script @ ..] | [_, "-c", script @ ..] | script => script,
+    };
+    matches!(script, ["sleep", "infinity"] | ["tail", "-f", "null"])
+}
+
+/// Whether a flag or a variable has a loopback address with this port, or with none, as in `--host=127.0.0.1`. It may be
+/// another program's address, so a liveness probe that reaches the port outweighs it.
+fn may_listen_on_loopback(container: &Container<'_>, words: &[String], number: i32) -> bool {
+    let liveness = container.liveness_probe.as_ref().and_then(Probe::network_action);
+    if liveness
+        .is_some_and(|(_, action)| action.host.is_empty() && port_number(container, &action.port) == Some(number))
+    {
+        return false;
+    }
     let variables = container.env.or_default();
     let settings = words.iter().map(String::as_str).chain(variables.iter().map(|variable| variable.value.as_str()));
     let port_suffix = format!(":{number}");
-    settings.filter_map(|setting| setting.strip_suffix(&port_suffix)?.rsplit(['=', '/']).next()).any(is_loopback)
+    let mut hosts =
+        settings.filter_map(|setting| setting.strip_suffix(&port_suffix).unwrap_or(setting).rsplit(['=', '/']).next());
+    hosts.any(is_loopback)
 }
 
 /// Another container that has the port too, or an application that may be what the pod is really about: it has a
@@ -63,5 +82,6 @@ fn sibling_serving<'t, 'a>(
 /// Whether one pod may have to become Ready while another runs.
 fn pods_overlap(change: &WorkloadChange<'_>) -> bool {
     let spec = &change.new.spec;
-    spec.replicas() > 1 || (change.kind == DEPLOYMENT && unavailable_of(1, spec) == 0)
+    let is_autoscaled = change.neighbours().is_some_and(|namespace| namespace.autoscaler_of(&change.key()).is_some());
+    spec.replicas() > 1 || is_autoscaled || (change.kind == DEPLOYMENT && unavailable_of(1, spec) == 0)
 }

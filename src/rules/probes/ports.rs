@@ -12,30 +12,70 @@ use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::template::{Container, Probe};
 use crate::snapshot::ServiceTarget;
 
-const WEB_WORDS: [&str; 9] = ["http", "http2", "h2c", "grpc", "web", "www", "ui", "rest", "ws"];
+const WEB_WORDS: [&str; 11] = ["http", "httpd", "httpport", "http2", "h2c", "grpc", "web", "www", "ui", "rest", "ws"];
 const WEB_NUMBERS: [i32; 8] = [80, 3000, 5000, 8000, 8080, 8081, 8888, 50051];
 /// Words in a port's name that say nothing about its protocol.
-const PLAIN_WORDS: [&str; 11] =
-    ["p", "port", "tcp", "main", "default", "app", "api", "server", "service", "svc", "container"];
+const PLAIN_WORDS: [&str; 13] = [
+    "p",
+    "port",
+    "frontend",
+    "backend",
+    "tcp",
+    "main",
+    "default",
+    "app",
+    "api",
+    "server",
+    "service",
+    "svc",
+    "container",
+];
 /// Parts of the names of side doors. A program may open one late, or only when it is configured to.
-const SIDE_DOORS: [&str; 17] = [
+const SIDE_DOORS: [&str; 19] = [
     "metric",
     "hook",
     "admin",
     "debug",
-    "prof",
+    "pprof",
+    "profiler",
+    "profiling",
     "health",
     "probe",
     "stats",
     "status",
     "monitor",
     "telemetry",
-    "prom",
+    "prometheus",
     "export",
     "mgmt",
     "management",
     "console",
     "internal",
+];
+/// Protocols whose name, on the port or on its Service, outweighs any sign of a web port.
+const OTHER_WORDS: [&str; 22] = [
+    "ssh",
+    "sftp",
+    "ftp",
+    "smtp",
+    "imap",
+    "pop3",
+    "ldap",
+    "mqtt",
+    "amqp",
+    "stomp",
+    "xmpp",
+    "irc",
+    "vnc",
+    "rdp",
+    "mysql",
+    "mariadb",
+    "postgres",
+    "postgresql",
+    "redis",
+    "mongodb",
+    "memcached",
+    "kafka",
 ];
 const TLS_WORDS: [&str; 6] = ["https", "grpcs", "wss", "tls", "ssl", "secure"];
 /// Chart scaffolds call every port `http`, so a name does not outweigh these numbers of databases, brokers, remote
@@ -138,6 +178,9 @@ impl<'p> Ports<'p> {
         let is_other = self.tls == Some(number)
             || is_other_number(number)
             || names.any(is_tls)
+            || is_other_name(name)
+            || (!main.is_empty()
+                && main.iter().all(|target| is_other_name(&target.name) || is_other_number(target.port)))
             || protocols().any(|protocol| !is_web(protocol));
         let service_names = || main.iter().map(|target| &*target.name).filter(|name| !self.is_plain(name));
         let numbers = || main.iter().map(|target| target.port);
@@ -184,8 +227,13 @@ fn is_tls(name: &str) -> bool {
     words(name).any(|word| TLS_WORDS.contains(&word.as_str()))
 }
 
+/// A name with a web word too, such as `kafka-ui`, is that of a web interface to the other protocol.
+fn is_other_name(name: &str) -> bool {
+    is_tls(name) || (!is_web(name) && words(name).any(|word| OTHER_WORDS.contains(&word.as_str())))
+}
+
 fn is_side_door(name: &str) -> bool {
-    words(name).any(|word| SIDE_DOORS.iter().any(|part| word.contains(part)))
+    words(name).any(|word| word == "prom" || SIDE_DOORS.iter().any(|part| word.contains(part)))
 }
 
 fn is_other_number(number: i32) -> bool {

@@ -3,7 +3,7 @@
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 
 use super::containers::{applications, declares, health_address, port_number, words};
-use super::election::{has_election_flag, may_lead_for_life, may_listen_late};
+use super::election::{has_election_flag, has_election_variable, may_lead_for_life, may_listen_late};
 use super::objections::objection;
 use super::ports::{Ports, Purpose, declared};
 use crate::api::names;
@@ -89,7 +89,7 @@ impl<'i, 'a> ProbeSelector<'i, 'a> {
             (Some((port, true)), _) => Ok((IntOrString::Int(port), "its health flag")),
             // With an election flag, the liveness probe's port answers on a standby too. Other ports often do not.
             (_, Some(port)) => Ok((port, "its liveness probe")),
-            _ if has_election_flag(container) => Err(Conclusion::Unsafe(None)),
+            _ if has_election_flag(container) || has_election_variable(container) => Err(Conclusion::Unsafe(None)),
             _ => self.main_port(&ports).map_err(Conclusion::NoEvidence),
         };
         let (port, source) = match found {

@@ -159,6 +159,9 @@ fn maintain<'a>(change: &WorkloadChange<'a>, record: &InjectedReadiness, found: 
             false => Finding::repair(pointer, message, how_to_get_one(), edits),
         }];
     }
+    if handler.is_err() {
+        return vec![Finding::cleanup(pointer, "removed the injected readiness probe, as asked", edits)];
+    }
     let is_needless = edits.len() == 1 && found != Found::Lost;
     let message = format!("kept the injected readiness probe of {} in step", container.name);
     (!is_needless).then(|| repair(&message, edits)).into_iter().collect()
@@ -179,7 +182,7 @@ fn is_users(probe: &Probe<'_>, record: &InjectedReadiness, found: Found, meta: &
             Found::Lost if meta.is_sent_whole() => true,
             // After an undo, the traces of the last apply describe the revision that was undone, so they prove nothing.
             Found::Restored => false,
-            _ => manifest_has(meta, &record.container, record.handler.field()),
+            _ => manifest_has(meta, &record.container, &format!("readinessProbe/{}", record.handler.field())),
         }
 }
 
@@ -191,7 +194,7 @@ fn merged_in(probe: &Probe<'_>, record: &InjectedReadiness, meta: &Meta<'_>) -> 
         return record.handler.is_in(probe).then(|| record.handler.field());
     }
     let Protocol::Http { path } = &record.handler.protocol else { return None };
-    let states = |field| manifest_has(meta, &record.container, field);
+    let states = |field| manifest_has(meta, &record.container, &format!("readinessProbe/{field}"));
     (probe.http_get.get()?.path == path.as_str() && states("httpGet") && !states("httpGet/path"))
         .then_some("httpGet/path")
 }

@@ -6,6 +6,7 @@ use crate::json::Lazy;
 use crate::workload::WorkloadSpec;
 
 pub(super) const DEFAULT_SHARE: &str = "25%";
+pub(super) const MAX_UNAVAILABLE: &str = "/spec/strategy/rollingUpdate/maxUnavailable";
 
 /// `maxUnavailable` and `maxSurge`, with their defaults.
 pub(super) fn limits(spec: &WorkloadSpec<'_>) -> (IntOrString, IntOrString) {

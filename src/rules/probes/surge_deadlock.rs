@@ -1,12 +1,11 @@
-use super::rollout::unavailable;
+use super::rollout::{DEFAULT_SHARE, MAX_UNAVAILABLE, limits, share, unavailable};
 use super::side::{Hazard, due};
-use super::volumes::shared_volume;
 use crate::kubernetes::selector;
 use crate::kubernetes::template::PodTemplate;
 use crate::rules::{Check, Finding, InAudit, Kinds, Pass, Rule, WorkloadChange};
 use crate::snapshot::Namespace;
+use crate::workload::DEPLOYMENT;
 use crate::workload::pointers::{container_pointer, template_pointer};
-use crate::workload::{DEPLOYMENT, WorkloadSpec};
 
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Deadlock,
@@ -27,23 +26,30 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
         }
         let message =
             |verb, obstacle| format!("a rollout {verb} deadlock: no old pod may go first, and the new one {obstacle}");
-        let patch = r#"{"spec":{"strategy":{"rollingUpdate":{"maxUnavailable":1}}}}"#;
-        let way_out = format!(
-            "use the strategy Recreate, or run `kubectl patch deployment {} -n {} -p '{patch}'`",
-            change.new.metadata.display_name(),
-            change.namespace
-        );
-        // These get only a hint, because most clusters have a node to spare and most programs take no lock.
-        let weak = host_port(template).or_else(|| anti_affinity(template)).or_else(|| file_lock(spec));
-        let weak = weak
+        let way_out = way_out(change);
+        // A host port or an anti-affinity gets only a hint, because most clusters have a node to spare for the new pod.
+        let placement = host_port(template).or_else(|| anti_affinity(template));
+        let placement = placement
             .map(|(pointer, obstacle)| Hazard::possible(Finding::hint(pointer, message("can", obstacle), &way_out)));
         let storage = change.neighbours().and_then(|namespace| exclusive_claim(template, namespace));
         let storage = storage.map(|(pointer, obstacle, is_certain)| {
             let message = message(if is_certain { "will" } else { "can" }, obstacle);
             Hazard { finding: Finding::advise(pointer, message, &way_out), is_certain }
         });
-        storage.or(weak).into_iter().collect()
+        storage.or(placement).into_iter().collect()
     })
+}
+
+fn way_out(change: &WorkloadChange<'_>) -> String {
+    let meta = &change.new.metadata;
+    // The next apply would undo a patch of a field that the manifest states, or fail on a conflict with it.
+    if meta.states(MAX_UNAVAILABLE) || limits(&change.new.spec).0 != share(DEFAULT_SHARE) {
+        return "use the strategy Recreate, or set maxUnavailable to 1, in the manifest or the chart's values".into();
+    }
+    // The patch is YAML, because Helm escapes the double quotes in a warning.
+    let patch = "spec: {strategy: {rollingUpdate: {maxUnavailable: 1}}}";
+    let (name, namespace) = (meta.display_name(), change.namespace);
+    format!("use the strategy Recreate, or run `kubectl patch deployment {name} -n {namespace} -p '{patch}'`")
 }
 
 fn host_port(template: &PodTemplate<'_>) -> Option<(String, String)> {
@@ -78,14 +84,6 @@ fn anti_affinity(template: &PodTemplate<'_>) -> Option<(String, String)> {
         template_pointer(&format!("{ANTI_AFFINITY}/{index}/topologyKey")),
         format!("needs a spare {} for its required anti-affinity", term.topology_key),
     ))
-}
-
-/// The pointer and the wording for a volume in which the old pod may hold a lock. Several replicas show that there is no
-/// such lock, and with no readiness probe a pod that waits for one counts as Ready.
-fn file_lock(spec: &WorkloadSpec<'_>) -> Option<(String, String)> {
-    let is_probed = spec.template.spec.containers.iter().any(|container| container.readiness_probe.is_some());
-    let (index, volume) = (spec.replicas() == 1 && is_probed).then(|| shared_volume(&spec.template)).flatten()?;
-    Some((template_pointer(&format!("spec/volumes/{index}")), format!("may wait for a lock in the volume {volume}")))
 }
 
 /// The pointer and the wording for a claim that the new pod may be unable to mount, and whether that is certain.

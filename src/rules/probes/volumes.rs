@@ -10,8 +10,8 @@ use crate::kubernetes::template::PodTemplate;
 const PRIVATE_VOLUMES: [&str; 8] =
     ["emptyDir", "ephemeral", "configMap", "secret", "projected", "downwardAPI", "image", "gitRepo"];
 
-/// The index and the name of a volume that outlives the pod, and that a container can write to.
-pub(super) fn shared_volume(template: &PodTemplate<'_>) -> Option<(usize, String)> {
+/// The name of a volume that outlives the pod, and that a container can write to.
+pub(super) fn shared_volume(template: &PodTemplate<'_>) -> Option<String> {
     let containers = template.spec.containers.iter().chain(template.spec.init_containers.iter());
     let mut written = HashSet::new();
     for mounts in containers.flat_map(|container| [&container.volume_mounts, &container.volume_devices]) {
@@ -24,11 +24,11 @@ pub(super) fn shared_volume(template: &PodTemplate<'_>) -> Option<(usize, String
         );
     }
     let volumes = template.spec.volumes.cast::<Vec<Map<String, Value>>>().or_default();
-    volumes.into_iter().enumerate().find_map(|(index, mut volume)| {
+    volumes.into_iter().find_map(|mut volume| {
         let name = written.take(volume.remove("name")?.as_str()?)?;
         let is_shared = |(kind, source): (&String, &Value)| {
             source.is_object() && !PRIVATE_VOLUMES.contains(&kind.as_str()) && source["readOnly"] != true
         };
-        volume.iter().any(is_shared).then_some((index, name))
+        volume.iter().any(is_shared).then_some(name)
     })
 }

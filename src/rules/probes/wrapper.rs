@@ -5,6 +5,7 @@
 
 use serde_json::{Map, Value, json};
 
+use super::containers::port_number;
 use crate::api::leader_probes::{BINARY, runs_rollguard};
 use crate::json::{Edit, Text};
 use crate::kubernetes::lock::Lock;
@@ -15,9 +16,10 @@ use crate::workload::pointers::container_pointer;
 const NETWORK_HANDLERS: [&str; 3] = ["httpGet", "tcpSocket", "grpc"];
 /// What a wrapped network probe's `timeoutSeconds` has beyond the user's own, for starting the wrapper and reading the
 /// lock. The sum is an uncommon value on purpose: a patch that leaves it in place is not taken for the user's choice.
-const EXTRA_SECONDS: i64 = 6;
+const EXTRA_SECONDS: i64 = 31;
 
 /// A readiness probe of the user's that connects to a port.
+#[derive(PartialEq)]
 pub(super) struct NetworkProbe {
     /// The handler's field, such as `httpGet`.
     field: &'static str,
@@ -63,6 +65,12 @@ impl NetworkProbe {
         (probe.handler_count() == 1 + usize::from(runs_rollguard(probe))).then_some(sent)
     }
 
+    /// The number of the probe's port, if the container has it and it is valid.
+    pub fn port(&self, container: &Container<'_>) -> Option<i32> {
+        let port = port_number(container, &serde_json::from_value(self.action["port"].clone()).ok()?);
+        port.filter(|port| (1..=65535).contains(port))
+    }
+
     /// The edits that run this probe through `rollguard probe ready`. `port` is its port's number.
     pub fn wrap(&self, index: usize, lock: &Lock, port: i32) -> Vec<Edit> {
         // The kubelet would expand `$(NAME)` in a command, and does not in a handler.
@@ -71,8 +79,21 @@ impl NetworkProbe {
         vec![
             Edit::remove(at(index, self.field)),
             Edit::set(at(index, "exec/command"), probe_command("ready", lock, arguments)),
-            Edit::set(at(index, "timeoutSeconds"), self.timeout + EXTRA_SECONDS),
+            self.raise_timeout(index),
         ]
+    }
+
+    /// The edits that undo a patch which has only brought back what the wrapper runs already, if this is one.
+    pub fn keep_wrapper(&self, index: usize, container: &Container<'_>) -> Option<Vec<Edit>> {
+        Self::wrapped_in(&container.readiness_probe).filter(|wrapped| wrapped == self)?;
+        // A port's name may stand for another number now.
+        let port = self.port(container)?.to_string();
+        command(&container.readiness_probe).windows(2).find(|pair| pair[0] == "--port" && pair[1] == port.as_str())?;
+        Some(vec![Edit::remove(at(index, self.field)), self.raise_timeout(index)])
+    }
+
+    fn raise_timeout(&self, index: usize) -> Edit {
+        Edit::set(at(index, "timeoutSeconds"), self.timeout + EXTRA_SECONDS)
     }
 
     /// The edits that make this probe the container's own again.

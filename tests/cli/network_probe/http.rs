@@ -23,6 +23,11 @@ fn statuses_from_200_to_399_pass() {
 }
 
 #[test]
+fn a_header_need_not_be_ascii() {
+    assert_passes(fixed(status(200)).port, &with_headers(&[("X-Name", "é")]));
+}
+
+#[test]
 fn headers_are_the_kubelets_unless_the_user_sets_them() {
     let server = fixed(status(200));
     let own_host = format!("Host: 127.0.0.1:{}", server.port);

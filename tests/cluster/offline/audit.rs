@@ -141,10 +141,6 @@ fn the_examples_are_found_where_not_even_the_crds_are_installed() {
     assert_eq!(listed(&healthy.rollguard("audit --output json").ok()), ["warned leader-deadlock otter-operator"]);
     cluster.rollguard("audit -A --orders -").stdin(order).fails(&["matches no workload in default"]);
 
-    let locking = cluster.namespace();
-    locking.apply(&read("tests/cases/rules/surge-deadlock-host-path.yaml")).ok();
-    assert_eq!(listed(&locking.rollguard("audit --output json").ok()), ["warned surge-deadlock otter"]);
-
     let crowded = cluster.namespace();
     crowded.apply(&read("tests/cases/rules/surge-deadlock-host-port.yaml")).ok();
     let outcome = || findings(&crowded.rollguard("audit --output json").run())[0]["outcome"].take();

@@ -47,7 +47,13 @@ fn every_client_can_resend_a_wrapped_probe_and_take_it_back() {
         assert_eq!(wrapped["spec"]["containers"][0]["readinessProbe"]["exec"]["command"][0], "/.rollguard/rollguard");
         client(&ns, &annotated);
         assert_eq!(template(&ns, DEPLOYMENT), wrapped);
+        client(&ns, &plain);
+        assert_eq!(template(&ns, DEPLOYMENT), own);
 
+        client(&ns, &annotated);
+        ns.kubectl(&format!("annotate {DEPLOYMENT} rollguard.dev/skip=leader-probes")).ok();
+        client(&ns, &annotated);
+        assert_eq!(template(&ns, DEPLOYMENT), wrapped);
         client(&ns, &plain);
         assert_eq!(template(&ns, DEPLOYMENT), own);
     }
