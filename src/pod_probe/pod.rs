@@ -1,14 +1,16 @@
 //! The pod that this process runs in, and what its service account can read.
 
-use std::{error::Error as _, fs, io, iter, path::Path};
+use std::{fs, io, path::Path};
 
 use base64::{Engine, engine::general_purpose::URL_SAFE_NO_PAD};
 use k8s_openapi::api::{coordination::v1::Lease, core::v1::ConfigMap};
 use k8s_openapi::jiff::Timestamp;
-use kube::{Api, Client, Config, config::InClusterError};
+use kube::core::{PartialObjectMeta, Request, params::GetParams, request};
+use kube::{Config, Resource, config::InClusterError};
 use serde_json::Value;
 use tokio::time::{Instant, timeout_at};
 
+use super::network::api_server;
 use crate::kubernetes::lock::{Holder, Lock, LockKind, UnreadableRecord};
 
 const SERVICE_ACCOUNT: &str = "/var/run/secrets/kubernetes.io/serviceaccount";
@@ -20,27 +22,22 @@ pub(super) enum Error {
     NoToken(io::Error),
     #[error("{0}")]
     Environment(#[from] InClusterError),
-    #[error("{}", explain(.0))]
-    Request(#[from] kube::Error),
+    #[error(transparent)]
+    Name(#[from] request::Error),
+    #[error("{0}")]
+    Request(String),
     #[error(transparent)]
     Record(#[from] UnreadableRecord),
     #[error("the API server did not answer in time")]
     Silence,
 }
 
-fn explain(error: &kube::Error) -> String {
-    if let kube::Error::Api(status) = error {
-        return format!("{} ({})", status.message, status.code);
-    }
-    let cause = iter::successors(error.source(), |&cause| cause.source()).last();
-    cause.unwrap_or(error).to_string()
-}
-
 pub(super) struct Pod {
     pub(super) name: String,
     pub(super) host: String,
-    /// None if the token does not say; the client then reads the namespace file.
+    /// None if the token does not say; the namespace file then decides.
     namespace: Option<String>,
+    token: String,
 }
 
 impl Pod {
@@ -63,34 +60,33 @@ impl Pod {
             name: claims["pod"]["name"].as_str().unwrap_or(host).to_owned(),
             host: host.to_owned(),
             namespace: claims["namespace"].as_str().map(str::to_owned),
+            token: token.trim().to_owned(),
         }
     }
 
     /// Who holds `lock`. A lock that does not exist has no holder.
     pub(super) async fn read(&self, lock: &Lock, deadline: Instant) -> Result<Option<Holder>, Error> {
-        // No proxy is used. The proxy variables here are the application's, and need not exempt the cluster.
-        let mut config = Config::incluster()?;
-        // The kubelet's next run is the retry, and an overloaded API server needs no more.
-        config.default_retry = false;
-        if let Some(namespace) = &self.namespace {
-            config.default_namespace.clone_from(namespace);
-        }
-        let holder = timeout_at(deadline, get(Client::try_from(config)?, lock)).await;
-        holder.map_err(|_| Error::Silence)?
+        timeout_at(deadline, self.holder(lock)).await.map_err(|_| Error::Silence)?
     }
-}
 
-async fn get(client: Client, lock: &Lock) -> Result<Option<Holder>, Error> {
-    Ok(match lock.kind {
-        LockKind::Lease => Api::<Lease>::default_namespaced(client)
-            .get_opt(&lock.name)
-            .await?
-            .and_then(|lease| Holder::of_lease(&lease)),
-        LockKind::ConfigMap => Api::<ConfigMap>::default_namespaced(client)
-            .get_metadata_opt(&lock.name)
-            .await?
-            .map_or(Ok(None), |config_map| Holder::of_config_map(&config_map.metadata, Timestamp::now()))?,
-    })
+    async fn holder(&self, lock: &Lock) -> Result<Option<Holder>, Error> {
+        let config = Config::incluster()?;
+        let (namespace, latest) = (self.namespace.as_ref().unwrap_or(&config.default_namespace), GetParams::default());
+        Ok(match lock.kind {
+            LockKind::Lease => {
+                let request = Request::new(Lease::url_path(&(), Some(namespace))).get(&lock.name, &latest)?;
+                let lease = api_server::get(&config, &self.token, request).await.map_err(Error::Request)?;
+                lease.and_then(|lease| Holder::of_lease(&lease))
+            }
+            LockKind::ConfigMap => {
+                let request =
+                    Request::new(ConfigMap::url_path(&(), Some(namespace))).get_metadata(&lock.name, &latest)?;
+                let found: Option<PartialObjectMeta> =
+                    api_server::get(&config, &self.token, request).await.map_err(Error::Request)?;
+                found.map_or(Ok(None), |config_map| Holder::of_config_map(&config_map.metadata, Timestamp::now()))?
+            }
+        })
+    }
 }
 
 #[cfg(test)]

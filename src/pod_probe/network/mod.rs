@@ -3,6 +3,7 @@
 //!
 //! An error here is the reason for a failure, as text for the probe's output.
 
+pub(super) mod api_server;
 mod connection;
 mod grpc;
 mod handler;
@@ -48,7 +49,7 @@ impl NetworkProbe {
             }
         };
         let result = timeout(self.timeout, check).await;
-        // The connection's tasks get a turn to close it, so that the API server's client can reuse their memory.
+        // The connection's tasks get a turn to close it, so that the read of the lock can reuse their memory.
         tokio::task::yield_now().await;
         result
             .unwrap_or_else(|_| Err(format!("timed out after {} s", self.timeout.as_secs())))

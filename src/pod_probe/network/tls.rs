@@ -17,7 +17,7 @@ use super::connection::explain;
 
 pub(super) const HTTP2: &[u8] = b"h2";
 
-/// This loads no roots and keeps no sessions, and its cryptography is the code that the API server's client runs too.
+/// This loads no roots and keeps no sessions, and its cryptography is the code that the read of the lock runs too.
 pub(super) async fn handshake(host: &str, stream: TcpStream) -> Result<TlsStream<TcpStream>, String> {
     let provider = crate::tls::provider();
     let mut schemes = provider.signature_verification_algorithms.supported_schemes();
