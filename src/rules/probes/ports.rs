@@ -45,7 +45,7 @@ const SIDE_DOORS: [&str; 19] = [
     "status",
     "monitor",
     "telemetry",
-    "prometheus",
+    "prometh",
     "export",
     "mgmt",
     "management",
