@@ -13,6 +13,11 @@ pub(crate) fn runs_rollguard(probe: &Probe<'_>) -> bool {
     probe.exec.or_default().command.first().is_some_and(|binary| *binary == BINARY)
 }
 
+/// Whether a readiness probe of this template runs through `rollguard probe ready`, which lets standbys pass.
+pub(crate) fn is_wrapped(template: &PodTemplate<'_>) -> bool {
+    template.spec.containers.iter().filter_map(|container| container.readiness_probe.as_ref()).any(runs_rollguard)
+}
+
 /// What rollguard changed in a pod template for its leader-election probes, so that it can take them out again.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 #[serde(rename_all = "camelCase")]

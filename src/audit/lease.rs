@@ -3,7 +3,7 @@
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use crate::api::leader_probes::runs_rollguard;
+use crate::api::leader_probes::is_wrapped;
 use crate::api::names;
 use crate::kubernetes::lock::Holder;
 use crate::kubernetes::template::Container;
@@ -39,9 +39,8 @@ impl<'c> StuckRollout<'c> {
                 && pod.created >= old.created
                 && pod.created.is_some_and(is_overdue)
         })?;
-        let mut probes = template.spec.containers.iter().filter_map(|container| container.readiness_probe.as_ref());
         let named_lock = template.annotation(names::LEADER_LOCK).map(str::to_owned);
-        let (is_wrapped, is_owned) = (probes.any(runs_rollguard), workload.metadata.controller().is_some());
+        let (is_wrapped, is_owned) = (is_wrapped(template), workload.metadata.controller().is_some());
         Some(Self { subject, old, new, named_lock, is_wrapped, is_owned })
     }
 

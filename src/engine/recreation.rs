@@ -9,7 +9,7 @@ use super::verdict::Verdict;
 use crate::api::names;
 use crate::kubernetes::meta::Meta;
 use crate::policy::Relaxed;
-use crate::rules::{Action, Finding, Rule};
+use crate::rules::{Action, Finding, Rule, kubectl_object};
 use crate::text::{printable, shortened};
 
 /// The tools that re-create an object on request, each with its label or annotation and the option that asks for it.
@@ -59,11 +59,9 @@ pub(super) fn bypass(request: &Request<'_>, modes: &Relaxed<'_>, verdict: &Verdi
     let deletes_claims =
         request.old_json.at("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == Some("\"Delete\"");
     let text = format!(
-        "To let a forced apply delete and re-create it{}, first run `kubectl annotate --overwrite {} {} -n {} {}={}`",
+        "To let a forced apply delete and re-create it{}, first run `kubectl annotate --overwrite {} {}={}`",
         if deletes_claims { ", which also deletes its PVCs" } else { "" },
-        request.kind.name().to_lowercase(),
-        shortened(&verdict.name, 253),
-        shortened(&request.namespace, 63),
+        kubectl_object(request.kind.name(), &shortened(&verdict.name, 253), &shortened(&request.namespace, 63)),
         names::SKIP,
         skip.join(",")
     );

@@ -76,12 +76,7 @@ impl<'a, T, K> Change<'a, T, K> {
     /// Runs `hazards` on the object as it was sent, and keeps the findings that the old object does not also get, so
     /// that a warning is not repeated on every write.
     pub fn introduced(&self, hazards: impl Fn(&T) -> Vec<Finding>) -> Vec<Finding> {
-        let mut found = hazards(self.sent);
-        if let Some(old) = self.old.filter(|_| !found.is_empty()) {
-            let known: std::collections::HashSet<_> = hazards(old).into_iter().map(|finding| finding.message).collect();
-            found.retain(|finding| !known.contains(&finding.message));
-        }
-        found
+        newly_found(hazards(self.sent), || self.old.map(&hazards).unwrap_or_default())
     }
 }
 
@@ -107,4 +102,13 @@ impl<'a> WorkloadChange<'a> {
     pub fn rolls_pods(&self) -> bool {
         self.old.is_none() || self.new_json.at(POD_TEMPLATE) != self.old_json.at(POD_TEMPLATE)
     }
+}
+
+/// What is `found` and not `known` already. `known` is asked only if anything was found.
+pub(super) fn newly_found(mut found: Vec<Finding>, known: impl FnOnce() -> Vec<Finding>) -> Vec<Finding> {
+    if !found.is_empty() {
+        let known: std::collections::HashSet<_> = known().into_iter().map(|finding| finding.message).collect();
+        found.retain(|finding| !known.contains(&finding.message));
+    }
+    found
 }

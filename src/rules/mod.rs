@@ -23,6 +23,7 @@ pub(crate) use probes::annotations::{RULE as ANNOTATIONS, mistyped_labels};
 pub(crate) use probes::failing::FailingProbeReport;
 pub(crate) use probes::readiness_probe::{RULE as READINESS_PROBE, infers_probe};
 pub(crate) use rule::{Check, Control, InAudit, Kinds, Mode, Pass, Phase, Reliance, Rule};
+pub(crate) use shell::object as kubectl_object;
 pub(crate) use workload::recreate::ending_reliance;
 
 /// Every rule. Within a pass, their edits apply in this order.

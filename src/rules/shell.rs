@@ -13,7 +13,7 @@ pub(super) fn word(text: &str) -> Cow<'_, str> {
 }
 
 /// kubectl's arguments for one object, such as `deployment web -n shop`.
-pub(super) fn object(kind: &str, name: &str, namespace: &str) -> String {
+pub(crate) fn object(kind: &str, name: &str, namespace: &str) -> String {
     format!("{} {} -n {}", kind.to_lowercase(), word(name), word(namespace))
 }
 

@@ -4,6 +4,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use crate::api::names;
+use crate::rules::shell::object;
 use crate::snapshot::Cluster;
 use crate::workload::{STATEFUL_SET, WorkloadKey};
 
@@ -26,14 +27,13 @@ impl FailingProbeReport {
         let (what, way_out) = match &probe.added {
             Some(handler) => {
                 let patch = json!({"spec": {"template": {"metadata": {"annotations": {names::READINESS: "off"}}}}});
-                let kind = workload.kind.name().to_lowercase();
+                let workload_name = object(workload.kind.name(), &workload.name, namespace);
                 // A StatefulSet does not replace a pod that has never been Ready.
                 let then = if workload.kind == STATEFUL_SET { ", then delete the pod" } else { "" };
                 (
                     format!("the readiness probe {handler} that rollguard added to {container}"),
                     format!(
-                        "if it is healthy, remove the probe with `kubectl patch {kind} {} -n {namespace} -p '{patch}'`{then}",
-                        workload.name
+                        "if it is healthy, remove the probe with `kubectl patch {workload_name} -p '{patch}'`{then}"
                     ),
                 )
             }

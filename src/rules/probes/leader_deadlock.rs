@@ -25,8 +25,8 @@ const MAX_SURGE: &str = "/spec/strategy/rollingUpdate/maxSurge";
 const ALL: &str = "100%";
 
 /// Sets the guard if there is proof that only the leader is Ready and the user has left the strategy at its defaults. A
-/// strategy that the user chose, or that Terraform would see drift, gets a warning instead. The guard is removed when it no longer
-/// applies.
+/// strategy that the user chose, or that Terraform manages, gets a warning instead. The guard is removed when it no
+/// longer applies.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let (meta, spec) = (&change.new.metadata, &change.new.spec);
     let is_recorded = |workload: &Workload<'_>| workload.metadata.annotations.has(names::DEADLOCK_GUARD);

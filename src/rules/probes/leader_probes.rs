@@ -8,7 +8,7 @@ use crate::api::leader_probes::{InjectedLeaderProbes, runs_rollguard};
 use crate::api::names;
 use crate::json::Edit;
 use crate::kubernetes::lock::LockKind;
-use crate::kubernetes::template::{Container, PodTemplate, Probe};
+use crate::kubernetes::template::{Container, Probe};
 use crate::rules::{Check, Finding, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
 use crate::workload::pointers::{container_pointer, template_annotation};
 
@@ -22,11 +22,6 @@ const READINESS_TIMEOUT: i32 = 3;
 /// The `timeoutSeconds` of the injected liveness probe. The value is uncommon on purpose: when a patch merges the
 /// user's own probe into the injected one, a 7 shows that the timeout is rollguard's and can be removed.
 const LIVENESS_TIMEOUT: i32 = 7;
-
-/// Whether a readiness probe of this template runs through `rollguard probe ready`, which lets standbys pass.
-pub(super) fn is_wrapped(template: &PodTemplate<'_>) -> bool {
-    template.spec.containers.iter().filter_map(|container| container.readiness_probe.as_ref()).any(runs_rollguard)
-}
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let template = &change.new.spec.template;

@@ -174,10 +174,9 @@ impl<'p> Ports<'p> {
             return Purpose::SideDoor;
         }
         let protocols = || main.iter().map(|target| &*target.app_protocol).filter(|protocol| !self.is_plain(protocol));
-        let mut names = std::iter::once(*name).chain(settings.iter().map(String::as_str));
         let is_other = self.tls == Some(number)
             || is_other_number(number)
-            || names.any(is_tls)
+            || settings.iter().any(|setting| is_tls(setting))
             || is_other_name(name)
             || (!main.is_empty()
                 && main.iter().all(|target| is_other_name(&target.name) || is_other_number(target.port)))

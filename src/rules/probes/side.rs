@@ -1,11 +1,12 @@
 //! The new or the old side of a change, as the deadlock rules read it.
 
-use std::collections::HashSet;
+use std::cell::LazyCell;
 
 use super::as_written::changes_template;
 use super::election::proof;
-use super::leader_probes::is_wrapped;
+use crate::api::leader_probes::is_wrapped;
 use crate::kubernetes::template::PodTemplate;
+use crate::rules::change::newly_found;
 use crate::rules::{Finding, WorkloadChange};
 use crate::workload::Workload;
 
@@ -56,15 +57,12 @@ impl Hazard {
 
 /// The `hazards` to tell of in this write: those that it brings in, and the certain ones if it starts a rollout.
 pub(super) fn due(change: &WorkloadChange<'_>, hazards: impl Fn(&Side<'_>) -> Vec<Hazard>) -> Vec<Finding> {
-    let mut found = hazards(&Side::new_of(change));
-    if let Some(old) = change.old.filter(|_| !found.is_empty()) {
-        let known = hazards(&Side { written: old, injected: old });
-        let known: HashSet<_> = known.into_iter().map(|hazard| hazard.finding.message).collect();
-        let will_hang = found.iter().any(|hazard| hazard.is_certain)
-            && change.new.spec.replicas() > 0
-            && change.rolls_pods()
-            && changes_template(change);
-        found.retain(|hazard| (hazard.is_certain && will_hang) || !known.contains(&hazard.finding.message));
-    }
-    found.into_iter().map(|hazard| hazard.finding).collect()
+    let found = hazards(&Side::new_of(change)).into_iter().map(|hazard| hazard.finding).collect();
+    newly_found(found, || {
+        let Some(old) = change.old else { return Vec::new() };
+        let will_hang =
+            LazyCell::new(|| change.new.spec.replicas() > 0 && change.rolls_pods() && changes_template(change));
+        let known = hazards(&Side { written: old, injected: old }).into_iter();
+        known.filter(|hazard| !(hazard.is_certain && *will_hang)).map(|hazard| hazard.finding).collect()
+    })
 }

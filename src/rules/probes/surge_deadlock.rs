@@ -2,6 +2,7 @@ use super::rollout::{DEFAULT_SHARE, MAX_UNAVAILABLE, limits, share, unavailable}
 use super::side::{Hazard, due};
 use crate::kubernetes::selector;
 use crate::kubernetes::template::PodTemplate;
+use crate::rules::shell::object;
 use crate::rules::{Check, Finding, InAudit, Kinds, Pass, Rule, WorkloadChange};
 use crate::snapshot::Namespace;
 use crate::workload::DEPLOYMENT;
@@ -26,15 +27,15 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
         }
         let message =
             |verb, obstacle| format!("a rollout {verb} deadlock: no old pod may go first, and the new one {obstacle}");
-        let way_out = way_out(change);
         // A host port or an anti-affinity gets only a hint, because most clusters have a node to spare for the new pod.
         let placement = host_port(template).or_else(|| anti_affinity(template));
-        let placement = placement
-            .map(|(pointer, obstacle)| Hazard::possible(Finding::hint(pointer, message("can", obstacle), &way_out)));
+        let placement = placement.map(|(pointer, obstacle)| {
+            Hazard::possible(Finding::hint(pointer, message("can", obstacle), way_out(change)))
+        });
         let storage = change.neighbours().and_then(|namespace| exclusive_claim(template, namespace));
         let storage = storage.map(|(pointer, obstacle, is_certain)| {
             let message = message(if is_certain { "will" } else { "can" }, obstacle);
-            Hazard { finding: Finding::advise(pointer, message, &way_out), is_certain }
+            Hazard { finding: Finding::advise(pointer, message, way_out(change)), is_certain }
         });
         storage.or(placement).into_iter().collect()
     })
@@ -48,8 +49,8 @@ fn way_out(change: &WorkloadChange<'_>) -> String {
     }
     // The patch is YAML, because Helm escapes the double quotes in a warning.
     let patch = "spec: {strategy: {rollingUpdate: {maxUnavailable: 1}}}";
-    let (name, namespace) = (meta.display_name(), change.namespace);
-    format!("use the strategy Recreate, or run `kubectl patch deployment {name} -n {namespace} -p '{patch}'`")
+    let deployment = object(change.kind.name(), meta.display_name(), change.namespace);
+    format!("use the strategy Recreate, or run `kubectl patch {deployment} -p '{patch}'`")
 }
 
 fn host_port(template: &PodTemplate<'_>) -> Option<(String, String)> {

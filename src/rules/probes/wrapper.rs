@@ -23,7 +23,7 @@ const EXTRA_SECONDS: i64 = 31;
 pub(super) struct NetworkProbe {
     /// The handler's field, such as `httpGet`.
     field: &'static str,
-    pub action: Value,
+    action: Value,
     pub timeout: i64,
 }
 
