@@ -82,7 +82,7 @@ fn the_update_that_will_hang_on_a_claim_is_warned_and_its_advice_lasts_under_hel
         });
         ns.kubectl("annotate deployment/web example.com/note=any").ok().silent();
 
-        let warning = release(helm, &ns, &revision(2)).stderr.replace("\\\"", "\"");
+        let warning = release(helm, &ns, &revision(2)).stderr;
         assert_mentions(&warning, &["will deadlock", "[surge-deadlock]"]);
         ns.cluster.run_commands(&warning);
 
