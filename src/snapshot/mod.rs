@@ -38,6 +38,8 @@ pub(crate) struct Cluster {
     orders: BTreeMap<OrderKey, StoredOrder>,
     instances: BTreeMap<InstanceKey, Instance>,
     dirty: Dirty,
+    /// The kinds whose watch does not work, so that what is kept of them may be out of date.
+    unwatched: BTreeSet<Kind>,
 }
 
 /// What changed since the controller last looked.
@@ -136,6 +138,25 @@ impl Cluster {
                     .flat_map(move |(namespace, contents)| contents.names(kind).map(move |name| (namespace, name))),
             ),
         }
+    }
+
+    /// Notes whether the watch of `kind` works.
+    pub fn set_watched(&mut self, kind: Kind, works: bool) {
+        let was = self.stale_kind();
+        if works {
+            self.unwatched.remove(&kind);
+        } else {
+            self.unwatched.insert(kind);
+        }
+        if was.is_some() != self.stale_kind().is_some() {
+            self.mark_all_dirty();
+        }
+    }
+
+    /// A kind that turns depend on and that may be out of date. No turn is decided while there is one.
+    pub fn stale_kind(&self) -> Option<Kind> {
+        let decides = |kind: &Kind| matches!(kind, Kind::Namespace | Kind::Workload(_) | Kind::Order(_) | Kind::Pod);
+        self.unwatched.iter().copied().find(decides)
     }
 
     pub fn take_dirty(&mut self) -> Dirty {
