@@ -7,8 +7,10 @@ import secrets
 import socket
 import ssl
 import subprocess
+import tempfile
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import closing, contextmanager
 from pathlib import Path
 from typing import Any
 
@@ -137,6 +139,16 @@ class Server:
         """User and system seconds of all its threads, from the clock that clock_getcpuclockid(3) names."""
         return time.clock_gettime((~self.process.pid << 3) | 2)
 
+    def await_idle(self) -> None:
+        """Waits until it uses under 1% of a core for two seconds, which outlasts the pause between status writes."""
+
+        def is_idle() -> bool:
+            before = self.cpu()
+            time.sleep(2)
+            return self.is_running() and self.cpu() - before < 0.02
+
+        eventually(f"{self.name} to be idle", is_idle)
+
     def mebibytes(self, field: str) -> float:
         """VmRSS is resident now, and VmHWM is the peak."""
         status = Path(f"/proc/{self.process.pid}/status").read_text()
@@ -194,7 +206,10 @@ class Lab:
         self.tls = trusting(self.dir / "ca.crt")
         self.ca_bundle = base64.b64encode((self.dir / "ca.crt").read_bytes()).decode()
         (self.dir / "tokens.csv").write_text(f"{self.token},admin,admin,system:masters\n")
-        cluster = {"server": f"https://127.0.0.1:{self.api_port}", "certificate-authority-data": self.ca_bundle}
+        self.write_kubeconfig(f"https://127.0.0.1:{self.api_port}")
+
+    def write_kubeconfig(self, server: str) -> None:
+        cluster = {"server": server, "certificate-authority-data": self.ca_bundle}
         kubeconfig = {
             "apiVersion": "v1",
             "kind": "Config",
@@ -237,3 +252,10 @@ class Lab:
         flags = f"""run --server --skip-version-check --log-level error --addr https://127.0.0.1:{port}
             --tls-cert-file tls.crt --tls-private-key-file tls.key opa.rego"""
         return Server(self, "OPA", tool("opa", "opa"), flags, port, path="/")
+
+
+@contextmanager
+def new_lab(binary: Path) -> Iterator[Lab]:
+    """Gives a lab in which nothing runs yet, and afterwards ends its servers and removes its files."""
+    with tempfile.TemporaryDirectory() as folder, closing(Lab(folder, binary.resolve())) as lab:
+        yield lab

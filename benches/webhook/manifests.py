@@ -117,6 +117,57 @@ def registration(namespace: str, port: int, path: str, ca_bundle: str) -> Object
     return resource(ADMISSION, "MutatingWebhookConfiguration", namespace, webhooks=[webhook])
 
 
+def chart_registrations(port: int, ca_bundle: str) -> list[Object]:
+    """The webhooks that charts/rollguard/templates/webhooks.yaml registers for workloads and Services."""
+
+    def webhook(name: str, path: str, **fields: object) -> Object:
+        target = {"namespace": "default", "name": WEBHOOK_SERVICE, "port": port, "path": path}
+        return {
+            "name": f"{name}.rollguard.dev",
+            "clientConfig": {"service": target, "caBundle": ca_bundle},
+            "sideEffects": "None",
+            "admissionReviewVersions": ["v1"],
+            "timeoutSeconds": 5,
+            **fields,
+        }
+
+    version_of = """[{}.spec.template].map(t,
+        t.spec.containers.map(c, has(c.image) ? c.image : '')
+        + (has(t.spec.initContainers) ? t.spec.initContainers.map(c, has(c.image) ? c.image : '') : [])
+        + (has(t.metadata.annotations) ? ['rollguard.dev/version', 'kubectl.kubernetes.io/default-container']
+          .map(key, key in t.metadata.annotations ? t.metadata.annotations[key] : '') : ['', '']))""".format
+    conditions = {
+        "version-changes-or-is-held": f"""[object, oldObject].exists(o,
+            has(o.metadata.annotations) && 'rollguard.dev/held' in o.metadata.annotations)
+            || {version_of("object")} != {version_of("oldObject")}""",
+        "not-a-forced-release": """!(has(object.metadata.annotations)
+            && 'rollguard.dev/release' in object.metadata.annotations
+            && object.metadata.annotations['rollguard.dev/release']
+                == 'force:' + oldObject.metadata.resourceVersion)""",
+        "not-being-deleted": "!has(oldObject.metadata.deletionTimestamp)",
+    }
+    services = {"apiGroups": [""], "apiVersions": ["v1"], "resources": ["services"]}
+    workloads = {"apiGroups": ["apps"], "apiVersions": ["v1"], "resources": ["deployments", "statefulsets"]}
+    mutating = webhook(
+        "mutate",
+        "/mutate",
+        failurePolicy="Ignore",
+        rules=[{**rule, "operations": ["CREATE", "UPDATE"]} for rule in [services, workloads]],
+    )
+    validating = webhook(
+        "workloads",
+        "/validate",
+        failurePolicy="Fail",
+        rules=[{**workloads, "operations": ["UPDATE"]}],
+        objectSelector={"matchLabels": {"rollguard.dev/ordered": "true"}},
+        matchConditions=[{"name": name, "expression": text} for name, text in conditions.items()],
+    )
+    return [
+        resource(ADMISSION, "MutatingWebhookConfiguration", "rollguard", webhooks=[mutating]),
+        resource(ADMISSION, "ValidatingWebhookConfiguration", "rollguard", webhooks=[validating]),
+    ]
+
+
 def admission_policy(namespace: str) -> list[Object]:
     """The checks of opa.rego in CEL. A validating policy can deny, and cannot repair."""
     claims = "{0}.spec.volumeClaimTemplates.map(claim, claim.{1})".format
