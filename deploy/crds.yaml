@@ -201,6 +201,13 @@ spec:
                     - Minor
                     - Major
                     type: string
+                  stayWithin:
+                    description: Major forbids leaving the running major version,
+                      Minor the running minor one. The default is no limit.
+                    enum:
+                    - Minor
+                    - Major
+                    type: string
                   waypoints:
                     description: Versions that an upgrade must pass through.
                     items:
@@ -727,6 +734,13 @@ spec:
                   maxStep:
                     description: Minor forbids skipping a minor version, Major a major
                       one. The default is no limit.
+                    enum:
+                    - Minor
+                    - Major
+                    type: string
+                  stayWithin:
+                    description: Major forbids leaving the running major version,
+                      Minor the running minor one. The default is no limit.
                     enum:
                     - Minor
                     - Major

@@ -164,6 +164,7 @@ pub fn version(words: &str) {
     let versions: Vec<_> = words.split(' ').take(4).map(Version::parse).collect();
     for a in &versions {
         assert_eq!(a.precedence(a), a.is_ordered().then_some(Ordering::Equal));
+        assert_eq!(Version::parse(&a.to_string()), *a);
         assert!(Version::parse_numeric(&a.to_string()).is_none_or(|numeric| a.is_in(&numeric)));
         for b in &versions {
             assert_eq!(a.precedence(b), b.precedence(a).map(Ordering::reverse));

@@ -126,6 +126,10 @@ pub(crate) struct VersionsSpec {
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "Step")]
     pub max_step: Option<Step>,
+    /// Major forbids leaving the running major version, Minor the running minor one. The default is no limit.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Step")]
+    pub stay_within: Option<Step>,
     /// Versions that an upgrade must pass through.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub waypoints: Vec<WaypointSpec>,

@@ -4,6 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::names;
 use crate::kubernetes::template::PodTemplate;
+use crate::kubernetes::version::{LONGEST_VERSION, Version};
 
 /// All that an order can read a version from. A hold's annotation stores this.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
@@ -35,7 +36,11 @@ impl Images {
             through_default.rotate_right(1);
         }
         let version = template.annotation(names::VERSION).map(str::trim).filter(|version| !version.is_empty());
-        Self { containers, version: version.map(Into::into) }
+        let kept = |text: &str| match text.len() > LONGEST_VERSION {
+            true => Version::parse(text).to_string().into(),
+            false => text.into(),
+        };
+        Self { containers, version: version.map(kept) }
     }
 
     pub fn container(&self, name: &str) -> Option<&ContainerImage> {

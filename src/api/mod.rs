@@ -1,13 +1,14 @@
 //! Everything that rollguard stores in the cluster. Later rollguard releases must be able to read all of it.
 //!
 //! [`crd`] has the orders as users write them, and [`order_check`] turns one into an [`order::Order`] that can be
-//! evaluated. [`status`] is what the controller writes back. [`names`] lists the labels and annotations, and [`hold`],
-//! [`images`], [`readiness`] and [`leader_probes`] have the formats of their values.
+//! evaluated, if it is within the [`limits`]. [`status`] is what the controller writes back. [`names`] lists the labels
+//! and annotations, and [`hold`], [`images`], [`readiness`] and [`leader_probes`] have the formats of their values.
 
 pub(crate) mod crd;
 pub(crate) mod hold;
 pub(crate) mod images;
 pub(crate) mod leader_probes;
+pub(crate) mod limits;
 pub(crate) mod names;
 pub(crate) mod order;
 pub(crate) mod order_check;

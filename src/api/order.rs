@@ -8,11 +8,12 @@ use k8s_openapi::jiff::SignedDuration;
 
 use super::crd::{ClusterUpgradeOrderSpec, Coupling, Downgrade, OrderKind, Step, Until, WhenEarly};
 use super::images::{ContainerImage, Images};
+use super::limits;
 use super::order_check::{Fault, compile};
 use crate::kubernetes::image::{ImageRef, ends_with_path};
 use crate::kubernetes::selector;
 use crate::kubernetes::version::Version;
-use crate::text::printable;
+use crate::text::{printable, shortened};
 
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct OrderKey {
@@ -68,6 +69,7 @@ pub(crate) struct Order {
     pub coupling: Coupling,
     pub downgrade: Downgrade,
     pub max_step: Option<Step>,
+    pub stay_within: Option<Step>,
     pub waypoints: Vec<Waypoint>,
     pub denied: Vec<DeniedMove>,
 }
@@ -101,7 +103,7 @@ pub(crate) struct Place<'l> {
 }
 
 /// A version, with the repository of the image that it was read from.
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct ImageVersion {
     pub version: Version,
     /// The repository without its registry, such as `milvusdb/milvus`.
@@ -116,11 +118,19 @@ impl ImageVersion {
     pub fn shares_repository(&self, other: &Self) -> bool {
         ends_with_path(&self.repository, &other.repository) || ends_with_path(&other.repository, &self.repository)
     }
+
+    /// Whether Lockstep coupling puts both on one version line. Numbered versions share a line across images. Dated and
+    /// prefixed tags are usually stamped by each image's own build, so they do not.
+    pub fn shares_line(&self, other: &Self) -> bool {
+        let is_stamped = self.version.is_dated_or_prefixed() || other.version.is_dated_or_prefixed();
+        !self.foreign && !other.foreign && (!is_stamped || self.shares_repository(other))
+    }
 }
 
 impl Order {
-    /// Reads the JSON of either kind's `spec`.
+    /// Reads the JSON of either kind's `spec`. One that is too large is not parsed.
     pub fn read(key: OrderKey, spec: &str) -> Result<Self, Vec<Fault>> {
+        limits::check_size(spec).map_err(|fault| vec![fault])?;
         match serde_json::from_str::<ClusterUpgradeOrderSpec>(if spec.is_empty() { "{}" } else { spec }) {
             Ok(spec) => compile(key, spec),
             Err(error) => Err(vec![Fault::unreadable(&error)]),
@@ -175,18 +185,18 @@ impl Order {
         let image = ImageRef::parse(chosen.map_or("", |container| &container.image));
         ImageVersion {
             version: images.version.as_deref().map_or_else(|| version_of(image), Version::parse),
-            repository: printable(image.path()).into(),
+            repository: printable(&shortened(image.path(), limits::REPOSITORY)).into(),
             foreign: self.image.is_some() && matching.is_none() && images.version.is_none(),
         }
     }
 }
 
-/// An image's version is its tag. The digest counts only if there is no tag, or if the tag has no order, as `latest`.
+/// An image's version is its tag. The digest counts only if there is no tag, or if the tag is not numbered, as `latest`.
 fn version_of(image: ImageRef<'_>) -> Version {
     let tag = Version::parse(image.tag.unwrap_or("latest"));
     match (image.tag, image.digest) {
         (None, Some(digest)) => Version::parse(digest),
-        (Some(name), Some(digest)) if !tag.is_ordered() => Version::parse(&format!("{name}@{digest}")),
+        (Some(name), Some(digest)) if !tag.is_numbered() => Version::parse(&format!("{name}@{digest}")),
         _ => tag,
     }
 }

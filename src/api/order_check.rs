@@ -7,11 +7,12 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::jiff::SignedDuration;
 
 use super::crd::{ClusterUpgradeOrderSpec, OrderKind, StageSpec, VersionsSpec};
+use super::limits;
 use super::order::{DeniedMove, Order, OrderKey, Stage, Waypoint};
 use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::selector;
 use crate::kubernetes::version::Version;
-use crate::text::parse_duration;
+use crate::text::{parse_duration, shortened};
 
 const LONGEST_DURATION: SignedDuration = SignedDuration::from_hours(24 * 365);
 
@@ -29,7 +30,7 @@ impl Fault {
         let cause = text.rsplit_once(" at line ").map_or(&*text, |(cause, _)| cause);
         Self {
             pointer: "/spec".into(),
-            problem: format!("cannot be read: {cause}"),
+            problem: format!("cannot be read: {}", shortened(cause, limits::FAULT_LENGTH)),
             way_out: "see `kubectl explain upgradeorder.spec`",
         }
     }
@@ -41,6 +42,7 @@ impl Fault {
 }
 
 pub(super) fn compile(key: OrderKey, spec: ClusterUpgradeOrderSpec) -> Result<Order, Vec<Fault>> {
+    limits::check_counts(&spec).map_err(|fault| vec![fault])?;
     let ClusterUpgradeOrderSpec { namespace_selector, order: spec } = spec;
     let mut check = Check::default();
 
@@ -86,6 +88,7 @@ pub(super) fn compile(key: OrderKey, spec: ClusterUpgradeOrderSpec) -> Result<Or
         coupling: spec.versions.coupling,
         downgrade: spec.versions.downgrade,
         max_step: spec.versions.max_step,
+        stay_within: spec.versions.stay_within,
     };
     if check.faults.is_empty() { Ok(order) } else { Err(check.faults) }
 }
@@ -97,7 +100,9 @@ struct Check {
 
 impl Check {
     fn fault(&mut self, pointer: &str, problem: impl Into<String>, way_out: &'static str) {
-        self.faults.push(Fault { pointer: pointer.into(), problem: problem.into(), way_out });
+        if self.faults.len() < limits::FAULTS {
+            self.faults.push(Fault { pointer: pointer.into(), problem: problem.into(), way_out });
+        }
     }
 
     fn label_key(&mut self, pointer: &str, key: &str) {
@@ -105,7 +110,7 @@ impl Check {
         if !is_label_text(name, 63) || !is_label_text(prefix, 253) {
             self.fault(
                 pointer,
-                format!("has {key:?}, which is not a label key"),
+                format!("has {}, which is not a label key", quoted(key)),
                 "write one such as app.kubernetes.io/name",
             );
         }
@@ -118,7 +123,7 @@ impl Check {
             if !value.is_empty() && !is_label_text(value, 63) {
                 self.fault(
                     &pointer,
-                    format!("has {value:?}, which is not a label value"),
+                    format!("has {}, which is not a label value", quoted(value)),
                     "write the value that the workloads carry",
                 );
             }
@@ -131,9 +136,11 @@ impl Check {
                 ("In" | "NotIn", true) | ("Exists" | "DoesNotExist", false) => {}
                 ("In" | "NotIn", false) => self.fault(&at("values"), "is empty", "list at least one value"),
                 ("Exists" | "DoesNotExist", true) => self.fault(&at("values"), "is set", "this operator takes none"),
-                (other, _) => {
-                    self.fault(&at("operator"), format!("is {other:?}"), "use In, NotIn, Exists or DoesNotExist")
-                }
+                (other, _) => self.fault(
+                    &at("operator"),
+                    format!("is {}", quoted(other)),
+                    "use In, NotIn, Exists or DoesNotExist",
+                ),
             }
         }
     }
@@ -152,13 +159,13 @@ impl Check {
                 if !is_label_text(component, 63) {
                     self.fault(
                         &pointer,
-                        format!("is {component:?}, which is not a label value"),
+                        format!("is {}, which is not a label value", quoted(component)),
                         "write the value that the workloads carry",
                     );
                 } else if let Some(first) = stage_of.insert(component.clone(), index) {
                     self.fault(
                         &pointer,
-                        format!("is {component:?}, which spec.stages[{first}] lists too"),
+                        format!("is {}, which spec.stages[{first}] lists too", quoted(component)),
                         "list each component once",
                     );
                 }
@@ -183,7 +190,7 @@ impl Check {
         if duration.is_none() {
             self.fault(
                 pointer,
-                format!("is {text:?}, which is not a duration"),
+                format!("is {}, which is not a duration", quoted(text)),
                 "write one such as 30s, 10m or 1h30m, up to a year",
             );
         }
@@ -199,7 +206,7 @@ impl Check {
         {
             self.fault(
                 "/spec/versions/image",
-                format!("is {image:?}, which is not a repository"),
+                format!("is {}, which is not a repository", quoted(image)),
                 "write one with no tag, such as milvusdb/milvus",
             );
         }
@@ -210,7 +217,7 @@ impl Check {
         if version.is_none() {
             self.fault(
                 pointer,
-                format!("is {text:?}, which is not a version"),
+                format!("is {}, which is not a version", quoted(text)),
                 "write numbers and dots, such as \"2.6\" or \"2.5.16\"",
             );
         }
@@ -243,6 +250,10 @@ impl Check {
         });
         checked.collect()
     }
+}
+
+fn quoted(text: &str) -> String {
+    format!("{:?}", shortened(text, limits::FAULT_LENGTH))
 }
 
 fn is_label_text(text: &str, longest: usize) -> bool {

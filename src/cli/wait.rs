@@ -21,6 +21,9 @@ use crate::text::listed;
 
 const POLL: Duration = Duration::from_millis(500);
 
+/// How long past its usual time a read must be unanswered to count as an outage.
+const OVERDUE: Duration = Duration::from_secs(5);
+
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
 Exit codes: 0 complete, 1 stalled or timed out, 2 could not tell.
@@ -50,9 +53,9 @@ impl Args {
     pub async fn run(self) -> Exit {
         let client = self.scope.kubectl.connect().await?;
         let mut instances = Instances::new();
-        let progress = Progress::new();
+        let (progress, mut contact) = (Progress::new(), Contact::default());
         let limit = if self.timeout.is_zero() { Duration::MAX } else { self.timeout };
-        let ended = tokio::time::timeout(limit, self.follow(&client, &mut instances, &progress)).await;
+        let ended = tokio::time::timeout(limit, self.follow(&client, &mut instances, &mut contact, &progress)).await;
         drop(progress);
 
         let worst = instances.values().min_by_key(|instance| instance.phase);
@@ -70,32 +73,66 @@ impl Args {
                 });
             }
             (Ok(Ok(())), Some(worst)) => format!("stalled ({:?})", worst.reason),
-            (Err(_), Some(_)) => format!("timed out after {:?}", self.timeout),
+            (Err(_), Some(worst)) => match contact.outage() {
+                Some(cause) => {
+                    let last = headline(worst);
+                    return Err(Failure(format!(
+                        "cannot tell whether {} is complete: {cause}; last seen: {last}",
+                        self.order
+                    )));
+                }
+                None if worst.phase == Phase::Stalled => format!("stalled ({:?})", worst.reason),
+                None => format!("timed out after {:?}", self.timeout),
+            },
         };
         complain(&format!("{} {cause}: {}", self.order, worst.map(headline).unwrap_or_default()));
         Ok(ExitCode::FAILURE)
     }
 
     /// Returns when everything is complete or something has stalled.
-    async fn follow(&self, client: &Client, instances: &mut Instances, progress: &Progress) -> Result<(), Failure> {
+    async fn follow(
+        &self,
+        client: &Client,
+        instances: &mut Instances,
+        contact: &mut Contact,
+        progress: &Progress,
+    ) -> Result<(), Failure> {
         let namespace = self.scope.namespace(client);
         let mut was_stalled = false;
+        let mut found_stalled = None;
         loop {
             let started = Instant::now();
-            match orders::load(client, namespace).await {
+            contact.asked = Some(started);
+            let loaded = orders::load(client, namespace).await;
+            contact.asked = None;
+            match loaded {
                 Ok(cluster) => {
+                    *contact = Contact { usual: started.elapsed(), ..Contact::default() };
                     let now = self.instances(&cluster, namespace, instances)?;
                     progress.show(instances, &now)?;
+                    let phase = now.values().map(|instance| instance.phase).min();
+                    let is_stalled = phase == Some(Phase::Stalled);
+                    if instances.is_empty() && is_stalled {
+                        found_stalled = Some(Instant::now());
+                    }
                     *instances = now;
-                    let phase = instances.values().map(|instance| instance.phase).min();
-                    // The cure for a stall takes a moment to show, so a stall must be seen twice.
-                    if phase == Some(Phase::Complete) || (was_stalled && phase == Some(Phase::Stalled)) {
+                    // Kinds are read one after another, so any stall must be seen twice.
+                    let stays = was_stalled
+                        && (instances.values().filter(|instance| instance.phase == Phase::Stalled))
+                            .any(|stalled| found_stalled.is_none_or(|at| at.elapsed() >= patience(stalled.reason)));
+                    if phase == Some(Phase::Complete) || stays {
                         return Ok(());
                     }
-                    was_stalled = phase == Some(Phase::Stalled);
+                    was_stalled = is_stalled;
                 }
                 // The API server may restart mid-upgrade, so after one good read only a 401 or 403 is fatal.
-                Err(error) if !instances.is_empty() && !matches!(client::status_code(&error), Some(401 | 403)) => {}
+                Err(error) if !instances.is_empty() && !matches!(client::status_code(&error), Some(401 | 403)) => {
+                    contact.failures += 1;
+                    contact.error = client::describe(&error);
+                    if contact.failures == Contact::LASTING {
+                        progress.warn(&format!("{}; trying again", contact.error));
+                    }
+                }
                 Err(error) => return Err(refused(error)),
             }
             // The larger the listing, the less often it is asked for.
@@ -127,6 +164,40 @@ impl Args {
     }
 }
 
+/// How long a stall that is older than the command gets to clear, since its cure may have been sent just before.
+///
+/// A cure removes the stall's cause within seconds. The reason is then `NoProgress` until the first new pod appears,
+/// which can take an old pod's whole grace period: 30 seconds by default.
+fn patience(reason: Reason) -> Duration {
+    Duration::from_secs(if reason == Reason::NoProgress { 60 } else { 10 })
+}
+
+/// How the latest reads of the cluster went.
+#[derive(Default)]
+struct Contact {
+    /// How long the last good read took.
+    usual: Duration,
+    /// When the read that is under way began.
+    asked: Option<Instant>,
+    /// How many reads have failed since the last good one, and the latest one's error.
+    failures: u32,
+    error: String,
+}
+
+impl Contact {
+    /// This many failures in a row are an outage.
+    const LASTING: u32 = 2;
+
+    /// Why what was last read may no longer be true, if the cluster has stopped answering.
+    fn outage(&self) -> Option<String> {
+        if self.failures >= Self::LASTING {
+            return Some(self.error.clone());
+        }
+        let silent = self.asked?.elapsed();
+        (silent > self.usual * 2 + OVERDUE).then(|| format!("no answer from the API server for {}s", silent.as_secs()))
+    }
+}
+
 /// A table that redraws itself on a terminal, and a line for each change elsewhere.
 struct Progress(Option<ProgressBar>);
 
@@ -138,6 +209,13 @@ impl Progress {
             bar.enable_steady_tick(Duration::from_millis(120));
             bar
         }))
+    }
+
+    fn warn(&self, message: &str) {
+        match &self.0 {
+            Some(bar) => bar.suspend(|| complain(message)),
+            None => complain(message),
+        }
     }
 
     fn show(&self, before: &Instances, now: &Instances) -> Result<(), Failure> {

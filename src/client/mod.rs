@@ -59,7 +59,7 @@ pub(crate) async fn server_version(client: &Client) -> Result<Option<(u64, u64)>
     // Managed clusters report a minor such as "29+".
     let number = |text: &str| text.trim_end_matches(|c: char| !c.is_ascii_digit()).parse().ok();
     let tag = crate::kubernetes::version::Version::parse(&info.git_version);
-    Ok(number(&info.major).zip(number(&info.minor)).or(tag.is_ordered().then(|| (tag.part(0), tag.part(1)))))
+    Ok(number(&info.major).zip(number(&info.minor)).or(tag.is_numbered().then(|| (tag.part(0), tag.part(1)))))
 }
 
 /// Gives `each` every object of one resource, a page at a time.

@@ -103,7 +103,7 @@ impl InstanceView<'_> {
 
     /// Whether the two are on one version line, so that comparing them means something.
     pub(super) fn in_lockstep(&self, a: &ImageVersion, b: &ImageVersion) -> bool {
-        self.order.coupling == Coupling::Lockstep && !a.foreign && !b.foreign
+        self.order.coupling == Coupling::Lockstep && a.shares_line(b)
     }
 
     /// The first member before `stage` that still has a version below `image`, with its stage's index and that version.
@@ -245,7 +245,7 @@ impl TurnCheck<'_, '_> {
     /// blocks only while its own downgrade is under way.
     fn later_member_blocker(&mut self, index: usize, member: &Member<'_>) -> Option<Blocker> {
         let target = &self.target.version;
-        if !self.view.in_lockstep(&member.started, self.target) || !member.started.version.is_ordered() {
+        if !self.view.in_lockstep(&member.started, self.target) || member.started.version.precedence(target).is_none() {
             self.needs_settle = true;
             return member.is_going_down().then(|| blocked_by(index, member, None));
         }

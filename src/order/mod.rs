@@ -34,7 +34,7 @@ mod update;
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gate::{Blocker, Turn};
 pub(crate) use instance::{InstanceView, PeerReads};
-pub(crate) use path::illegal_move;
+pub(crate) use path::{illegal_move, unchecked_move};
 pub(crate) use plan::Plan;
 pub(crate) use status::{NO_MEMBERS, order_status};
 pub(crate) use update::{Move, Update, WorkloadWrite};

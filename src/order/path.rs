@@ -3,7 +3,7 @@
 use std::cmp::Ordering;
 
 use crate::api::crd::{Downgrade, Step};
-use crate::api::order::{ImageVersion, Order};
+use crate::api::order::{DeniedMove, ImageVersion, Order, Waypoint};
 use crate::kubernetes::version::Version;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -19,9 +19,68 @@ pub(crate) fn illegal_move(order: &Order, runs: &[&Version], target: &ImageVersi
     let mut origins: Vec<_> = runs.iter().copied().filter(|from| *from != to && !target.foreign).collect();
     origins.sort_by_key(|from| [0, 1, 2].map(|index| from.part(index)));
     origins.into_iter().find_map(|from| {
-        let (problem, way_out) =
-            downgrade(order, from, to).or_else(|| too_far(order, from, to)).or_else(|| denied(order, from, to))?;
+        let (problem, way_out) = downgrade(order, from, to)
+            .or_else(|| leaves_series(order, from, to))
+            .or_else(|| too_far(order, from, to))
+            .or_else(|| denied(order, from, to))?;
         Some(IllegalMove { problem: format!("{from} to {to} {problem}"), way_out })
+    })
+}
+
+/// A move that some of an order's path rules cannot judge, because of the form of its tags.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct UncheckedMove<'v> {
+    pub from: &'v Version,
+    /// The fields of `versions` that do not apply, such as `maxStep`.
+    pub rules: Vec<&'static str>,
+}
+
+/// The first move from one of the versions in `runs` to `target` that a path rule of the order cannot judge.
+pub(crate) fn unchecked_move<'v>(
+    order: &Order,
+    runs: &[&'v Version],
+    target: &ImageVersion,
+) -> Option<UncheckedMove<'v>> {
+    let to = &target.version;
+    runs.iter().copied().filter(|from| *from != to && !target.foreign).find_map(|from| {
+        let shared_depth = from.compare_cores(to).map_or(0, |_| from.depth().min(to.depth()));
+        let lacks_series = |step: Option<Step>| step.is_some_and(|step| shared_depth < depth(step));
+        // The order's own versions are numbered. Where the target rules an entry out, the origin does not matter.
+        let may_miss = |waypoint: &Waypoint| {
+            !to.is_numbered() || (!from.is_numbered() && to.compare_cores(&waypoint.before) != Some(Ordering::Less))
+        };
+        let may_match = |denied: &DeniedMove| match (to.is_numbered(), &denied.from) {
+            (true, series) => series.is_some() && !from.is_numbered() && to.is_in(&denied.to),
+            (false, series) => series.as_ref().is_none_or(|series| !from.is_numbered() || from.is_in(series)),
+        };
+        let rules = [
+            ("downgrade", order.downgrade == Downgrade::Deny && from.precedence(to).is_none()),
+            ("stayWithin", lacks_series(order.stay_within)),
+            ("maxStep", lacks_series(order.max_step)),
+            ("waypoints", order.waypoints.iter().any(may_miss)),
+            ("denied", order.denied.iter().any(may_match)),
+        ];
+        let rules: Vec<_> = rules.into_iter().filter_map(|(name, is_unchecked)| is_unchecked.then_some(name)).collect();
+        (!rules.is_empty()).then_some(UncheckedMove { from, rules })
+    })
+}
+
+/// How many leading numbers name a series: 2 is a major one, and 2.6 a minor one.
+fn depth(step: Step) -> usize {
+    match step {
+        Step::Major => 1,
+        Step::Minor => 2,
+    }
+}
+
+/// Finds a move out of the series that `stayWithin` names. A tag such as 16 states no minor version, so only its major
+/// one is compared.
+fn leaves_series(order: &Order, from: &Version, to: &Version) -> Option<(String, String)> {
+    from.compare_cores(to)?;
+    let wanted = depth(order.stay_within?).min(from.depth());
+    (0..wanted.min(to.depth())).any(|index| from.part(index) != to.part(index)).then(|| {
+        let series = (0..wanted).map(|index| from.part(index).to_string()).collect::<Vec<_>>().join(".");
+        (format!("leaves the series {series}"), format!("stay on {series}.x"))
     })
 }
 
@@ -45,7 +104,7 @@ fn too_far(order: &Order, from: &Version, to: &Version) -> Option<(String, Strin
     let missed = order
         .waypoints
         .iter()
-        .filter(|waypoint| waypoint.reach.is_above(from) && to.is_ordered() && !below(to, &waypoint.before));
+        .filter(|waypoint| waypoint.reach.is_above(from) && to.is_numbered() && !below(to, &waypoint.before));
     let waypoint = missed.reduce(|a, b| if below(&b.reach, &a.reach) { b } else { a });
     let goal = waypoint.map_or(to, |waypoint| &waypoint.reach);
     match order.max_step.and_then(|step| Some((step, next_series(step, from, goal)?))) {
@@ -56,9 +115,9 @@ fn too_far(order: &Order, from: &Version, to: &Version) -> Option<(String, Strin
 }
 
 /// The series to visit next, if `to` is more than one `step` away: from 2.4 to 2.6 by minors, that is 2.5. Nothing says
-/// which minor is a major's last, so any 2.x may go on to 3.0.
+/// which minor is a major's last, so any 2.x may go on to 3.0. A date is in no series.
 fn next_series(step: Step, from: &Version, to: &Version) -> Option<Version> {
-    from.compare_cores(to)?;
+    from.compare_cores(to).filter(|_| from.depth() > 0 && to.depth() > 0)?;
     let toward = |from: u64, to: u64| if to > from { from + 1 } else { from.saturating_sub(1) };
     let ((major, minor), (to_major, to_minor)) = ((from.part(0), from.part(1)), (to.part(0), to.part(1)));
     let next = match (step, to_major.cmp(&major)) {

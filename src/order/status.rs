@@ -1,21 +1,26 @@
 //! An order's status, put together from its instances' and kept within a fixed size.
 
+use std::cmp::Reverse;
+use std::collections::HashMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
+use serde::Serialize;
 
 use crate::api::crd::OrderKind;
+use crate::api::limits::{
+    LISTED_BYTES, LISTED_INSTANCES, LISTED_MEMBERS, MESSAGE_LENGTH, REMEMBERED, REMEMBERED_BYTES,
+};
 use crate::api::order::{InstanceKey, OrderKey};
-use crate::api::status::{InstanceStatus, OrderStatus, Phase, Reason, Remembered};
+use crate::api::status::{InstanceStatus, OrderStatus, Phase, Reason, Remembered, StageStatus};
 use crate::snapshot::{Cluster, Instance, KEEP_DEPARTED, LastCompleted, StoredOrder};
 use crate::text::{listed, printable, shortened};
 use crate::workload::WorkloadKind;
 
 pub(crate) const NO_MEMBERS: &str = "no workload has both the selector's labels and a listed value of componentLabel";
 
-// Together these keep a status under half of etcd's limit for one object.
-const LISTED_INSTANCES: usize = 50;
-const LISTED_MEMBERS: usize = 1000;
-const REMEMBERED: usize = 1500;
+/// How many of a stage's components, and of a member's other versions, are listed when its instance is too large.
+const FEW: usize = 8;
 
 /// The status of the order `key`, from the statuses of those of its `instances` that have members.
 pub(crate) fn order_status<'s>(
@@ -50,7 +55,7 @@ pub(crate) fn order_status<'s>(
     let (stalled, progressing, complete) =
         (invalid.or(describe(Phase::Stalled)), describe(Phase::Progressing), describe(Phase::Complete));
     let unmatched = || ("NoMembers".into(), NO_MEMBERS.into());
-    let headline = stalled.clone().or(progressing.clone()).or(complete.clone()).unwrap_or_else(unmatched);
+    let headline = stalled.clone().or(progressing.clone()).or(complete).unwrap_or_else(unmatched);
 
     let condition = |name: &str, holds: bool, cause: Option<(String, String)>| {
         let status = if holds { "True" } else { "False" };
@@ -60,7 +65,7 @@ pub(crate) fn order_status<'s>(
             type_: name.into(),
             status: status.into(),
             reason,
-            message: printable(&shortened(&message, 1000)).into_owned(),
+            message: printable(&shortened(&message, MESSAGE_LENGTH)).into_owned(),
             observed_generation: stored.generation,
             last_transition_time: unchanged.map_or(Time(now), |before| before.last_transition_time.clone()),
         }
@@ -68,42 +73,113 @@ pub(crate) fn order_status<'s>(
     OrderStatus {
         observed_generation: stored.generation,
         conditions: vec![
-            condition(
-                "Ready",
-                stalled.is_none() && progressing.is_none() && complete.is_some(),
-                Some(headline.clone()),
-            ),
+            condition("Ready", stalled.is_none() && progressing.is_none(), Some(headline.clone())),
             condition("Reconciling", progressing.is_some(), progressing),
             condition("Stalled", stalled.is_some(), stalled),
         ],
         instance_count: u32::try_from(instances.len()).ok(),
         instances: bounded(&instances),
-        remembered: match &stored.order {
-            Ok(_) => remembered(cluster, key)
-                .into_iter()
-                .chain(of_unknown_kinds(cluster, key, stored, now))
-                .take(REMEMBERED)
-                .collect(),
-            Err(_) => stored.status.remembered.clone(),
-        },
+        remembered: bounded_versions(
+            cluster,
+            key,
+            match &stored.order {
+                Ok(_) => {
+                    remembered(cluster, key).into_iter().chain(of_unknown_kinds(cluster, key, stored, now)).collect()
+                }
+                Err(_) => stored.status.remembered.clone(),
+            },
+        ),
     }
 }
 
+/// The length of `value` as an entry of a JSON list, with its comma.
+fn bytes(value: &impl Serialize) -> usize {
+    serde_json::to_vec(value).map_or(0, |json| json.len()) + 1
+}
+
+/// The instances to list. Where they have too many bytes, the largest are cut, so a small one loses nothing to them.
 fn bounded(instances: &[&InstanceStatus]) -> Vec<InstanceStatus> {
-    let mut room = LISTED_MEMBERS;
-    let mut listed: Vec<InstanceStatus> = instances.iter().copied().take(LISTED_INSTANCES).cloned().collect();
-    for stage in listed.iter_mut().flat_map(|instance| &mut instance.stages) {
-        stage.members.truncate(room);
-        room -= stage.members.len();
+    let mut members = LISTED_MEMBERS;
+    let mut listed: Vec<_> = instances.iter().take(LISTED_INSTANCES).map(|all| excerpt(all, &mut members)).collect();
+    let mut by_size: Vec<_> = listed.iter_mut().map(|instance| (bytes(instance), instance)).collect();
+    by_size.sort_by_key(|(size, _)| *size);
+    let mut room = LISTED_BYTES;
+    for (left, (size, instance)) in (1..=by_size.len()).rev().zip(by_size) {
+        let share = room / left;
+        if size > share {
+            cut(instance, share);
+        }
+        room -= size.min(share);
     }
     listed
 }
 
+/// A copy of `instance` with short messages, and with as many members as there is `room` for.
+fn excerpt(instance: &InstanceStatus, room: &mut usize) -> InstanceStatus {
+    let short = |text: &String| shortened(text, MESSAGE_LENGTH).into_owned();
+    let stages = instance.stages.iter().map(|stage| {
+        let members: Vec<_> = stage.members.iter().take(*room).cloned().collect();
+        *room -= members.len();
+        let waiting_for = stage.waiting_for.as_ref().map(short);
+        StageStatus { components: stage.components.clone(), state: stage.state, waiting_for, members }
+    });
+    InstanceStatus {
+        name: instance.name.clone(),
+        namespace: instance.namespace.clone(),
+        message: short(&instance.message),
+        last_progress_time: instance.last_progress_time.clone(),
+        last_change_time: instance.last_change_time.clone(),
+        stages: stages.collect(),
+        ..*instance
+    }
+}
+
+/// Cuts an instance down to `room` bytes. It keeps the stages that fit, first to last, and then the members that do.
+fn cut(instance: &mut InstanceStatus, room: usize) {
+    const MEMBERS_KEY: usize = r#","members":[]"#.len();
+    let mut stages = std::mem::take(&mut instance.stages);
+    let members: Vec<_> = stages.iter_mut().map(|stage| std::mem::take(&mut stage.members)).collect();
+    let mut room = room.saturating_sub(bytes(instance));
+    let mut fits = |size: usize| room.checked_sub(size).map(|left| room = left).is_some();
+    stages.iter_mut().for_each(|stage| stage.components.truncate(FEW));
+    instance.stages = stages.into_iter().take_while(|stage| fits(bytes(stage) + MEMBERS_KEY)).collect();
+    for (stage, mut members) in instance.stages.iter_mut().zip(members) {
+        members.iter_mut().for_each(|member| member.running.truncate(FEW));
+        members.retain(|member| fits(bytes(member)));
+        stage.members = members;
+    }
+}
+
+/// The remembered versions that fit. Past a limit, those of instances without members are left out first. Then the
+/// namespace that takes the most room loses its oldest.
+fn bounded_versions(cluster: &Cluster, order: &OrderKey, mut all: Vec<Remembered>) -> Vec<Remembered> {
+    if all.len() <= REMEMBERED && bytes(&all) <= REMEMBERED_BYTES {
+        return all;
+    }
+    all.sort_by_key(|entry| Reverse(entry.time.0));
+    let mut taken = HashMap::<_, usize>::new();
+    let ranked = all.iter().map(|entry| {
+        let (is_gone, size) = (!has_members(cluster, order, entry), bytes(entry));
+        let so_far = taken.entry((is_gone, &entry.namespace)).or_default();
+        *so_far += size;
+        ((is_gone, *so_far), size, entry)
+    });
+    let mut ranked: Vec<_> = ranked.collect();
+    ranked.sort_by_key(|(rank, ..)| *rank);
+    let mut room = REMEMBERED_BYTES;
+    let fitting = ranked.into_iter().filter(|(_, size, _)| room.checked_sub(*size).map(|left| room = left).is_some());
+    fitting.take(REMEMBERED).map(|(.., entry)| entry.clone()).collect()
+}
+
+fn has_members(cluster: &Cluster, order: &OrderKey, entry: &Remembered) -> bool {
+    let instance = cluster.instance(&InstanceKey::new(order, &entry.namespace, &entry.instance));
+    instance.is_some_and(|instance| !instance.members.is_empty())
+}
+
 /// The completed versions to store in the status, because a restart could not read them from the cluster. They are each
-/// component's last Job success, and the versions of members that are incomplete or gone. Past the limit, those of
-/// instances without members are left out first, and then the oldest.
+/// component's last Job success, and the versions of members that are incomplete or gone.
 fn remembered(cluster: &Cluster, order: &OrderKey) -> Vec<Remembered> {
-    let is_evident = |key: &InstanceKey, instance: &Instance, last_completed: &LastCompleted| {
+    let is_evident = move |key: &InstanceKey, instance: &Instance, last_completed: &LastCompleted| {
         let workload =
             cluster.namespace(&key.namespace).and_then(|namespace| namespace.workload(&last_completed.workload));
         instance.members.contains(&last_completed.workload)
@@ -112,15 +188,9 @@ fn remembered(cluster: &Cluster, order: &OrderKey) -> Vec<Remembered> {
     let all = cluster.instances_of(order).flat_map(|(key, instance)| {
         instance.completions.iter().map(move |last_completed| (key, instance, last_completed))
     });
-    let mut kept: Vec<_> =
-        all.filter(|(key, instance, last_completed)| !is_evident(key, instance, last_completed)).collect();
-    if kept.len() > REMEMBERED {
-        kept.sort_by_key(|(_, instance, last_completed)| {
-            std::cmp::Reverse((!instance.members.is_empty(), last_completed.time))
-        });
-        kept.truncate(REMEMBERED);
-    }
-    kept.into_iter().map(|(key, _, last_completed)| last_completed.stored(key)).collect()
+    all.filter(move |(key, instance, last_completed)| !is_evident(key, instance, last_completed))
+        .map(|(key, _, last_completed)| last_completed.stored(key))
+        .collect()
 }
 
 /// The entries that a later rollguard release remembered for kinds that this one does not know. They are written back
@@ -132,9 +202,7 @@ fn of_unknown_kinds(
     now: Timestamp,
 ) -> impl Iterator<Item = Remembered> {
     let lasts = move |entry: &&Remembered| {
-        let instance = cluster.instance(&InstanceKey::new(order, &entry.namespace, &entry.instance));
-        instance.is_some_and(|instance| !instance.members.is_empty())
-            || now.duration_since(entry.time.0) < KEEP_DEPARTED
+        has_members(cluster, order, entry) || now.duration_since(entry.time.0) < KEEP_DEPARTED
     };
     stored.status.remembered.iter().filter(|entry| WorkloadKind::named(&entry.kind).is_none()).filter(lasts).cloned()
 }

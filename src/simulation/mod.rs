@@ -21,6 +21,7 @@ mod readiness;
 mod reconciling;
 mod released;
 mod sim;
+mod versions;
 mod ways_out;
 
 use serde_json::{Value, json};

@@ -151,7 +151,6 @@ fn path_rules_name_the_next_legal_version() {
         ("maxStep: Minor", "2.5.0", "2.3.0", Some("go to 2.4 first")),
         ("maxStep: Major", "2.9", "4.0", Some("skips a major version; go to 3.x first")),
         ("maxStep: Major", "2.9", "3.7", None),
-        ("maxStep: Minor", "abc1234", "9.0", None),
         (waypoints, "4.0", "5.0", Some("skips the waypoint 4.2.1; go to 4.2.1 first")),
         (waypoints, "4.2.1-rc1", "4.4.0-rc1", Some("go to 4.2.1 first")),
         (waypoints, "4.2.1-debian-11", "4.4", None),

@@ -153,14 +153,14 @@ fn a_stage_that_was_never_sent_the_version_is_named() {
 
 #[test]
 fn an_order_with_no_members_or_a_fault_says_so() {
-    for (spec, reason, part) in
-        [("{}", "NoMembers", "no workload"), ("stallAfter: soon", "InvalidOrder", "spec.stallAfter")]
+    for (spec, is_ready, reason, part) in
+        [("{}", "True", "NoMembers", "no workload"), ("stallAfter: soon", "False", "InvalidOrder", "spec.stallAfter")]
     {
         let (mut sim, key) = (Sim::new(), OrderKey::new(NAMESPACE, "shop"));
         sim.put(order(spec));
         let status = order_status(&sim.cluster, &key, sim.cluster.order(&key).unwrap(), [].into_iter(), sim.now);
         let ready = status.condition("Ready").unwrap();
-        assert!((&*ready.status, &*ready.reason) == ("False", reason) && ready.message.contains(part), "{ready:?}");
+        assert!((&*ready.status, &*ready.reason) == (is_ready, reason) && ready.message.contains(part), "{ready:?}");
     }
 }
 

@@ -5,3 +5,4 @@ mod connect;
 mod interface;
 mod network_probe;
 mod probe;
+mod wait;

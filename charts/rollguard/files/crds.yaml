@@ -188,6 +188,14 @@ spec:
                     - Minor
                     - Major
                     type: string
+                  stayWithin:
+                    description: >-
+                      Major forbids leaving the running major version, Minor the running minor one.
+                      The default is no limit.
+                    enum:
+                    - Minor
+                    - Major
+                    type: string
                   waypoints:
                     description: Versions that an upgrade must pass through.
                     items:
@@ -687,6 +695,14 @@ spec:
                     description: >-
                       Minor forbids skipping a minor version, Major a major one. The default is no
                       limit.
+                    enum:
+                    - Minor
+                    - Major
+                    type: string
+                  stayWithin:
+                    description: >-
+                      Major forbids leaving the running major version, Minor the running minor one.
+                      The default is no limit.
                     enum:
                     - Minor
                     - Major

@@ -1,6 +1,7 @@
 use super::{overridden_despite, override_hint};
 use crate::api::crd::{Downgrade, WhenEarly};
-use crate::order::{Move, Turn};
+use crate::api::names;
+use crate::order::{Move, Turn, unchecked_move};
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 
 pub(crate) static RULE: Rule =
@@ -25,7 +26,7 @@ fn judge(step: &Move<'_>, namespace: &str, pointer: String) -> Option<Finding> {
         );
         return undoes.then(|| Finding::advise(pointer, message, "check that the newer version wrote no data"));
     }
-    let illegal = step.breaks_path()?;
+    let Some(illegal) = step.breaks_path() else { return unchecked(step, pointer) };
     let message = format!("under {order}, version {}", illegal.problem);
     Some(if step.overridden {
         overridden_despite(step, namespace, pointer, &illegal.problem)
@@ -35,4 +36,21 @@ fn judge(step: &Move<'_>, namespace: &str, pointer: String) -> Option<Finding> {
         let idle = if step.mover.workload.progress.desired == 0 { ", with at least one replica" } else { "" };
         Finding::deny(pointer, message, format!("{}{idle}; {}", illegal.way_out, override_hint(step, namespace)))
     })
+}
+
+/// The warning for a move that the order's path rules cannot judge. An override says that someone has judged it.
+fn unchecked(step: &Move<'_>, pointer: String) -> Option<Finding> {
+    if step.overridden || step.mover.never_started() {
+        return None;
+    }
+    let unchecked = unchecked_move(step.order, &step.mover.runs(), &step.target)?;
+    let message = format!(
+        "under {}, the path from {} to {} cannot be checked: {} cannot judge such tags",
+        step.order.key,
+        unchecked.from,
+        step.target.version,
+        unchecked.rules.join(", ")
+    );
+    let way_out = format!("use tags such as 1.2.3, or state the version in the pod template's {}", names::VERSION);
+    Some(Finding::advise(pointer, message, way_out))
 }

@@ -6,7 +6,7 @@ use super::{assert_finishes, holding, three_components};
 use crate::client::Client;
 use crate::harness::{Cmd, Helm, ROLLGUARD_IMAGE, assert_mentions, eventually, repo_path, shared};
 use crate::order::{await_stall, declare};
-use crate::shop::{Fault, Shop};
+use crate::shop::{Fault, Shop, stateful_set};
 
 #[test]
 fn wait_ends_with_the_upgrade_that_was_just_sent() {
@@ -53,6 +53,29 @@ fn a_broken_stage_keeps_the_later_ones_back_and_wait_says_why() {
     ns.rollguard("wait shop").fails(&["shop-queue-0"]);
     assert_eq!(shop.held(), ["gateway"]);
     shop.assert_rolled(&["index", "queue"]);
+}
+
+#[test]
+fn wait_outlasts_a_stall_that_was_just_cured() {
+    let Some(ns) = shared::node() else { return };
+    let shop = Shop::install(&ns, vec![stateful_set("store", 1)]);
+    let set_strategy = |name: &str| {
+        shop.patch("store", json!({"spec": {"updateStrategy": {"type": name, "rollingUpdate": null}}})).ok();
+    };
+    set_strategy("OnDelete");
+    declare(&shop, json!({"stallAfter": "20s"}));
+    shop.set("store", "2.0.0").ok();
+    await_stall(&ns, "OnDelete");
+
+    // The old pod is slow to end, so no new one shows the cure at first.
+    shop.inject(Fault::Linger, "store", "1.0.0");
+    set_strategy("RollingUpdate");
+    let wait = ns.rollguard("wait shop").spawn();
+    std::thread::sleep(std::time::Duration::from_secs(13));
+    shop.lift(Fault::Linger, "store", "1.0.0");
+
+    wait.finish().ok();
+    assert!(shop.all_run("2.0.0"));
 }
 
 /// `helm upgrade` of the shop's chart with the example as a subchart.

@@ -44,3 +44,15 @@ fn a_long_step_and_a_listed_pair_are_denied_unless_overridden() {
     let output = shop.set("index", "1.2.0").ok();
     assert_mentions(&output.warnings().concat(), &["override", "1.2.0"]);
 }
+
+#[test]
+fn a_new_major_is_denied_and_a_floating_tag_is_warned_of() {
+    let Some(ns) = shared::node() else { return };
+    let shop = Shop::install(&ns, vec![deployment("index", 1)]);
+    declare(&shop, json!({"versions": {"stayWithin": "Major"}}));
+
+    assert_mentions(&shop.set("index", "2.0.0").denied(), &["leaves the series 1", "[upgrade-path]"]);
+    shop.set("index", "1.5.16").arg("--dry-run=server").ok().silent();
+    let output = shop.set("index", "stable").arg("--dry-run=server").ok();
+    assert_mentions(&output.warnings().concat(), &["cannot be checked", "stayWithin"]);
+}

@@ -18,6 +18,7 @@ fn a_bad_order_is_refused_with_the_field_named() {
         (json!({"whenEarly": "Queue"}), "spec.whenEarly"),
         (json!({"versions": {"waypoints": [{"before": "next", "reach": "1.5"}]}}), "spec.versions.waypoints[0].before"),
         (json!({"selector": {"matchLabels": null}}), "spec.selector"),
+        (json!({"stages": [{"components": Vec::from_iter((0..5001).map(|n| format!("c{n}")))}]}), "5001 components"),
     ] {
         ns.apply(&manifest(&["store", "index"], spec).to_string()).fails(&[field]);
         assert!(!ns.exists("upgradeorder/shop"));
@@ -61,6 +62,6 @@ fn an_order_that_matches_nothing_says_so() {
 
     let ready = eventually_some("a status", || condition(&ns, "Ready"));
 
-    assert_eq!([&ready["status"], &ready["reason"]], ["False", "NoMembers"]);
+    assert_eq!([&ready["status"], &ready["reason"]], ["True", "NoMembers"]);
     assert_mentions(ready["message"].as_str().unwrap(), &["no workload"]);
 }
