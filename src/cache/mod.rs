@@ -1,18 +1,18 @@
 //! Keeps the snapshot current. [`Cache`] runs one watch for each kind and reads the API server's version. It writes
-//! what it learns to a [`SharedCluster`], which the webhook and the controller read.
+//! what it learns to a [`SharedCluster`], which the webhook and the controller read. While a watch does not work,
+//! the snapshot keeps what it last knew of that kind and is told that this is stale.
 
 mod listing;
 mod shared;
 #[cfg(test)]
 mod tests;
 
-use std::pin::pin;
+use std::mem;
 use std::time::Duration;
 
 use futures::future::join_all;
-use futures::{Stream, StreamExt};
 use k8s_openapi::jiff::Timestamp;
-use kube::runtime::watcher::{self, Event};
+use kube::runtime::watcher::Event;
 use kube::{Client, ResourceExt};
 use prometheus::{IntCounterVec, IntGaugeVec, Registry};
 use tokio::sync::watch;
@@ -21,15 +21,13 @@ use tracing::{info, warn};
 
 use self::listing::Listing;
 pub(crate) use self::shared::SharedCluster;
+use crate::client::watch::{News, Source};
 use crate::client::{self, Raw};
 use crate::kubernetes::resource::Need;
 use crate::metrics::{counters, gauges};
 use crate::snapshot::Kind;
 
-const FIRST_RETRY: Duration = Duration::from_millis(100);
-const LONGEST_RETRY: Duration = Duration::from_secs(2);
-/// A watch that resumes sends nothing until something changes, so it counts as healthy after this long with no error.
-const QUIET_IS_HEALTHY: Duration = Duration::from_secs(10);
+const VERSION_RETRY: Duration = Duration::from_secs(2);
 const HOUSEKEEPING: Duration = Duration::from_secs(30);
 
 pub(crate) struct Cache {
@@ -61,49 +59,72 @@ impl Cache {
     }
 
     pub async fn run(self, client: Client) {
-        let config = watcher::Config::default().page_size(client::PAGE_SIZE);
-        let events = |kind| watcher::watcher(client::objects(&client, kind, None), config.clone());
-        tokio::join!(join_all(Kind::all().map(|kind| self.follow(kind, events(kind)))), self.housekeeping(&client));
+        tokio::join!(join_all(Kind::all().map(|kind| self.follow(&client, kind))), self.housekeeping(&client));
     }
 
-    /// Applies one kind's events to the snapshot. The watcher lists again by itself after an error.
-    async fn follow(&self, kind: Kind, events: impl Stream<Item = watcher::Result<Event<Raw>>>) {
-        let mut events = pin!(events);
-        let (synced, errors) =
-            (self.synced.with_label_values(&[kind.plural()]), self.errors.with_label_values(&[kind.plural()]));
-        let mut listing: Option<Listing> = Some(Listing::default());
-        let mut retry = FIRST_RETRY;
-        loop {
-            match timeout(QUIET_IS_HEALTHY, events.next()).await {
-                Ok(None) => return,
-                Ok(Some(Err(error))) => {
-                    if retry == FIRST_RETRY {
-                        warn!(resource = kind.plural(), %error, "cannot watch; trying again");
+    async fn follow(&self, client: &Client, kind: Kind) {
+        Source::of(client, kind).watch(self.listener(kind)).await;
+    }
+
+    /// Applies one kind's news to the snapshot and the metrics.
+    fn listener(&self, kind: Kind) -> impl FnMut(News) {
+        let (resource, need) = (kind.plural(), kind.resource().need);
+        let errors = self.errors.with_label_values(&[resource]);
+        let mut listing = Listing::default();
+        let (mut was_listed, mut is_failing) = (false, false);
+        self.set_synced(kind, false);
+        move |news| {
+            match news {
+                News::Event(event) => {
+                    was_listed |= matches!(event, Event::InitDone);
+                    return self.apply(kind, event, &mut listing);
+                }
+                News::Current => {}
+                // Without its CRD there are no such objects, and that is a current view of them.
+                News::Failed(error) if need == Need::IfInstalled && error.status_code() == Some(404) => {
+                    // A gateway that has lost its route answers 404 for every resource, and that must end no hold.
+                    if !self.is_synced(Kind::Namespace) {
+                        self.set_synced(kind, false);
+                        return self.arrived(resource);
                     }
-                    if can_do_without(kind, &error) {
-                        self.arrived(kind.plural());
+                    // This answer repeats every few seconds, and must not wake the snapshot's readers each time.
+                    if self.is_synced(kind) && self.snapshot.read().names(kind).next().is_none() {
+                        return;
+                    }
+                    self.keep_only(kind, &Listing::default());
+                }
+                News::Failed(error) => {
+                    if !mem::replace(&mut is_failing, true) {
+                        warn!(resource, %error, "cannot watch; trying again");
                     }
                     errors.inc();
-                    synced.set(0);
-                    sleep(retry).await;
-                    retry = LONGEST_RETRY.min(retry * 2);
-                    continue;
+                    self.set_synced(kind, false);
+                    // An optional resource only makes a warning more precise, so the replica can start without it.
+                    if was_listed || (need == Need::Optional && matches!(error.status_code(), Some(403 | 404))) {
+                        self.arrived(resource);
+                    }
+                    return;
                 }
-                Ok(Some(Ok(event))) => self.apply(kind, event, &mut listing),
-                Err(_quiet) => {}
             }
-            if listing.is_none() && synced.get() == 0 {
-                if retry != FIRST_RETRY {
-                    info!(resource = kind.plural(), "watching again");
-                }
-                synced.set(1);
-                retry = FIRST_RETRY;
+            if mem::take(&mut is_failing) {
+                info!(resource, "watching again");
             }
+            self.set_synced(kind, true);
+            self.arrived(resource);
         }
     }
 
-    fn apply(&self, kind: Kind, event: Event<Raw>, listing: &mut Option<Listing>) {
-        let seen_at = self.missing.borrow().is_empty().then(Timestamp::now);
+    fn is_synced(&self, kind: Kind) -> bool {
+        self.synced.with_label_values(&[kind.plural()]).get() == 1
+    }
+
+    fn set_synced(&self, kind: Kind, works: bool) {
+        self.snapshot.update(|cluster| cluster.set_watched(kind, works));
+        self.synced.with_label_values(&[kind.plural()]).set(works.into());
+    }
+
+    fn apply(&self, kind: Kind, event: Event<Raw>, listing: &mut Listing) {
+        let seen_at = self.seen_at();
         let store = |object: &Raw| match object.summary(kind) {
             Ok(summary) => self.snapshot.update(|cluster| cluster.apply(summary, seen_at)),
             Err(error) => {
@@ -111,30 +132,35 @@ impl Cache {
             }
         };
         match event {
-            Event::Init => *listing = Some(Listing::default()),
+            Event::Init => *listing = Listing::default(),
             Event::InitApply(object) => {
-                listing.get_or_insert_default().add(&object);
+                listing.add(&object);
                 store(&object);
             }
-            Event::InitDone => {
-                let listed = listing.take().unwrap_or_default();
-                self.snapshot.update(|cluster| {
-                    let gone = cluster.names(kind).filter(|name| !listed.has(*name));
-                    for (namespace, name) in
-                        gone.map(|(namespace, name)| (namespace.to_owned(), name.to_owned())).collect::<Vec<_>>()
-                    {
-                        cluster.remove(kind, &namespace, &name, seen_at);
-                    }
-                });
-                self.count(kind);
-                self.arrived(kind.plural());
-            }
+            Event::InitDone => self.keep_only(kind, &mem::take(listing)),
             Event::Apply(object) => store(&object),
             Event::Delete(object) => {
                 let namespace = object.namespace().unwrap_or_default();
                 self.snapshot.update(|cluster| cluster.remove(kind, &namespace, &object.name_any(), seen_at));
             }
         }
+    }
+
+    fn keep_only(&self, kind: Kind, listed: &Listing) {
+        let seen_at = self.seen_at();
+        self.snapshot.update(|cluster| {
+            let gone = cluster.names(kind).filter(|name| !listed.has(*name));
+            let gone: Vec<_> = gone.map(|(namespace, name)| (namespace.to_owned(), name.to_owned())).collect();
+            for (namespace, name) in gone {
+                cluster.remove(kind, &namespace, &name, seen_at);
+            }
+        });
+        self.count(kind);
+    }
+
+    /// `None` during the first lists, which do not say when anything happened.
+    fn seen_at(&self) -> Option<Timestamp> {
+        self.missing.borrow().is_empty().then(Timestamp::now)
     }
 
     /// Periodically reads the server's version, forgets departed members and updates the object counts.
@@ -151,7 +177,7 @@ impl Cache {
             }
             Kind::all().for_each(|kind| self.count(kind));
             let is_known = !self.missing.borrow().contains(&VERSION);
-            sleep(if is_known { HOUSEKEEPING } else { LONGEST_RETRY }).await;
+            sleep(if is_known { HOUSEKEEPING } else { VERSION_RETRY }).await;
         }
     }
 
@@ -162,16 +188,5 @@ impl Cache {
 
     fn arrived(&self, name: &str) {
         self.missing.send_modify(|missing| missing.retain(|other| *other != name));
-    }
-}
-
-/// Whether the replica may become ready although it could not list this kind. If an order's CRD is not installed there
-/// are no such orders, and an optional resource only makes a warning more precise.
-fn can_do_without(kind: Kind, error: &watcher::Error) -> bool {
-    let watcher::Error::InitialListFailed(error) = error else { return false };
-    match kind.resource().need {
-        Need::Required => false,
-        Need::IfInstalled => client::status_code(error) == Some(404),
-        Need::Optional => matches!(client::status_code(error), Some(403 | 404)),
     }
 }

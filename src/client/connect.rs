@@ -10,6 +10,7 @@ use secrecy::ExposeSecret;
 
 use super::kubeconfig;
 use super::proxy::{self, Proxy};
+use super::transport::{client_over, tcp};
 use crate::keys::{self, Unsupported};
 
 /// Each message includes its cause, and none quotes a credential.
@@ -72,7 +73,7 @@ fn build(config: Config, proxy_url: Option<String>) -> Result<Client, ConnectErr
     let user = config.auth_info.clone();
     let client = match Proxy::choose(&config.cluster_url, proxy_url, |name| std::env::var(name).ok())? {
         Some(proxy) => proxy.client(config),
-        None => Client::try_from(config),
+        None => client_over(tcp(), config),
     };
     client.map_err(|error| match (&error, unsupported_identity(&user)) {
         (kube::Error::RustlsTls(_), Some(unsupported)) => ConnectError::Identity(unsupported),

@@ -3,6 +3,7 @@
 //! An object of any watched kind arrives as [`Raw`] JSON text. Writes are *guarded*: each names the resourceVersion
 //! that it was decided for, and fails with a conflict if the object has changed since. [`force_release`] and
 //! [`finish_release`] end holds. A [`Target`] connects to the cluster that kubectl would use.
+//! [`watch::Source`] follows a resource, and says when it no longer can.
 
 mod connect;
 mod kubeconfig;
@@ -10,6 +11,10 @@ mod no_proxy;
 mod proxy;
 mod raw;
 mod release;
+#[cfg(test)]
+pub(crate) mod stub;
+mod transport;
+pub(crate) mod watch;
 
 use json_patch::Patch as JsonPatch;
 use kube::api::{Api, ListParams, Patch, PatchParams};

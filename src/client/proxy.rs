@@ -4,18 +4,13 @@
 //! kubectl accepts, and send no SOCKS5 password.
 
 use hyper::Uri;
-use hyper::rt::{Read, Write};
-use hyper_timeout::TimeoutConnector;
 use hyper_util::client::legacy::connect::proxy::{SocksV5, Tunnel};
-use hyper_util::client::legacy::connect::{Connection, HttpConnector};
 use hyper_util::client::proxy::matcher::{Intercept, Matcher};
-use hyper_util::rt::{TokioExecutor, TokioTimer};
-use kube::client::retry::RetryPolicy;
-use kube::client::{Body, ConfigExt};
+use kube::client::ConfigExt;
 use kube::{Client, Config};
-use tower::{BoxError, Service, ServiceBuilder};
 
 use super::no_proxy;
+use super::transport::{client_over, tcp};
 
 const SOCKS_PORT: u16 = 1080;
 
@@ -66,44 +61,20 @@ impl Proxy {
     }
 
     pub fn client(self, config: Config) -> kube::Result<Client> {
-        let mut tcp = HttpConnector::new();
-        tcp.enforce_http(false);
         if self.address.scheme_str() == Some("socks5") {
-            let mut socks = SocksV5::new(self.address, tcp);
+            let mut socks = SocksV5::new(self.address, tcp());
             if let Some((user, password)) = self.credentials.raw_auth() {
                 socks = socks.with_auth(user.into(), password.into());
             }
             return client_over(socks, config);
         }
         // As in kubectl, the cluster's TLS settings also apply to an https proxy.
-        let mut tunnel = Tunnel::new(self.address, config.rustls_https_connector_with_connector(tcp)?);
+        let mut tunnel = Tunnel::new(self.address, config.rustls_https_connector_with_connector(tcp())?);
         if let Some(header) = self.credentials.basic_auth() {
             tunnel = tunnel.with_auth(header.clone());
         }
         client_over(tunnel, config)
     }
-}
-
-/// A client with kube's usual layers, whose connections `connector` opens.
-fn client_over<C>(connector: C, config: Config) -> kube::Result<Client>
-where
-    C: Service<Uri> + Clone + Send + Sync + 'static,
-    C::Response: Connection + Read + Write + Send + Unpin + 'static,
-    C::Future: Send + 'static,
-    C::Error: Into<BoxError>,
-{
-    let mut connector = TimeoutConnector::new(config.rustls_https_connector_with_connector(connector)?);
-    connector.set_connect_timeout(config.connect_timeout);
-    connector.set_write_timeout(config.write_timeout);
-    let mut pool = hyper_util::client::legacy::Client::builder(TokioExecutor::new());
-    let service = ServiceBuilder::new()
-        .layer(config.base_uri_layer())
-        .retry(RetryPolicy::server_retry())
-        .option_layer(config.auth_layer()?)
-        .layer(config.extra_headers_layer()?)
-        .map_err(BoxError::from)
-        .service(pool.pool_timer(TokioTimer::new()).build::<_, Body>(connector));
-    Ok(Client::new(service, config.default_namespace))
 }
 
 #[cfg(test)]

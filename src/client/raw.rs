@@ -12,7 +12,7 @@ use crate::snapshot::{Kind, ObjectSummary};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Raw {
-    /// Only the name, namespace and resourceVersion, which are what kube's watcher needs.
+    /// Only the name, namespace and resourceVersion, which are what a watch needs.
     meta: ObjectMeta,
     json: Box<RawValue>,
 }
