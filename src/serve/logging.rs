@@ -17,7 +17,7 @@ pub(super) enum Format {
 pub(super) fn start(format: Option<Format>) {
     // The libraries' reports would repeat rollguard's on every retry, and the client's can quote an object.
     let wanted = std::env::var("RUST_LOG").unwrap_or_default();
-    let filter = format!("info,kube_client=off,kube_runtime=error,kube_lease_manager=error,{wanted}");
+    let filter = format!("info,kube_client=off,kube_runtime=error,{wanted}");
     let is_terminal = io::stderr().is_terminal();
     let logs = tracing_subscriber::fmt()
         .with_env_filter(EnvFilter::new(filter))
