@@ -2,33 +2,20 @@
 
 use std::{fmt::Display, time::Duration};
 
-use futures::{
-    StreamExt, TryStreamExt,
-    stream::{self, BoxStream},
-};
-use k8s_openapi::api::{
-    coordination::v1::Lease,
-    core::v1::{ConfigMap, Pod},
-};
-use k8s_openapi::jiff::Timestamp;
-use kube::{
-    Api, Client,
-    api::{PartialObjectMeta, Patch},
-    runtime::{
-        WatchStreamExt,
-        watcher::{self, watch_object},
-    },
-};
+use k8s_openapi::api::core::v1::Pod;
+use kube::{Api, Client, api::Patch};
 use serde_json::json;
 use tokio::{
     sync::watch,
-    time::{Instant, error::Elapsed, sleep_until, timeout},
+    time::{error::Elapsed, sleep, timeout},
 };
 
+use super::locks::LockReader;
 use super::plan::{Candidates, Election, Plan, plan};
+use super::slots::Slots;
 use crate::api::names;
 use crate::client::as_rollguard;
-use crate::kubernetes::lock::{Holder, Lock, LockKind, UnreadableRecord};
+use crate::kubernetes::lock::{Holder, Lock};
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(10);
 const RETRY: Duration = Duration::from_secs(5);
@@ -36,63 +23,69 @@ const RETRY: Duration = Duration::from_secs(5);
 #[derive(Debug, thiserror::Error)]
 enum Error {
     #[error(transparent)]
-    Watch(#[from] watcher::Error),
-    #[error(transparent)]
-    Record(#[from] UnreadableRecord),
-    #[error(transparent)]
     Request(#[from] kube::Error),
     #[error("the API server did not answer in time")]
     Silence(#[from] Elapsed),
 }
 
-/// Runs until the sender of `candidates` is dropped. Writes nothing before it has read the lock.
-pub(super) async fn run(client: Client, election: Election, mut candidates: watch::Receiver<Candidates>) {
-    let mut holders = holders(&client, &election).fuse();
-    let mut labels = Labels { pods: Api::namespaced(client, &election.namespace), last_labelled: None };
-    let mut unreadable = Complaint::new(&election, "cannot watch a leader lock, so its label stays where it is");
-    let mut unwritable = Complaint::new(&election, "cannot move the leader label; this needs patch on pods");
-    let (mut known, mut retry) = (None, None);
-    loop {
-        tokio::select! {
-            // News of the lock comes first, so that no write follows a holder that has been replaced.
-            biased;
-            Some(news) = holders.next() => {
-                let Some(holder) = unreadable.unless_ok(news) else { continue };
-                // Most changes of a lock only renew it, so the term is left out when holders are compared.
-                let holder = Some(holder.map(|holder| Holder { term: None, ..holder }));
-                if holder == known {
-                    continue;
-                }
-                known = holder;
-            }
-            changed = candidates.changed() => if changed.is_err() { return },
-            () = sleep_until(retry.unwrap_or_else(Instant::now)), if retry.is_some() => retry = None,
+/// Who holds the lock, if anyone. The outer `None` means that the lock cannot be read at present.
+type Known = Option<Option<Holder>>;
+
+/// Runs until the sender of `candidates` is dropped. `lock` is `None` for the election that nobody wins.
+pub(super) async fn run(
+    client: Client,
+    election: Election,
+    lock: Option<LockReader>,
+    candidates: watch::Receiver<Candidates>,
+    slots: Slots,
+) {
+    let (publisher, known) = watch::channel(lock.is_none().then_some(None));
+    let read = async {
+        let Some(mut lock) = lock else { return std::future::pending().await };
+        let mut unreadable = Complaint::new(&election, "cannot watch a leader lock, so its label stays where it is");
+        while let Some(reading) = lock.next(&slots).await {
+            let now = unreadable.unless_ok(reading);
+            publisher.send_if_modified(|known| std::mem::replace(known, now.clone()) != now);
         }
-        let (Some(holder), None) = (&known, retry) else { continue };
-        let plan = plan(&candidates.borrow_and_update(), holder.as_ref(), labels.last_labelled.as_deref());
-        if unwritable.unless_ok(labels.carry_out(plan).await).is_none() {
-            retry = Some(Instant::now() + RETRY);
-        }
+    };
+    tokio::select! {
+        // News of the lock comes first, so that no write follows a holder that has been replaced.
+        biased;
+        () = read => {}
+        () = write(client, &election, known, candidates, &slots) => {}
     }
 }
 
-fn holders(client: &Client, election: &Election) -> BoxStream<'static, Result<Option<Holder>, Error>> {
-    let (client, namespace) = (client.clone(), &election.namespace);
-    match &election.lock {
-        None => stream::iter([Ok(None)]).boxed(),
-        Some(Lock { kind: LockKind::Lease, name }) => watch_object(Api::<Lease>::namespaced(client, namespace), name)
-            .default_backoff()
-            .map_ok(|lease| Holder::of_lease(&lease?))
-            .err_into()
-            .boxed(),
-        Some(Lock { kind: LockKind::ConfigMap, name }) => {
-            watch_object(Api::<PartialObjectMeta<ConfigMap>>::namespaced(client, namespace), name)
-                .default_backoff()
-                .map(|config_map| match config_map? {
-                    Some(config_map) => Ok(Holder::of_config_map(&config_map.metadata, Timestamp::now())?),
-                    None => Ok(None),
-                })
-                .boxed()
+async fn write(
+    client: Client,
+    election: &Election,
+    mut known: watch::Receiver<Known>,
+    mut candidates: watch::Receiver<Candidates>,
+    slots: &Slots,
+) {
+    let mut labels = Labels { pods: Api::namespaced(client, &election.namespace), last_labelled: None };
+    let mut unwritable = Complaint::new(election, "cannot move the leader label; this needs patch on pods");
+    while candidates.has_changed().is_ok() {
+        let mut writes = || {
+            let holder = known.borrow_and_update().clone();
+            let candidates = candidates.borrow_and_update();
+            let plan = plan(&candidates, holder?.as_ref(), labels.last_labelled.as_deref());
+            (plan != Plan::default()).then_some(plan)
+        };
+        if writes().is_some() {
+            let slot = slots.take().await;
+            // The holder may have changed during the wait for a slot.
+            let Some(plan) = writes() else { continue };
+            let result = labels.carry_out(plan).await;
+            drop(slot);
+            if unwritable.unless_ok(result).is_none() {
+                sleep(RETRY).await;
+                continue;
+            }
+        }
+        tokio::select! {
+            Ok(()) = known.changed() => {}
+            _ = candidates.changed() => {}
         }
     }
 }
