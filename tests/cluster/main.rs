@@ -4,6 +4,7 @@
 
 mod client;
 mod connect;
+mod connection;
 mod harness;
 mod hold;
 mod immutable;

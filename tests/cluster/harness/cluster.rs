@@ -181,6 +181,10 @@ impl Cluster {
         &self.0.sandbox
     }
 
+    pub(super) fn api_port(&self) -> u16 {
+        self.0.api_port
+    }
+
     pub(super) fn ca_bundle(&self) -> &str {
         &self.0.ca_bundle
     }

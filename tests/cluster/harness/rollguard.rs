@@ -2,9 +2,11 @@
 
 use std::fs;
 
+use serde_json::Value;
+
 use super::registration::{Route, register, unregister};
 use super::sandbox::{Daemon, free_port};
-use super::{Cluster, ROLLGUARD_IMAGE, eventually, eventually_some};
+use super::{Cluster, ROLLGUARD_IMAGE, Relay, eventually, eventually_some};
 
 /// A rollguard to start.
 #[must_use]
@@ -33,9 +35,22 @@ impl Plan {
 
     /// Calls the API server as `user`, whose permissions the test grants, instead of as its administrator.
     pub(crate) fn user(self, user: &str) -> Self {
-        let mut config = self.cluster.kubectl("config view --raw --output json").json();
-        config["users"][0]["user"]["as"] = user.into();
-        let kubeconfig = format!("kubeconfig-{user}");
+        self.edit_kubeconfig(user, |config| config["users"][0]["user"]["as"] = user.into())
+    }
+
+    /// Calls the API server through `relay`. The API server still calls rollguard directly.
+    pub(crate) fn through(self, relay: &Relay) -> Self {
+        let server = format!("https://127.0.0.1:{}", relay.port);
+        self.edit_kubeconfig(&relay.port.to_string(), |config| {
+            config["clusters"][0]["cluster"]["server"] = server.into()
+        })
+    }
+
+    fn edit_kubeconfig(self, suffix: &str, edit: impl FnOnce(&mut Value)) -> Self {
+        let mut config =
+            self.cluster.kubectl("config view --raw --output json --kubeconfig").arg(&self.kubeconfig).json();
+        edit(&mut config);
+        let kubeconfig = format!("{}-{suffix}", self.kubeconfig);
         self.cluster.sandbox().write(&kubeconfig, &config.to_string());
         Self { kubeconfig, ..self }
     }
@@ -87,6 +102,12 @@ impl Rollguard {
         self.route();
     }
 
+    /// Shuts a replica down with SIGTERM.
+    pub(crate) fn stop(&mut self, replica: usize) {
+        self.replicas[replica].process.take().unwrap().stop();
+        self.route();
+    }
+
     /// Removes the webhook configurations, as an uninstall does. `revive` puts them back.
     pub(crate) fn unregister(&mut self) {
         unregister(&self.plan.cluster);
@@ -120,6 +141,11 @@ impl Rollguard {
     /// The sum, over living replicas, of the samples of `name` that mention all `labels`, such as `rule="selector"`.
     pub(crate) fn metric(&self, name: &str, labels: &[&str]) -> f64 {
         self.living().map(|replica| self.replica_metric(replica, name, labels)).sum()
+    }
+
+    pub(crate) fn is_ready(&self, replica: usize) -> bool {
+        let url = format!("http://127.0.0.1:{}/readyz", self.replicas[replica].admin_port);
+        self.plan.cluster.http_get(&url).is_some()
     }
 
     /// What a replica serves at `/metrics`.

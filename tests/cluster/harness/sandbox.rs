@@ -11,7 +11,7 @@ use std::sync::atomic::{AtomicU32, Ordering};
 
 use rustix::process::{Pid, Signal, kill_process};
 
-use super::{Cmd, eventually, repo_path};
+use super::{Cmd, eventually, eventually_some, repo_path};
 
 pub(super) struct Sandbox {
     pub(super) dir: PathBuf,
@@ -101,6 +101,13 @@ pub(super) struct Daemon {
 impl Daemon {
     pub(super) fn freeze(&self) {
         kill_process(Pid::from_child(&self.child), Signal::STOP).unwrap();
+    }
+
+    /// Sends SIGTERM, and waits until the server has ended well.
+    pub(super) fn stop(mut self) {
+        kill_process(Pid::from_child(&self.child), Signal::TERM).unwrap();
+        let end = eventually_some("the server to end", || self.child.try_wait().unwrap());
+        assert!(end.success(), "{end}:\n{}", tail(&self.log));
     }
 
     pub(super) fn resident_kib(&self) -> u64 {
