@@ -346,6 +346,11 @@ spec:
                                   type: string
                                 name:
                                   type: string
+                                onDelete:
+                                  description: True when a StatefulSet has the strategy
+                                    OnDelete, and not by a hold.
+                                  nullable: true
+                                  type: boolean
                                 partition:
                                   description: A StatefulSet's partition, when it
                                     is above zero and not a hold.
@@ -370,6 +375,11 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                scaling:
+                                  description: True when it has completed this version,
+                                    and rolls only because its replica count changed.
+                                  nullable: true
+                                  type: boolean
                                 soakStartTime:
                                   description: 'While it soaks: when that began.'
                                   format: date-time
@@ -883,6 +893,11 @@ spec:
                                   type: string
                                 name:
                                   type: string
+                                onDelete:
+                                  description: True when a StatefulSet has the strategy
+                                    OnDelete, and not by a hold.
+                                  nullable: true
+                                  type: boolean
                                 partition:
                                   description: A StatefulSet's partition, when it
                                     is above zero and not a hold.
@@ -907,6 +922,11 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                scaling:
+                                  description: True when it has completed this version,
+                                    and rolls only because its replica count changed.
+                                  nullable: true
+                                  type: boolean
                                 soakStartTime:
                                   description: 'While it soaks: when that began.'
                                   format: date-time

@@ -76,6 +76,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [patch]
+  # Finding out whether a held Deployment with no pods could still make any.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
   - apiGroups: [rollguard.dev]
     resources: [clusterupgradeorders/status, upgradeorders/status]
     verbs: [patch]
@@ -405,7 +409,9 @@ webhooks:
     matchConditions:
       - name: version-changes-or-is-held
         expression: |-
-          [object, oldObject].exists(o, has(o.metadata.annotations) && 'rollguard.dev/held' in o.metadata.annotations)
+          !(has(object.metadata.labels) && 'rollguard.dev/ordered' in object.metadata.labels
+            && object.metadata.labels['rollguard.dev/ordered'] == 'true')
+          || [object, oldObject].exists(o, has(o.metadata.annotations) && 'rollguard.dev/held' in o.metadata.annotations)
           || [object.spec.template].map(t,
             t.spec.containers.map(c, has(c.image) ? c.image : '')
             + (has(t.spec.initContainers) ? t.spec.initContainers.map(c, has(c.image) ? c.image : '') : [])
@@ -419,7 +425,18 @@ webhooks:
       - name: not-a-forced-release
         expression: |-
           !(has(object.metadata.annotations) && 'rollguard.dev/release' in object.metadata.annotations
-            && object.metadata.annotations['rollguard.dev/release'] == 'force:' + oldObject.metadata.resourceVersion)
+            && object.metadata.annotations['rollguard.dev/release'] == 'force:' + oldObject.metadata.resourceVersion
+            && has(oldObject.metadata.annotations) && 'rollguard.dev/held' in oldObject.metadata.annotations
+            && [object.spec.template].map(t,
+              t.spec.containers.map(c, has(c.image) ? c.image : '')
+              + (has(t.spec.initContainers) ? t.spec.initContainers.map(c, has(c.image) ? c.image : '') : [])
+              + (has(t.metadata.annotations) ? ['rollguard.dev/version', 'kubectl.kubernetes.io/default-container']
+                .map(key, key in t.metadata.annotations ? t.metadata.annotations[key] : '') : ['', '']))
+            == [oldObject.spec.template].map(t,
+              t.spec.containers.map(c, has(c.image) ? c.image : '')
+              + (has(t.spec.initContainers) ? t.spec.initContainers.map(c, has(c.image) ? c.image : '') : [])
+              + (has(t.metadata.annotations) ? ['rollguard.dev/version', 'kubectl.kubernetes.io/default-container']
+                .map(key, key in t.metadata.annotations ? t.metadata.annotations[key] : '') : ['', ''])))
       - name: not-being-deleted
         expression: "!has(oldObject.metadata.deletionTimestamp)"
   - name: orders.rollguard.dev
@@ -448,3 +465,27 @@ webhooks:
     matchConditions:
       - name: spec-changes
         expression: oldObject == null || object.spec != oldObject.spec
+  # This one only warns of the holds that end, so an order can always be deleted.
+  - name: order-deletions.rollguard.dev
+    failurePolicy: Ignore
+    rules:
+      - apiGroups: [rollguard.dev]
+        apiVersions: [v1alpha1]
+        resources: [clusterupgradeorders, upgradeorders]
+        operations: [DELETE]
+        scope: "*"
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        namespace: "rollguard-system"
+        name: rollguard
+        port: 443
+        path: /validate
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease","rollguard-system"]

@@ -1,10 +1,12 @@
-//! The record of a hold, and the request to end one.
+//! The record of a hold, the request to end one, and the mark of a write that needed none.
 
 use serde::{Deserialize, Serialize};
 
 use super::images::Images;
 use super::names;
-use crate::workload::{OwnValues, Workload, WorkloadKind};
+use super::order::{InstanceKey, OrderKey};
+use crate::kubernetes::version::Version;
+use crate::workload::{Brake, OwnStrategy, OwnValues, Workload, WorkloadKind};
 
 /// The JSON in `rollguard.dev/held`.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -17,8 +19,33 @@ pub(crate) struct Hold {
     /// The user's own `partition`, on a StatefulSet that had one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub partition: Option<i32>,
+    /// The user's own strategy, on a StatefulSet that is held by `OnDelete` and not by its partition.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub strategy: Option<OwnStrategy>,
     /// The images of the last template that was allowed to start.
     pub from: Images,
+    /// Where it has stood in its orders since the hold began. It keeps these places whatever becomes of its labels.
+    #[serde(default, skip_serializing_if = "Vec::is_empty")]
+    pub places: Vec<HeldPlace>,
+}
+
+/// A held workload's place in one order.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct HeldPlace {
+    /// Such as `UpgradeOrder/shop`.
+    order: String,
+    pub instance: String,
+    pub component: String,
+}
+
+impl HeldPlace {
+    pub fn new(instance: &InstanceKey, component: &str) -> Self {
+        Self { order: instance.order.to_string(), instance: instance.name.to_string(), component: component.into() }
+    }
+
+    pub fn is_in(&self, order: &OrderKey) -> bool {
+        self.order.split_once('/') == Some((order.kind().resource().kind, &order.name))
+    }
 }
 
 impl Hold {
@@ -29,7 +56,12 @@ impl Hold {
 
     /// The hold, if it is recorded and really stops the rollout.
     pub fn in_force_on(kind: WorkloadKind, workload: &Workload<'_>) -> Option<Self> {
-        Self::recorded_on(workload).filter(|_| kind.brake().is_some_and(|brake| brake.is_on(&workload.spec)))
+        Self::recorded_on(workload).filter(|hold| hold.brake(kind).is_some_and(|brake| brake.is_on(&workload.spec)))
+    }
+
+    /// The brake that this hold uses on a workload of that kind.
+    pub fn brake(&self, kind: WorkloadKind) -> Option<&'static dyn Brake> {
+        if self.strategy.is_some() { kind.spare_brake() } else { kind.brake() }
     }
 
     pub fn to_annotation(&self) -> String {
@@ -37,7 +69,7 @@ impl Hold {
     }
 
     pub fn own_values(&self) -> OwnValues {
-        OwnValues { paused: self.paused, partition: self.partition }
+        OwnValues { paused: self.paused, partition: self.partition, strategy: self.strategy.clone() }
     }
 }
 
@@ -64,4 +96,10 @@ impl ReleaseRequest {
         let token = new.metadata.annotations.get(names::RELEASE)?;
         [Self::Turn, Self::Force].into_iter().find(|request| request.token(&old.metadata.resource_version) == token)
     }
+}
+
+/// The value of `rollguard.dev/turn` with which the write that replaces `old` may start `version`, such as `2.0@4711`.
+/// Like a release request, it means nothing in any other write.
+pub(crate) fn turn_stamp(version: &Version, old: &Workload<'_>) -> String {
+    format!("{version}@{}", old.metadata.resource_version)
 }

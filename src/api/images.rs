@@ -1,5 +1,7 @@
 //! The images of one pod or pod template.
 
+use std::sync::Arc;
+
 use serde::{Deserialize, Serialize};
 
 use super::names;
@@ -9,8 +11,8 @@ use crate::kubernetes::version::{LONGEST_VERSION, Version};
 /// All that an order can read a version from. A hold's annotation stores this.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
 pub(crate) struct Images {
-    /// The default container first, init containers last.
-    pub containers: Vec<ContainerImage>,
+    /// The default container first, init containers last. Pods share this list with their workload, to save memory.
+    pub containers: Arc<[ContainerImage]>,
     /// The value of `rollguard.dev/version`, which stands in for the tags.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub version: Option<Box<str>>,
@@ -31,7 +33,6 @@ impl Images {
                 image: container.image.as_str().into(),
             })
             .collect();
-        containers.shrink_to_fit();
         if let Some(through_default) = containers.get_mut(..=template.default_container()) {
             through_default.rotate_right(1);
         }
@@ -40,7 +41,7 @@ impl Images {
             true => Version::parse(text).to_string().into(),
             false => text.into(),
         };
-        Self { containers, version: version.map(kept) }
+        Self { containers: containers.into(), version: version.map(kept) }
     }
 
     pub fn container(&self, name: &str) -> Option<&ContainerImage> {

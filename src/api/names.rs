@@ -17,6 +17,8 @@ pub(crate) const OVERRIDE: &str = "rollguard.dev/override";
 pub(crate) const HELD: &str = "rollguard.dev/held";
 /// Workload annotation: a request to end a hold, good for one write.
 pub(crate) const RELEASE: &str = "rollguard.dev/release";
+/// Workload annotation: the mutating webhook let a version start. It is good for the one write that brings it.
+pub(crate) const TURN: &str = "rollguard.dev/turn";
 
 /// Pod-template annotation or namespace label that asks for a readiness probe.
 pub(crate) const READINESS: &str = "rollguard.dev/readiness";

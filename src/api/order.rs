@@ -191,6 +191,12 @@ impl Order {
     }
 }
 
+/// The version of a pod template as an order without `versions.image` reads it.
+pub(crate) fn plain_version(images: &Images) -> Version {
+    let image = images.containers.first().map_or("", |container| &container.image);
+    images.version.as_deref().map_or_else(|| version_of(ImageRef::parse(image)), Version::parse)
+}
+
 /// An image's version is its tag. The digest counts only if there is no tag, or if the tag is not numbered, as `latest`.
 fn version_of(image: ImageRef<'_>) -> Version {
     let tag = Version::parse(image.tag.unwrap_or("latest"));

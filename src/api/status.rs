@@ -101,6 +101,12 @@ pub(crate) struct MemberStatus {
     /// True when a Deployment is paused, and not by a hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paused: Option<bool>,
+    /// True when a StatefulSet has the strategy OnDelete, and not by a hold.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub on_delete: Option<bool>,
+    /// True when it has completed this version, and rolls only because its replica count changed.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub scaling: Option<bool>,
 }
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -169,6 +175,7 @@ pub(crate) enum Reason {
     Blocked,
     OutOfOrder,
     NoProgress,
+    StaleCache,
     #[serde(other)]
     Unknown,
 }

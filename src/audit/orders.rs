@@ -8,7 +8,7 @@ use crate::api::names;
 use crate::api::order::Order;
 use crate::api::status::Reason;
 use crate::kubernetes::version::Version;
-use crate::order::{Diagnosis, InstanceView, PeerReads};
+use crate::order::{Diagnosis, InstanceView};
 use crate::policy::Policy;
 use crate::report::{Finding, Level, Subject};
 use crate::rules::ORDER_SPEC;
@@ -43,7 +43,7 @@ fn of_order(
     let mut findings = Vec::new();
     let mut settled = Vec::new();
     for (key, _) in cluster.instances_of(&order.key).filter(|(key, _)| !policy.exempts_namespace(&key.namespace)) {
-        let mut view = InstanceView::of(cluster, order, key.clone(), &PeerReads::Cached, now);
+        let mut view = InstanceView::of(cluster, order, key.clone(), now);
         let plan = view.plan(stored.status.instance(key));
         let way_out = format!("`rollguard status {} -n {}` shows every stage", order.key.name, key.namespace);
         let mut report = |rule, trouble: Diagnosis| {

@@ -173,7 +173,7 @@ impl Cache {
             }
             // Before the first lists are in, every member looks departed.
             if self.missing.borrow().is_empty() {
-                self.snapshot.update(|cluster| cluster.forget_departed(Timestamp::now()));
+                self.snapshot.update(|cluster| cluster.tidy(Timestamp::now()));
             }
             Kind::all().for_each(|kind| self.count(kind));
             let is_known = !self.missing.borrow().contains(&VERSION);

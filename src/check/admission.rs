@@ -21,6 +21,7 @@ use crate::rules::reports::UNKNOWN_ALLOCATION;
 use crate::rules::{Phase, World};
 use crate::snapshot::{Cluster, Content, Kind, WorkloadSummary};
 use crate::text::printable;
+use crate::workload::Progress;
 use crate::workload::pointers::POD_TEMPLATE;
 
 /// The longest live or requested value that a finding shows. For a longer one, the message says what differs.
@@ -172,9 +173,10 @@ impl<'a, 'm> Admission<'a, 'm> {
             before.progress.desired == new.progress.desired && old.and_then(template) == template(stored)
         };
         new.progress.observed = before.is_some_and(|before| before.progress.observed && unchanged(before));
-        (new.progress.total, new.progress.updated, new.progress.ready) =
-            before.map_or((0, 0, 0), |before| (before.progress.total, before.progress.updated, before.progress.ready));
-        new.progress.between_revisions = before.is_some_and(|before| before.progress.between_revisions);
+        let none = Progress::default();
+        let (was, is) = (before.map_or(&none, |before| &before.progress), &mut new.progress);
+        (is.total, is.updated, is.ready, is.available) = (was.total, was.updated, was.ready, was.available);
+        is.unfinished.clone_from(&was.unfinished);
     }
 }
 

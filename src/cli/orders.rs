@@ -8,7 +8,7 @@ use crate::api::crd::OrderKind;
 use crate::api::order::{InstanceKey, OrderKey};
 use crate::api::status::InstanceStatus;
 use crate::client;
-use crate::order::{InstanceView, PeerReads};
+use crate::order::InstanceView;
 use crate::snapshot::{Cluster, Kind, StoredOrder};
 use crate::workload::WorkloadKind;
 
@@ -72,7 +72,7 @@ pub(super) fn instances<'e>(
         .instances_of(&order.key)
         .filter(|(key, instance)| !instance.members.is_empty() && namespace.is_none_or(|name| *key.namespace == *name));
     let planned = in_scope.map(|(key, _)| {
-        let mut view = InstanceView::of(cluster, order, key.clone(), &PeerReads::Cached, Timestamp::now());
+        let mut view = InstanceView::of(cluster, order, key.clone(), Timestamp::now());
         let plan = match earlier(key) {
             Some(earlier) => view.plan(Some(earlier)),
             None => view.plan(stored.status.instance(key)),

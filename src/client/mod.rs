@@ -23,7 +23,7 @@ use serde_json::{Value, json};
 
 pub(crate) use self::connect::{ConnectError, Target, connect_in_pod, is_in_pod};
 pub(crate) use self::raw::Raw;
-pub(crate) use self::release::{Released, finish_release, force_release};
+pub(crate) use self::release::{Released, finish_release, force_release, has_revision};
 use crate::snapshot::{Cluster, Kind, ObjectSummary};
 
 const FIELD_MANAGER: &str = "rollguard";

@@ -1,6 +1,6 @@
 //! Ending a hold regardless of order, with or without the webhook.
 
-use kube::api::Api;
+use kube::api::{Api, ListParams};
 use kube::{Client, Error};
 use serde_json::json;
 
@@ -8,7 +8,8 @@ use super::raw::Raw;
 use super::{FIELD_MANAGER, as_rollguard, guarded, objects, patch, status_code};
 use crate::api::hold::{Hold, ReleaseRequest};
 use crate::api::names;
-use crate::json::{Json, pointer_to_key};
+use crate::json::{Json, List, pointer_to_key};
+use crate::kubernetes::meta::AnyObject;
 use crate::order::hold::release;
 use crate::workload::{Workload, WorkloadKey};
 
@@ -83,6 +84,23 @@ pub(crate) async fn finish_release(
         }
     }
     remove_traces(api, &key.name, &object).await
+}
+
+/// Whether a workload owns one of the objects that its kind makes pods from, as a Deployment does a ReplicaSet.
+pub(crate) async fn has_revision(client: &Client, namespace: &str, workload: &WorkloadKey) -> Result<bool, Error> {
+    #[derive(serde::Deserialize)]
+    #[serde(bound(deserialize = "'de: 'a"))]
+    struct Listing<'a> {
+        items: List<AnyObject<'a>>,
+    }
+
+    let Some(plural) = workload.kind.rollout().and_then(|rollout| rollout.pods_come_from) else { return Ok(true) };
+    let path = format!("/apis/{}/namespaces/{namespace}/{plural}", workload.kind.resource().api_version);
+    let request = kube::core::Request::new(path).list_metadata(&ListParams::default()).map_err(Error::BuildRequest)?;
+    let text = client.request_text(request).await?;
+    let Listing { items } = crate::json::read(&text).map_err(Error::SerdeError)?;
+    let mut owners = items.iter().filter_map(|item| item.metadata.controller());
+    Ok(owners.any(|owner| owner.kind == workload.kind.name() && owner.name == &*workload.name))
 }
 
 fn view(object: &Raw) -> Result<Workload<'_>, Error> {

@@ -24,7 +24,7 @@ use crate::workload::WorkloadKey;
 pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world: World<'_>) -> Verdict {
     let meta = request.metadata();
     let mut verdict = Verdict::about(request.kind, meta.display_name());
-    if is_exempt(request, policy) {
+    if is_exempt(request, policy) || (request.deletes && phase == Phase::Mutate) {
         return verdict;
     }
     let namespace_mode = world.freshest().namespace_label(&request.namespace, names::MODE);
@@ -40,20 +40,25 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
 
 /// The workloads in the request's namespace to read from the API server before [`decide`], because an order depends on
 /// them and the snapshot may lag.
-pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) -> Vec<WorkloadKey> {
+pub(crate) fn peers(phase: Phase, request: &Request<'_>, policy: &Policy, world: World<'_>) -> Vec<WorkloadKey> {
     let Objects::Workload(kind, new, old) = &request.objects else { return Vec::new() };
     let World { cluster, peer_reads, now, .. } = world;
     let write = WorkloadWrite {
         kind: *kind,
         namespace: &request.namespace,
         new,
+        new_json: request.new_json,
         sent: new,
         old: old.as_ref(),
         cluster,
         peer_reads,
         now,
     };
-    write.update().filter(|_| !is_exempt(request, policy)).map_or_else(Vec::new, |update| update.peers())
+    let update = write.update().or_else(|| Some(write.recreation()?.update)).filter(|_| !is_exempt(request, policy));
+    update.map_or_else(Vec::new, |update| match phase {
+        Phase::Mutate => update.peers_to_hold(),
+        Phase::Validate => update.peers_to_validate(),
+    })
 }
 
 /// Whether to read the request's namespace and its Services from the API server before [`decide`], for
@@ -61,10 +66,20 @@ pub(crate) fn peers(request: &Request<'_>, policy: &Policy, world: World<'_>) ->
 /// label from a moment ago.
 pub(crate) fn needs_surroundings(request: &Request<'_>, policy: &Policy, world: World<'_>) -> bool {
     let Objects::Workload(kind, new, old) = &request.objects else { return false };
-    let &Request { new_json, old_json, manifest, .. } = request;
+    let &Request { new_json, old_json, manifest, deletes, .. } = request;
     let namespace = &request.namespace;
-    let change =
-        Change { kind: *kind, namespace, new, sent: new, old: old.as_ref(), new_json, old_json, manifest, world };
+    let change = Change {
+        kind: *kind,
+        namespace,
+        new,
+        sent: new,
+        old: old.as_ref(),
+        new_json,
+        old_json,
+        manifest,
+        deletes,
+        world,
+    };
     rules::infers_probe(&change) && !is_exempt(request, policy) && !policy.turns_off(&rules::READINESS_PROBE, None)
 }
 

@@ -115,6 +115,7 @@ impl<'r> Run<'r> {
             new_json,
             old_json,
             manifest: self.sent.manifest,
+            deletes: self.sent.deletes,
             world: self.world,
         }
     }

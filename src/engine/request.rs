@@ -18,6 +18,8 @@ pub(crate) struct Request<'a> {
     pub old_json: Json<'a>,
     /// The new object as its author wrote it, with no defaults. Only `check` can know that.
     pub manifest: Option<Json<'a>>,
+    /// The request deletes an order, which is given as the new object.
+    pub deletes: bool,
 }
 
 impl<'a> Request<'a> {
@@ -44,6 +46,7 @@ impl<'a> Request<'a> {
             new_json: Json::new(new),
             old_json: Json::new(old.unwrap_or("null")),
             manifest: None,
+            deletes: false,
         })
     }
 

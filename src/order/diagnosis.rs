@@ -1,10 +1,10 @@
 //! Why an instance is not moving, and whether it has left its order.
 
 use super::instance::InstanceView;
-use super::member::Member;
 use super::path::illegal_move;
 use crate::api::order::ImageVersion;
 use crate::api::status::Reason;
+use crate::snapshot::{Member, PodSummary};
 use crate::text::listed;
 use crate::workload::{Progress, WorkloadKey};
 
@@ -46,7 +46,7 @@ impl Member<'_> {
             Diagnosis::new(
                 Reason::PodFailing,
                 key,
-                format!("{progress}; failing: {failing}{}", self.abandoned_pod().unwrap_or_default()),
+                format!("{progress}; failing: {failing}{}", self.abandoned_advice()),
             )
         } else if let Some(failure) = &self.workload.progress.failure {
             Diagnosis::new(Reason::PodFailing, key, format!("{progress}; its pods cannot be created ({failure})"))
@@ -60,15 +60,29 @@ impl Member<'_> {
         }
     }
 
-    /// Advice to delete a broken pod that is on neither the target nor the last completed version. A StatefulSet waits
-    /// for such a pod to become Ready even after its template has been corrected.
-    fn abandoned_pod(&self) -> Option<String> {
-        let is_abandoned = |image: &ImageVersion| {
-            [Some(&self.target), self.completed].into_iter().flatten().all(|wanted| wanted.version != image.version)
+    /// A pod that is not Ready, and is on neither the template's revision nor the last one that finished rolling out.
+    /// A StatefulSet waits for such a pod to become Ready even after its template has been corrected.
+    fn abandoned_pod(&self) -> Option<&(&PodSummary, ImageVersion)> {
+        let Progress { observed, waits_for_broken_pods, ref revision, ref unfinished, .. } = self.workload.progress;
+        let is_abandoned = |pod: &PodSummary| {
+            let is_wanted = pod.revision == *revision || unfinished.as_ref().is_some_and(|it| it.from == pod.revision);
+            !(pod.ready || pod.terminating || pod.revision.is_empty() || is_wanted)
         };
-        let (pod, image) = self.pods.iter().find(|(pod, image)| !pod.ready && is_abandoned(image))?;
-        (self.workload.key.kind.rollout()?.waits_for_broken_pods && self.completed.is_some())
-            .then(|| format!("; {} is still on {} and will not be replaced: delete it", pod.name, image.version))
+        self.pods.iter().find(|(pod, _)| observed && waits_for_broken_pods && !self.is_held() && is_abandoned(pod))
+    }
+
+    /// What to add to a message about this member if it has such a pod.
+    pub(super) fn abandoned_advice(&self) -> String {
+        self.abandoned_pod().map_or_else(String::new, |(pod, image)| match image.version == self.target.version {
+            true => format!("; {} is on an abandoned revision and will not be replaced: delete it", pod.name),
+            false => format!("; {} is still on {} and will not be replaced: delete it", pod.name, image.version),
+        })
+    }
+
+    /// Whether such a pod has failed, and is not merely slow to start. Waiting then cures nothing.
+    pub(super) fn is_deadlocked(&self) -> bool {
+        let trouble = self.abandoned_pod().and_then(|(pod, _)| pod.trouble.as_deref());
+        trouble.is_some_and(|trouble| ["BackOff", "Err", "Invalid"].iter().any(|word| trouble.contains(word)))
     }
 
     /// Describes the pods that started on the held version in spite of the hold. That can happen after a scale to zero,

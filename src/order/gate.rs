@@ -8,13 +8,13 @@ use std::cmp::Ordering;
 
 use k8s_openapi::jiff::Timestamp;
 
+use super::departed::Deleted;
 use super::instance::{InstanceView, StageMembers};
 use super::jobs::Jobs;
-use super::member::Member;
 use crate::api::crd::{Coupling, Until};
 use crate::api::order::ImageVersion;
 use crate::kubernetes::version::Version;
-use crate::snapshot::LastCompleted;
+use crate::snapshot::Member;
 use crate::text::listed;
 
 /// The gate's answer.
@@ -58,10 +58,52 @@ struct TurnCheck<'m, 'c> {
     view: &'m InstanceView<'c>,
     stage: usize,
     target: &'m ImageVersion,
-    /// The target is above a version that the member runs. Another build or another commit hash is not above.
+    /// See [`Course::ascends`].
     ascends: bool,
     /// The search met a member whose version cannot be compared with the target.
     needs_settle: bool,
+}
+
+/// Which way a move goes. That decides which stages it can have to wait for.
+#[derive(Clone, Copy)]
+pub(super) struct Course {
+    /// The target is the only version that the member runs.
+    returns: bool,
+    /// The target is above a version that the member runs. Another build or another commit hash is not above.
+    ascends: bool,
+    /// The target is below a version that the member has. One that never came up counts too: it keeps the earlier
+    /// stages from going down, so leaving it must be judged as a downgrade, which does not wait for their health.
+    descends: bool,
+    /// The target is above the template, or above a version that runs. A return or a downgrade can be such a step. It
+    /// must not then pass an earlier stage that has gone further back in the meantime.
+    steps_up: bool,
+}
+
+impl Course {
+    pub fn of(mover: &Member<'_>, target: &Version) -> Self {
+        let runs = mover.runs();
+        let ascends = runs.iter().any(|run| target.is_above(run));
+        Self {
+            returns: runs.iter().all(|run| *run == target),
+            ascends,
+            descends: runs.iter().chain(&mover.present()).any(|version| version.is_above(target)),
+            steps_up: ascends || target.is_above(&mover.started.version),
+        }
+    }
+
+    /// Whether a member of the stage at index `stage` can have to wait for the one at `other`.
+    pub fn depends_on(self, stage: usize, other: usize) -> bool {
+        match other.cmp(&stage) {
+            Ordering::Less => self.steps_up || !(self.returns || self.descends),
+            Ordering::Equal => false,
+            Ordering::Greater => self.descends && !self.returns,
+        }
+    }
+
+    /// Whether it depends on any other of the order's `stages`.
+    pub fn is_gated(self, stage: usize, stages: usize) -> bool {
+        self.depends_on(stage, 0) || self.depends_on(stage, stages.saturating_sub(1))
+    }
 }
 
 impl InstanceView<'_> {
@@ -71,18 +113,12 @@ impl InstanceView<'_> {
         if target.version == mover.started.version {
             return Turn::Return;
         }
-        let runs = mover.runs();
-        let ascends = runs.iter().any(|run| target.version.is_above(run));
+        let course @ Course { returns, ascends, descends, steps_up } = Course::of(mover, &target.version);
+        if let Some(doubt) = self.doubt.clone().filter(|_| course.is_gated(stage, self.stages.len())) {
+            return Turn::Wait(Blocker { situation: doubt, way_out: None, ends_at: None });
+        }
         let mut step = TurnCheck { view: self, stage, target, ascends, needs_settle: false };
-
-        let returns = runs.iter().all(|run| **run == target.version);
-        // A version that never came up counts here too. It keeps the earlier stages from going down, so leaving it must
-        // be judged as a downgrade, which does not wait for their health.
-        let descends = runs.iter().chain(&mover.present()).any(|version| version.is_above(&target.version));
-        // A return or a downgrade can still be a step up from the template or from another version that runs. It must
-        // not then pass an earlier stage that has gone further back in the meantime.
-        let overtakes =
-            || (ascends || target.version.is_above(&mover.started.version)).then(|| self.lower_stage(stage, target))?;
+        let overtakes = || steps_up.then(|| self.lower_stage(stage, target))?;
         let blocker = match (returns, descends) {
             (true, _) => overtakes(),
             (_, true) => step.later_blocker().or_else(overtakes),
@@ -91,11 +127,6 @@ impl InstanceView<'_> {
         match blocker {
             Some(blocker) => Turn::Wait(blocker),
             None if returns => Turn::Return,
-            None if self.unconfirmed && (descends || step.needs_settle) => Turn::Wait(Blocker {
-                situation: "the other stages could not be read from the API server".into(),
-                way_out: None,
-                ends_at: None,
-            }),
             None if step.needs_settle => Turn::OpenAfterSettle,
             None => Turn::Open,
         }
@@ -107,34 +138,36 @@ impl InstanceView<'_> {
     }
 
     /// The first member before `stage` that still has a version below `image`, with its stage's index and that version.
-    /// Under `until: Started`, the member's old pods do not count.
     pub(super) fn member_below(&self, stage: usize, image: &ImageVersion) -> Option<(usize, &Member<'_>, &Version)> {
-        self.members().take_while(|(index, _)| *index < stage).find_map(|(index, member)| {
-            let counted = match self.stages[index].spec.until {
-                Until::Ready => member.present(),
-                Until::Started => vec![&member.started.version],
-            };
-            let below = counted.into_iter().find(|version| image.version.is_above(version))?;
-            self.in_lockstep(&member.started, image).then_some((index, member, below))
-        })
+        let earlier = self.stages[..stage].iter().enumerate();
+        let mut earlier = earlier.flat_map(|(index, stage)| stage.representatives().map(move |member| (index, member)));
+        earlier.find_map(|(index, member)| Some((index, member, self.version_below(index, member, image)?)))
+    }
+
+    /// A version below `image` that a member of `stage` has. Under `until: Started`, its old pods do not count.
+    fn version_below<'m>(&self, stage: usize, member: &'m Member<'_>, image: &ImageVersion) -> Option<&'m Version> {
+        let counted = match self.stages[stage].spec.until {
+            Until::Ready => member.present(),
+            Until::Started => vec![&member.started.version],
+        };
+        counted.into_iter().find(|version| image.version.is_above(version) && self.in_lockstep(&member.started, image))
     }
 
     fn lower_stage(&self, stage: usize, target: &ImageVersion) -> Option<Blocker> {
-        let (index, member, _) = self.member_below(stage, target)?;
-        let way_out = target.version.is_above(&member.target.version).then(|| upgrade_first(member, target));
-        Some(blocked_by(index, member, way_out))
-    }
-
-    /// Waits for a member that was deleted with its pods left running. The snapshot cannot tell when such pods end, so
-    /// they block for the order's `stallAfter`, counted from the deletion.
-    fn orphan_blocker(&self, stage: usize, orphan: &LastCompleted) -> Option<Blocker> {
-        let ends_at = orphan.time.checked_add(self.order.stall_after).ok().filter(|end| *end > self.now)?;
-        let LastCompleted { workload, image, .. } = orphan;
-        Some(Blocker {
-            situation: format!("{workload} (stage {}) was deleted with its pods left on {}", stage + 1, image.version),
-            way_out: Some(format!("create {workload} again")),
-            ends_at: Some(ends_at),
-        })
+        let blocker = |index, member: &Member<'_>| {
+            let way_out = target.version.is_above(&member.target.version).then(|| upgrade_first(member, target));
+            blocked_by(index, member, way_out)
+        };
+        let is_below =
+            |image: &ImageVersion| self.in_lockstep(image, target) && target.version.is_above(&image.version);
+        let departed = |(index, stage): (usize, &StageMembers<'_>)| {
+            let leaver =
+                stage.leavers.iter().find(|leaver| self.version_below(index, &leaver.member, target).is_some());
+            (leaver.map(|leaver| leaver.explain(blocker(index, &leaver.member))))
+                .or_else(|| Some(stage.deleted.iter().find(|gone| gone.versions().any(is_below))?.blocker(index)))
+        };
+        let member = self.member_below(stage, target).map(|(index, member, _)| blocker(index, member));
+        member.or_else(|| self.stages[..stage].iter().enumerate().find_map(departed))
     }
 }
 
@@ -143,7 +176,7 @@ impl TurnCheck<'_, '_> {
     fn earlier_blocker(&mut self) -> Option<Blocker> {
         let earlier = self.view.stages.iter().enumerate().take(self.stage);
         earlier.into_iter().find_map(|(index, stage)| {
-            if stage.is_empty() && stage.spec.required {
+            if stage.is_empty() && stage.leavers.is_empty() && stage.spec.required {
                 let components = listed(&stage.spec.components);
                 return Some(Blocker {
                     situation: format!("the required stage {} ({components}) has no members", index + 1),
@@ -152,13 +185,20 @@ impl TurnCheck<'_, '_> {
                 });
             }
             (stage.jobs.iter().find_map(|jobs| self.job_blocker(index, stage, jobs)))
-                .or_else(|| stage.members.iter().find_map(|member| self.member_blocker(index, stage, member)))
-                .or_else(|| {
-                    let view = self.view;
-                    let mut behind = stage.orphans.iter().filter(|orphan| self.lacks(&orphan.image));
-                    behind.find_map(|orphan| view.orphan_blocker(index, orphan))
-                })
+                .or_else(|| stage.representatives().find_map(|member| self.member_blocker(index, stage, member)))
+                .or_else(|| self.departed_blocker(index, stage))
         })
+    }
+
+    fn departed_blocker(&mut self, index: usize, stage: &StageMembers<'_>) -> Option<Blocker> {
+        let mut leavers = stage.leavers.iter();
+        leavers.find_map(|leaver| Some(leaver.explain(self.member_blocker(index, stage, &leaver.member)?))).or_else(
+            || {
+                let blocks =
+                    |gone: &&Deleted<'_>| gone.is_unsettled() || gone.versions().any(|image| self.lacks(image));
+                Some(stage.deleted.iter().find(blocks)?.blocker(index))
+            },
+        )
     }
 
     fn member_blocker(&mut self, index: usize, stage: &StageMembers<'_>, member: &Member<'_>) -> Option<Blocker> {
@@ -235,9 +275,12 @@ impl TurnCheck<'_, '_> {
         later.into_iter().find_map(|(index, stage)| {
             let is_above =
                 |image: &ImageVersion| view.in_lockstep(image, target) && image.version.is_above(&target.version);
-            let mut ahead = stage.orphans.iter().filter(|orphan| is_above(&orphan.image));
-            (stage.members.iter().find_map(|member| self.later_member_blocker(index, member)))
-                .or_else(|| ahead.find_map(|orphan| view.orphan_blocker(index, orphan)))
+            let mut leavers = stage.leavers.iter();
+            (stage.representatives().find_map(|member| self.later_member_blocker(index, member)))
+                .or_else(|| {
+                    leavers.find_map(|leaver| Some(leaver.explain(self.later_member_blocker(index, &leaver.member)?)))
+                })
+                .or_else(|| Some(stage.deleted.iter().find(|gone| gone.versions().any(is_above))?.blocker(index)))
         })
     }
 
@@ -249,10 +292,14 @@ impl TurnCheck<'_, '_> {
             self.needs_settle = true;
             return member.is_going_down().then(|| blocked_by(index, member, None));
         }
-        member.present().iter().any(|version| version.is_above(target)).then(|| {
+        if member.present().iter().any(|version| version.is_above(target)) {
             let way_out = format!("a downgrade runs in reverse: take {} to {target} first", member.workload.key);
-            blocked_by(index, member, member.target.version.is_above(target).then_some(way_out))
-        })
+            return Some(blocked_by(index, member, member.target.version.is_above(target).then_some(way_out)));
+        }
+        let pod = member.unread_pod?;
+        let situation =
+            format!("{} (stage {}) has the pod {pod}, whose version is unknown", member.workload.key, index + 1);
+        Some(Blocker { situation, way_out: None, ends_at: None })
     }
 }
 

@@ -1,27 +1,17 @@
 //! The members of one instance, stage by stage.
 
-use std::collections::HashMap;
+use std::collections::{BTreeSet, HashMap};
 
-use k8s_openapi::jiff::Timestamp;
+use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
+use super::departed::{Deleted, Leaver};
 use super::jobs::Jobs;
-use super::member::Member;
+use super::peers::PeerReads;
 use crate::api::order::{InstanceKey, Order, Stage};
-use crate::snapshot::{Cluster, Instance, LastCompleted, Namespace, WorkloadSummary};
+use crate::snapshot::{
+    Cluster, Departure, EXPECTED_BACK, Instance, Member, Namespace, PodSummary, SMALL_INSTANCE, WorkloadSummary,
+};
 use crate::workload::{WorkloadKey, WorkloadKind};
-
-/// What came of reading a member's peers, the members of the other stages, from the API server. The snapshot alone may
-/// not show a write from a moment ago.
-#[derive(Clone, Debug, Default)]
-pub(crate) enum PeerReads {
-    /// No peer was read, so the snapshot is used as it is.
-    #[default]
-    Cached,
-    /// These peers were read just now, and replace the snapshot's copies. `None` stands for one that is gone.
-    Live(HashMap<WorkloadKey, Option<WorkloadSummary>>),
-    /// A read failed. The gate then makes a move wait if its turn depends on no other write having arrived.
-    Unconfirmed,
-}
 
 /// One instance of one order at one moment, with its members arranged by stage. The gate and the plan are its methods.
 pub(crate) struct InstanceView<'c> {
@@ -29,9 +19,10 @@ pub(crate) struct InstanceView<'c> {
     pub key: InstanceKey,
     pub stages: Vec<StageMembers<'c>>,
     pub now: Timestamp,
-    /// A live read of the peers failed; see [`PeerReads::Unconfirmed`].
-    pub(super) unconfirmed: bool,
-    cluster: &'c Cluster,
+    /// Why this view may be out of date, if it may. No turn is then decided from it.
+    pub(super) doubt: Option<String>,
+    pub(super) cluster: &'c Cluster,
+    is_whole: bool,
     namespace: Option<&'c Namespace>,
     instance: Option<&'c Instance>,
 }
@@ -41,52 +32,92 @@ pub(crate) struct StageMembers<'c> {
     pub spec: &'c Stage,
     pub members: Vec<Member<'c>>,
     pub jobs: Vec<Jobs<'c>>,
-    /// Members that were deleted with their pods left running, and have yet to be created again.
-    pub orphans: Vec<&'c LastCompleted>,
+    pub(super) leavers: Vec<Leaver<'c>>,
+    pub(super) deleted: Vec<Deleted<'c>>,
+    /// The indexes in `members` of [`Self::representatives`].
+    representatives: Vec<usize>,
 }
 
-impl StageMembers<'_> {
+impl<'c> StageMembers<'c> {
+    fn new(spec: &'c Stage) -> Self {
+        let (members, jobs, leavers, deleted, representatives) = Default::default();
+        Self { spec, members, jobs, leavers, deleted, representatives }
+    }
+
     pub fn is_empty(&self) -> bool {
         self.members.is_empty() && self.jobs.is_empty()
+    }
+
+    /// The members that the other stages are judged by. In a large instance that is one for each
+    /// [`Member::standing`], so that judging every member does not take the square of their number.
+    pub(super) fn representatives(&self) -> impl Iterator<Item = &Member<'c>> {
+        self.representatives.iter().map(|index| &self.members[*index])
     }
 }
 
 impl<'c> InstanceView<'c> {
-    pub fn of(
+    /// The whole instance, as the snapshot has it.
+    pub fn of(cluster: &'c Cluster, order: &'c Order, key: InstanceKey, now: Timestamp) -> Self {
+        let members = cluster.instance(&key).into_iter().flat_map(|instance| &instance.members);
+        Self::with(cluster, order, key, members, None, &PeerReads::Cached, now)
+    }
+
+    /// As much of the instance as the gate needs in order to judge `mover`, which is itself left out.
+    pub fn around(
         cluster: &'c Cluster,
         order: &'c Order,
         key: InstanceKey,
+        mover: &WorkloadKey,
+        peer_reads: &'c PeerReads,
+        now: Timestamp,
+    ) -> Self {
+        let mut members = BTreeSet::new();
+        if let Some(instance) = cluster.instance(&key) {
+            match &instance.standings {
+                Some(standings) => {
+                    members.extend(standings.representatives(|key| key != mover && peer_reads.get(key).is_none()));
+                    members.extend(peer_reads.keys().filter(|key| instance.has_member(key)).chain(instance.jobs()));
+                }
+                None => members.extend(&instance.members),
+            }
+        }
+        Self::with(cluster, order, key, members.into_iter(), Some(mover), peer_reads, now)
+    }
+
+    fn with(
+        cluster: &'c Cluster,
+        order: &'c Order,
+        key: InstanceKey,
+        members: impl Iterator<Item = &'c WorkloadKey>,
+        left_out: Option<&WorkloadKey>,
         peer_reads: &'c PeerReads,
         now: Timestamp,
     ) -> Self {
         let (namespace, instance) = (cluster.namespace(&key.namespace), cluster.instance(&key));
-        let empty = |spec| StageMembers { spec, members: Vec::new(), jobs: Vec::new(), orphans: Vec::new() };
-        let stages = order.stages.iter().map(empty).collect();
-        let unconfirmed = matches!(peer_reads, PeerReads::Unconfirmed);
-        let mut view = Self { order, key, stages, now, unconfirmed, cluster, namespace, instance };
+        let stages = order.stages.iter().map(StageMembers::new).collect();
+        let doubt = match (cluster.stale_kind(), peer_reads) {
+            (Some(kind), _) => Some(format!("rollguard cannot watch {} at the moment", kind.plural())),
+            (None, PeerReads::Unconfirmed) => Some("the other stages could not be read from the API server".into()),
+            (None, _) => None,
+        };
+        let mut view =
+            Self { order, key, stages, now, doubt, cluster, is_whole: left_out.is_none(), namespace, instance };
 
-        let completions = instance.iter().flat_map(|instance| &instance.completions);
-        let completions =
-            completions.filter_map(|last_completed| Some((order.stage_of(&last_completed.component)?, last_completed)));
-        for (stage, last_completed) in
-            completions.clone().filter(|(_, last_completed)| last_completed.workload.kind.runs_once())
-        {
-            view.jobs(stage, last_completed.workload.kind, &last_completed.component).recall(last_completed);
-        }
-        for key in instance.iter().flat_map(|instance| &instance.members) {
-            let workload = match peer_reads {
-                PeerReads::Live(read) if read.contains_key(key) => read[key].as_ref(),
-                _ => namespace.and_then(|namespace| namespace.workload(key)).map(|tracked| &*tracked.summary),
-            };
-            if let Some(workload) = workload {
-                view.add(workload);
+        for success in instance.into_iter().flat_map(Instance::successes) {
+            if let Some(stage) = order.stage_of(&success.component) {
+                view.jobs(stage, success.workload.kind, &success.component).recall(success);
             }
         }
-        for (stage, last_completed) in completions.filter(|(_, last_completed)| last_completed.orphaned) {
-            if view.members().all(|(_, member)| member.workload.key != last_completed.workload) {
-                view.stages[stage].orphans.push(last_completed);
+        for key in members.filter(|key| Some(*key) != left_out) {
+            view.add(key, peer_reads);
+        }
+        for (key, departure) in instance.into_iter().flat_map(|instance| &instance.departures) {
+            let current = peer_reads.get(key).unwrap_or_else(|| cluster.workload(&view.key.namespace, key));
+            if Some(key) != left_out && !current.is_some_and(|workload| view.add_member(workload)) {
+                view.add_departed(key, current, departure);
             }
         }
+        view.choose_representatives();
         view
     }
 
@@ -96,18 +127,16 @@ impl<'c> InstanceView<'c> {
         'c: 'w,
     {
         let tracked = self.namespace.and_then(|namespace| namespace.workload(&workload.key));
-        let pods = self.namespace.map_or(&[][..], |namespace| namespace.pods_of(&workload.key));
         let last_completed = self.instance.and_then(|instance| instance.last_completed(&workload.key, ""));
-        Member::new(self.order, workload, tracked, pods, last_completed, self.now)
+        Member::new(self.order, workload, tracked, self.pods_of(&workload.key), last_completed, self.now)
     }
 
-    /// The instances that `workload` belongs to under other orders, each with the index of its stage there.
-    pub(super) fn others(&self, workload: &WorkloadSummary) -> impl Iterator<Item = (usize, Self)> {
-        let others = self.cluster.orders_in(&self.key.namespace).filter(|order| order.key != self.order.key);
-        others.filter_map(|order| {
-            let place = order.place(|label| workload.labels.get(label))?;
+    /// The other instances that `workload` belongs to, each with the index of its stage there.
+    pub(super) fn others(&self, workload: &'c WorkloadSummary) -> impl Iterator<Item = (usize, Self)> {
+        self.cluster.places(&self.key.namespace, workload).filter_map(|(order, place)| {
             let key = InstanceKey::new(&order.key, &self.key.namespace, place.instance);
-            Some((place.stage, Self::of(self.cluster, order, key, &PeerReads::Cached, self.now)))
+            let view = |key| Self::around(self.cluster, order, key, &workload.key, &PeerReads::Cached, self.now);
+            (key != self.key).then(|| (place.stage, view(key)))
         })
     }
 
@@ -119,9 +148,41 @@ impl<'c> InstanceView<'c> {
             .flat_map(|(index, stage)| stage.members.iter().map(move |member| (index, member)))
     }
 
-    fn add(&mut self, workload: &'c WorkloadSummary) {
-        let place = self.order.place(|label| workload.labels.get(label));
-        let Some(place) = place.filter(|place| *place.instance == *self.key.name) else { return };
+    /// Call this again after changing when a member reached its stage's `until`.
+    pub(super) fn choose_representatives(&mut self) {
+        // A view for one write has been cut down already.
+        let is_small = !self.is_whole || self.members().nth(SMALL_INSTANCE).is_none();
+        for stage in &mut self.stages {
+            let mut latest = HashMap::new();
+            for (index, member) in stage.members.iter().enumerate() {
+                let group = if is_small { index as u64 } else { member.standing(stage.spec.until) };
+                let candidate = (member.reached_at(stage.spec.until), index);
+                latest.entry(group).and_modify(|known| *known = candidate.max(*known)).or_insert(candidate);
+            }
+            stage.representatives = latest.into_values().map(|(_, index)| index).collect();
+            stage.representatives.sort_unstable();
+        }
+    }
+
+    /// Adds one of the snapshot's members. A live read may show that it has just been deleted or relabelled.
+    fn add(&mut self, key: &'c WorkloadKey, peer_reads: &'c PeerReads) {
+        let Some(tracked) = self.namespace.and_then(|namespace| namespace.workload(key)) else { return };
+        let cached = &tracked.summary;
+        let current = match peer_reads.get(key) {
+            Some(Some(live)) if !tracked.stands_for(live) => Some(live),
+            Some(None) => None,
+            _ => Some(cached),
+        };
+        if !current.is_some_and(|workload| self.add_member(workload))
+            && let Some(place) = cached.place_in(self.order, &self.key.name).filter(|_| !key.kind.runs_once())
+        {
+            self.add_departed(key, current, &Departure::of(self.order, place, cached, Some(self.now)));
+        }
+    }
+
+    /// Adds `workload` to its stage, and says whether it has one in this instance.
+    fn add_member(&mut self, workload: &'c WorkloadSummary) -> bool {
+        let Some(place) = workload.place_in(self.order, &self.key.name) else { return false };
         if workload.key.kind.runs_once() {
             let image = self.order.template_version(&workload.images);
             self.jobs(place.stage, workload.key.kind, place.component).add(workload, image);
@@ -129,6 +190,32 @@ impl<'c> InstanceView<'c> {
             let member = self.member(workload);
             self.stages[place.stage].members.push(member);
         }
+        true
+    }
+
+    /// `workload` is `None` if it was deleted.
+    fn add_departed(&mut self, key: &'c WorkloadKey, workload: Option<&'c WorkloadSummary>, departure: &Departure) {
+        let Some(stage) = self.order.stage_of(&departure.component) else { return };
+        let counts_for = |time: SignedDuration| departure.time?.checked_add(time).ok().filter(|end| *end > self.now);
+        if let Some(workload) = workload {
+            // Its stage's soak runs from when it finished, so it counts for at least that long.
+            let end = counts_for(EXPECTED_BACK.max(self.stages[stage].spec.soak));
+            if end.is_some() || !departure.finished {
+                let leaver = Leaver { member: self.member(workload), counts_until: end.filter(|_| departure.finished) };
+                self.stages[stage].leavers.push(leaver);
+            }
+            return;
+        }
+        let (pods, expected_until) = (self.pods_of(key), counts_for(EXPECTED_BACK));
+        if expected_until.is_some() || !(pods.is_empty() || departure.finished) {
+            let completed = self.instance.and_then(|instance| Some(&instance.last_completed(key, "")?.image));
+            let started = departure.image.clone();
+            self.stages[stage].deleted.push(Deleted { workload: key, started, completed, pods, expected_until });
+        }
+    }
+
+    fn pods_of(&self, workload: &WorkloadKey) -> &'c [PodSummary] {
+        self.namespace.map_or(&[], |namespace| namespace.pods_of(workload))
     }
 
     fn jobs(&mut self, stage: usize, kind: WorkloadKind, component: &'c str) -> &mut Jobs<'c> {

@@ -42,6 +42,11 @@ impl<'c> Jobs<'c> {
         self.present.insert(self.present.partition_point(|(other, _)| other.created <= job.created), (job, image));
     }
 
+    /// The Jobs that still exist.
+    pub(super) fn newest_first(&self) -> impl Iterator<Item = &'c WorkloadSummary> {
+        self.present.iter().rev().map(|(job, _)| *job)
+    }
+
     /// The newest Job that is still running or, if none is, the newest that has failed. A Job that a success has
     /// replaced does not count.
     pub fn unfinished(&self) -> Option<&(&'c WorkloadSummary, ImageVersion)> {
@@ -94,6 +99,7 @@ impl<'c> Jobs<'c> {
         match (self.unfinished(), &self.succeeded) {
             (Some((job, image)), _) => match &job.progress.failure {
                 Some(failure) => format!("failed at {} ({failure})", image.version),
+                None if job.progress.paused => format!("is suspended at {}", image.version),
                 None => format!("is still running at {}", image.version),
             },
             (None, Some((image, _))) => format!("last succeeded at {}", image.version),

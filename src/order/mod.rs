@@ -7,34 +7,39 @@
 //! ```text
 //!                         snapshot
 //!                            |
-//!                       instance.rs    one instance by stage, made of member.rs and jobs.rs
+//!                       instance.rs    one instance by stage, with jobs.rs and departed.rs
 //!                            |
 //!                         gate.rs      is it this member's turn?
 //!              +-------------+-------------+
 //!          admission                   controller
 //!              |                           |
-//! path.rs -> update.rs   one write       plan.rs <- stages.rs      states and clocks
-//!              |                           |     <- diagnosis.rs   why it is stuck
-//!          hold/mod.rs   its patch         +-> status.rs           the order's status
-//!                                          +-> hold/release.rs     the write that ends a hold
+//!          update.rs     one write       plan.rs <- stages.rs      states and clocks
+//!              | <- path.rs                |     <- diagnosis.rs   why it is stuck
+//!              | <- peers.rs               +-> status.rs           the order's status
+//!              | <- recreation.rs          +-> hold/release.rs     the write that ends a hold
+//!          hold/mod.rs   its patch
 //! ```
 
+mod departed;
 mod diagnosis;
 mod gate;
 pub(crate) mod hold;
 mod instance;
 mod jobs;
-mod member;
 mod path;
+mod peers;
 mod plan;
+mod recreation;
 mod stages;
 mod status;
 mod update;
 
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gate::{Blocker, Turn};
-pub(crate) use instance::{InstanceView, PeerReads};
+pub(crate) use instance::InstanceView;
 pub(crate) use path::{illegal_move, unchecked_move};
+pub(crate) use peers::PeerReads;
 pub(crate) use plan::Plan;
+pub(crate) use recreation::{OldPods, Recreation};
 pub(crate) use status::{NO_MEMBERS, order_status};
 pub(crate) use update::{Move, Update, WorkloadWrite};

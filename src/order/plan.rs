@@ -1,5 +1,7 @@
 //! An instance's status, and what the controller should do about it next.
 
+use std::collections::BTreeMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
@@ -7,10 +9,10 @@ use super::diagnosis::Diagnosis;
 use super::gate::Turn;
 use super::instance::{InstanceView, StageMembers};
 use super::jobs::Jobs;
-use super::member::Member;
 use super::stages::Stages;
 use crate::api::crd::WhenEarly;
 use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
+use crate::snapshot::Member;
 use crate::text::printable;
 use crate::workload::WorkloadKey;
 
@@ -23,8 +25,8 @@ pub(crate) struct Plan {
     pub status: InstanceStatus,
     /// Why the instance is stalled or out of order, if it is.
     pub trouble: Option<Diagnosis>,
-    /// Held members whose turn has come.
-    pub release: Vec<WorkloadKey>,
+    /// Held members whose turn has come, each with the hash of the template that this was decided for.
+    pub release: BTreeMap<WorkloadKey, u64>,
     /// When time alone would change this plan.
     pub look_again_at: Option<Timestamp>,
 }
@@ -34,7 +36,7 @@ impl InstanceView<'_> {
     /// snapshot.
     pub fn plan(&mut self, previous: Option<&InstanceStatus>) -> Plan {
         let stages = self.stages_since(previous);
-        let mut planner = Planner { view: self, stages: &stages, look_again_at: None };
+        let mut planner = Planner { view: self, stages: &stages, look_again_at: None, last_soak_end: None };
         let release = planner.releases();
         let (phase, reason, message, trouble) = planner.summarise();
         let look_again_at = planner.look_again_at;
@@ -57,6 +59,8 @@ struct Planner<'p, 'c> {
     view: &'p InstanceView<'c>,
     stages: &'p Stages,
     look_again_at: Option<Timestamp>,
+    /// A hold's stall is not measured from before this.
+    last_soak_end: Option<Timestamp>,
 }
 
 impl Planner<'_, '_> {
@@ -69,23 +73,26 @@ impl Planner<'_, '_> {
         due <= self.view.now
     }
 
-    fn releases(&mut self) -> Vec<WorkloadKey> {
+    fn releases(&mut self) -> BTreeMap<WorkloadKey, u64> {
         let view = self.view;
-        let held = view.members().filter(|(_, member)| member.is_held() && view.order.when_early == WhenEarly::Hold);
+        let held = view.members().filter(|(_, member)| member.is_held() && view.order.when_early != WhenEarly::Warn);
         let due = held.filter(|(stage, member)| match view.turn(*stage, member, &member.target) {
             Turn::Open | Turn::Return => true,
             Turn::OpenAfterSettle => self.has_passed(self.stages.last_change, view.order.settle),
             Turn::Wait(blocker) => blocker.ends_at.is_some_and(|end| self.has_passed(end, SignedDuration::ZERO)),
         });
-        due.map(|(_, member)| member.workload.key.clone()).collect()
+        due.map(|(_, member)| (member.workload.key.clone(), member.workload.template)).collect()
     }
 
     /// The instance's phase, with its reason, message and trouble. A stall is reported first, then a member that is out
     /// of order, then work in progress.
     fn summarise(&mut self) -> (Phase, Reason, String, Option<Diagnosis>) {
         let troubled = |phase, trouble: Diagnosis| (phase, trouble.reason, trouble.message.clone(), Some(trouble));
+        if let Some(doubt) = &self.view.doubt {
+            return (Phase::Progressing, Reason::StaleCache, format!("{doubt}, so no hold ends"), None);
+        }
         let soak = self.soak();
-        let activity = self.rolling().or(soak).or_else(|| self.holding());
+        let activity = self.rolling().or(soak).or_else(|| self.holding()).or_else(|| self.scaling());
         let is_only_holding = activity.as_ref().is_some_and(|(reason, _)| *reason == Reason::Holding);
         if let Some(stall) = self.stuck_member().or_else(|| is_only_holding.then(|| self.blocked_hold())?) {
             return troubled(Phase::Stalled, stall);
@@ -111,11 +118,18 @@ impl Planner<'_, '_> {
     fn rolling(&self) -> Option<(Reason, String)> {
         let message = self.view.stages.iter().find_map(|stage| {
             let job = stage.jobs.iter().find(|jobs| jobs.unfinished().is_some() && !self.is_left_over(jobs));
-            let member = stage.members.iter().find(|member| !member.is_held() && !member.is_complete());
-            (job.map(|jobs| format!("{} {}", jobs.key(), jobs.situation())))
-                .or(member.map(|member| format!("{} {}", member.workload.key, member.situation())))
+            let member =
+                stage.members.iter().find(|member| !member.is_held() && !member.is_complete() && !member.is_scaling);
+            job.map(|jobs| format!("{} {}", jobs.key(), jobs.situation())).or(member
+                .map(|member| format!("{} {}{}", member.workload.key, member.situation(), member.abandoned_advice())))
         })?;
         Some((Reason::Rolling, message))
+    }
+
+    /// A member that only changes its size comes last among the reasons, so that an autoscaler hides no other.
+    fn scaling(&self) -> Option<(Reason, String)> {
+        let (_, member) = self.view.members().find(|(_, member)| member.is_scaling)?;
+        Some((Reason::Rolling, format!("{} {}", member.workload.key, member.situation())))
     }
 
     /// Whether these Jobs are unfinished only because of a failed Helm hook that no member waits for.
@@ -141,10 +155,13 @@ impl Planner<'_, '_> {
         let view = self.view;
         let mut first = None;
         for (number, stage) in (1..).zip(&view.stages) {
-            let complete = stage.members.iter().filter(|member| member.is_complete());
+            let complete = stage.members.iter().filter(|member| member.is_complete() || member.is_scaling);
             let jobs = stage.jobs.iter().map(|jobs| jobs.succeeded.as_ref().map(|(_, time)| *time));
             let starts = complete.map(|member| member.reached_at(stage.spec.until)).chain(jobs);
-            for end in starts.filter_map(|since| stage.soak_ends(since, view.now)) {
+            for since in starts.filter(|_| !stage.spec.soak.is_zero()) {
+                self.last_soak_end =
+                    self.last_soak_end.max(since.and_then(|since| since.checked_add(stage.spec.soak).ok()));
+                let Some(end) = stage.soak_ends(since, view.now) else { continue };
                 self.has_passed(end, SignedDuration::ZERO);
                 first.get_or_insert((Reason::Soaking, format!("stage {number} soaks until {end:.0}")));
             }
@@ -176,14 +193,17 @@ impl Planner<'_, '_> {
         (Reason::Complete, remark.unwrap_or_else(|| "every stage is complete".into()))
     }
 
-    /// The first member that has failed, or has rolled without progress for `stallAfter`.
+    /// The first member that has failed, that can no longer move, or that has rolled without progress for `stallAfter`.
     fn stuck_member(&mut self) -> Option<Diagnosis> {
         let view = self.view;
         view.stages.iter().zip(&self.stages.list).find_map(|(stage, status)| {
-            status.members.iter().find_map(|member| {
-                let since = member.last_progress_time.as_ref();
-                let is_overdue = since.is_some_and(|time| self.has_passed(time.0, view.order.stall_after));
-                (is_overdue || member.state == State::Failed).then(|| self.diagnose(stage, member))?
+            let deadlocked = stage.members.iter().find(|member| member.is_deadlocked()).map(Member::diagnose);
+            deadlocked.or_else(|| {
+                status.members.iter().find_map(|member| {
+                    let since = member.last_progress_time.as_ref();
+                    let is_overdue = since.is_some_and(|time| self.has_passed(time.0, view.order.stall_after));
+                    (is_overdue || member.state == State::Failed).then(|| self.diagnose(stage, member))?
+                })
             })
         })
     }
@@ -203,7 +223,8 @@ impl Planner<'_, '_> {
         let ((_, message), (_, member)) =
             self.holding().zip(self.view.members().find(|(_, member)| member.is_held()))?;
         let message = format!("{message}; `rollguard release` ends a hold");
-        self.has_passed(self.stages.last_progress, self.view.order.stall_after).then(|| Diagnosis {
+        let since = self.stages.last_progress.max(self.last_soak_end.unwrap_or(Timestamp::MIN));
+        self.has_passed(since, self.view.order.stall_after).then(|| Diagnosis {
             reason: Reason::Blocked,
             workload: member.workload.key.clone(),
             partition: None,

@@ -6,12 +6,13 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
 use super::gate::Turn;
-use super::instance::InstanceView;
+use super::instance::{InstanceView, StageMembers};
 use super::jobs::Jobs;
-use super::member::Member;
+use crate::api::crd::WhenEarly;
 use crate::api::order::ImageVersion;
 use crate::api::status::{InstanceStatus, MemberStatus, StageStatus, State};
 use crate::kubernetes::version::Version;
+use crate::snapshot::Member;
 use crate::text::printable;
 
 /// The status of each stage, with the two clocks of the whole instance.
@@ -23,7 +24,7 @@ pub(super) struct Stages {
     pub last_progress: Timestamp,
 }
 
-impl InstanceView<'_> {
+impl<'c> InstanceView<'c> {
     /// Works out the status of every stage. The clocks carry on from the `previous` status, and everything else comes
     /// from the snapshot.
     pub(super) fn stages_since(&mut self, previous: Option<&InstanceStatus>) -> Stages {
@@ -34,6 +35,7 @@ impl InstanceView<'_> {
                 member.recall(was, self.now);
             }
         }
+        self.choose_representatives();
         let mut list: Vec<_> = (0..self.stages.len()).map(|index| self.stage_status(index)).collect();
         let since = |time: Option<&Time>, restarts: bool| time.filter(|_| !restarts).map_or(self.now, |time| time.0);
 
@@ -41,7 +43,9 @@ impl InstanceView<'_> {
         for is in list.iter_mut().flat_map(|stage| &mut stage.members) {
             let was = before.get(&(is.kind, is.name.as_str()));
             changed |= was.is_none_or(|was| was.version != is.version);
-            moved |= was.is_some_and(|was| was.state != is.state || advanced(was, is));
+            // An autoscaler's work is no progress, or it would hide that a hold is blocked.
+            let is_rollout = |was: &&&MemberStatus| was.scaling.is_none() && is.scaling.is_none();
+            moved |= was.filter(is_rollout).is_some_and(|was| was.state != is.state || advanced(was, is));
             // Each member has its own clock, so that one which an autoscaler keeps busy hides no stall.
             if is.state == State::Rolling {
                 let time = was.map_or(self.now, |was| since(was.last_progress_time.as_ref(), advanced(was, is)));
@@ -72,7 +76,7 @@ impl InstanceView<'_> {
     }
 
     /// What a held member waits for, worded to follow "waiting for".
-    fn hold_cause(&self, stage: usize, member: &Member<'_>) -> String {
+    fn hold_cause(&self, stage: usize, member: &Member<'c>) -> String {
         match self.turn(stage, member, &member.target) {
             Turn::Wait(blocker) => blocker.situation,
             Turn::OpenAfterSettle => {
@@ -84,18 +88,25 @@ impl InstanceView<'_> {
         }
     }
 
-    fn other_order_blocker(&self, member: &Member<'_>) -> Option<String> {
-        self.others(member.workload).find_map(|(stage, other)| {
-            let member = other.member(member.workload);
-            let Turn::Wait(blocker) = other.turn(stage, &member, &member.target) else { return None };
-            Some(format!("{}, where {}", other.order.key, blocker.situation))
+    fn other_order_blocker(&self, member: &Member<'c>) -> Option<String> {
+        let invalid = self.cluster.invalid_order_holding(&self.key.namespace, member.workload);
+        invalid.map(|order| format!("{order}, which is invalid")).or_else(|| {
+            let mut binding =
+                self.others(member.workload).filter(|(_, other)| other.order.when_early != WhenEarly::Warn);
+            binding.find_map(|(stage, other)| {
+                let member = other.member(member.workload);
+                let Turn::Wait(blocker) = other.turn(stage, &member, &member.target) else { return None };
+                let instance = (other.key.name != self.key.name).then(|| format!(" (instance {})", other.key.name));
+                Some(format!("{}{}, where {}", other.order.key, instance.unwrap_or_default(), blocker.situation))
+            })
         })
     }
 
     /// The version that a member on `target` has yet to be sent, taken from the nearest earlier member that leads it.
     /// If `db` asks for 2.0 and `web` still asks for 1.0, that is 2.0 for `web`.
     fn lead_over(&self, stage: usize, target: &ImageVersion) -> Option<&Version> {
-        let earlier = self.stages[..stage].iter().rev().flat_map(|stage| &stage.members).map(|earlier| &earlier.target);
+        let earlier = self.stages[..stage].iter().rev().flat_map(StageMembers::representatives);
+        let earlier = earlier.map(|earlier| &earlier.target);
         let leads = |lead: &&ImageVersion| {
             lead.version.is_above(&target.version)
                 || (lead.shares_repository(target) && lead.version.is_other_build_than(&target.version))
@@ -106,11 +117,12 @@ impl InstanceView<'_> {
     fn member_status(&self, index: usize, member: &Member<'_>) -> MemberStatus {
         let stage = &self.stages[index];
         let reached_at = member.reached_at(stage.spec.until);
+        let soaks = stage.soak_ends(reached_at, self.now).is_some();
         let state = if member.is_held() {
             State::Held
         } else if !member.is_complete() {
             State::Rolling
-        } else if stage.soak_ends(reached_at, self.now).is_some() {
+        } else if soaks {
             State::Soaking
         } else if self.lead_over(index, &member.target).is_some() {
             State::Behind
@@ -130,9 +142,13 @@ impl InstanceView<'_> {
             ready: workload.progress.ready,
             revision: Some(escaped(&workload.progress.revision)).filter(|_| state == State::Rolling),
             last_progress_time: None,
-            soak_start_time: reached_at.filter(|_| state == State::Soaking).map(|time| Time(next_second(time))),
+            soak_start_time: reached_at
+                .filter(|_| soaks && (member.is_scaling || state == State::Soaking))
+                .map(|time| Time(next_second(time))),
             partition: (workload.progress.partition > 0 && !member.is_held()).then_some(workload.progress.partition),
             paused: (workload.progress.paused && !member.is_held()).then_some(true),
+            on_delete: (workload.progress.on_delete && state == State::Rolling).then_some(true),
+            scaling: member.is_scaling.then_some(true),
         }
     }
 
@@ -161,6 +177,8 @@ impl InstanceView<'_> {
             soak_start_time: None,
             partition: None,
             paused: None,
+            on_delete: None,
+            scaling: None,
         })
     }
 }
@@ -178,6 +196,7 @@ fn next_second(time: Timestamp) -> Timestamp {
 /// because a pod that crashes in a loop gains and loses it for ever.
 fn advanced(was: &MemberStatus, is: &MemberStatus) -> bool {
     (&was.version, &was.revision, was.partition, was.paused) != (&is.version, &is.revision, is.partition, is.paused)
+        || (was.on_delete.is_some() && is.on_delete.is_none())
         || is.updated > was.updated
         || is.running.len() < was.running.len()
 }

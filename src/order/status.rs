@@ -13,7 +13,7 @@ use crate::api::limits::{
 };
 use crate::api::order::{InstanceKey, OrderKey};
 use crate::api::status::{InstanceStatus, OrderStatus, Phase, Reason, Remembered, StageStatus};
-use crate::snapshot::{Cluster, Instance, KEEP_DEPARTED, LastCompleted, StoredOrder};
+use crate::snapshot::{Cluster, Instance, KEEP_DEPARTED, LastCompleted, StoredOrder, WorkloadSummary};
 use crate::text::{listed, printable, shortened};
 use crate::workload::WorkloadKind;
 
@@ -180,10 +180,8 @@ fn has_members(cluster: &Cluster, order: &OrderKey, entry: &Remembered) -> bool 
 /// component's last Job success, and the versions of members that are incomplete or gone.
 fn remembered(cluster: &Cluster, order: &OrderKey) -> Vec<Remembered> {
     let is_evident = move |key: &InstanceKey, instance: &Instance, last_completed: &LastCompleted| {
-        let workload =
-            cluster.namespace(&key.namespace).and_then(|namespace| namespace.workload(&last_completed.workload));
-        instance.members.contains(&last_completed.workload)
-            && workload.is_some_and(|tracked| tracked.summary.has_run_its_template())
+        let workload = cluster.workload(&key.namespace, &last_completed.workload);
+        instance.has_member(&last_completed.workload) && workload.is_some_and(WorkloadSummary::has_run_its_template)
     };
     let all = cluster.instances_of(order).flat_map(|(key, instance)| {
         instance.completions.iter().map(move |last_completed| (key, instance, last_completed))

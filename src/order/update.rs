@@ -4,17 +4,19 @@ use std::collections::HashSet;
 
 use k8s_openapi::jiff::Timestamp;
 
-use super::gate::Turn;
-use super::instance::{InstanceView, PeerReads};
-use super::member::Member;
+use super::gate::{Course, Turn};
+use super::instance::InstanceView;
 use super::path::{IllegalMove, illegal_move};
-use crate::api::hold::Hold;
+use super::peers::PeerReads;
+use crate::api::crd::WhenEarly;
+use crate::api::hold::{Hold, turn_stamp};
 use crate::api::images::Images;
 use crate::api::names;
-use crate::api::order::{ImageVersion, InstanceKey, Order, Place};
-use crate::snapshot::{Cluster, WorkloadSummary};
+use crate::api::order::{ImageVersion, InstanceKey, Order, OrderKey, Place};
+use crate::json::Json;
+use crate::snapshot::{Cluster, Member, WorkloadSummary};
 use crate::workload::pointers::{container_pointer, template_annotation};
-use crate::workload::{Workload, WorkloadKey, WorkloadKind};
+use crate::workload::{Workload, WorkloadKind};
 
 /// A create or an update of a workload, with what is known of the cluster around it.
 #[derive(Clone, Copy)]
@@ -22,6 +24,7 @@ pub(crate) struct WorkloadWrite<'a> {
     pub kind: WorkloadKind,
     pub namespace: &'a str,
     pub new: &'a Workload<'a>,
+    pub new_json: Json<'a>,
     /// The new object before rollguard's injections.
     pub sent: &'a Workload<'a>,
     /// `None` on create.
@@ -36,6 +39,17 @@ pub(crate) struct Update<'a> {
     pub write: WorkloadWrite<'a>,
     pub old: WorkloadSummary,
     pub new: WorkloadSummary,
+    /// Its places before the write and after it, sorted by order. It must have its turn in them all, or a new label
+    /// would be a way round the order.
+    pub(super) places: Vec<Membership<'a>>,
+}
+
+/// One place of a workload in an order.
+pub(super) struct Membership<'a> {
+    pub order: &'a Order,
+    pub instance: InstanceKey,
+    pub component: Box<str>,
+    pub stage: usize,
 }
 
 /// One order's view of an update that asks for a version which has not been allowed to start.
@@ -47,6 +61,8 @@ pub(crate) struct Move<'m> {
     pub turn: Turn,
     /// The workload's `rollguard.dev/override` names the target.
     pub overridden: bool,
+    /// Its turn depends on another stage, as that of the first stage's upgrade does not.
+    pub is_gated: bool,
 }
 
 impl<'a> WorkloadWrite<'a> {
@@ -59,41 +75,47 @@ impl<'a> WorkloadWrite<'a> {
     /// This write as an [`Update`], or `None` if no order could object to it.
     pub fn update(self) -> Option<Update<'a>> {
         let old = self.old?;
-        self.orders().next()?;
-        let matters = old.metadata.annotations.has(names::HELD)
-            || Images::of(&old.spec.template) != Images::of(&self.new.spec.template);
-        matters.then(|| Update {
-            write: self,
-            old: WorkloadSummary::of(self.kind, old),
-            new: WorkloadSummary::of(self.kind, self.new),
-        })
+        if !old.metadata.annotations.has(names::HELD) {
+            let is_member = |order: &Order| [self.new, old].iter().any(|it| order.place(|key| it.label(key)).is_some());
+            self.cluster.orders_in(self.namespace).find(|order| is_member(order))?;
+            if Images::of(&old.spec.template) == Images::of(&self.new.spec.template) {
+                return None;
+            }
+        }
+        let old = WorkloadSummary::of(self.kind, old);
+        let before = self.cluster.places(self.namespace, &old);
+        let before = before.map(|(order, place)| (order.key.clone(), place)).collect::<Vec<_>>();
+        let places = self.memberships(&before);
+        Some(Update { write: self, new: WorkloadSummary::of(self.kind, self.new), old, places })
+    }
+
+    /// The places that the workload had `before`, with those that the new object's labels give it.
+    pub(super) fn memberships(self, before: &[(OrderKey, Place<'_>)]) -> Vec<Membership<'a>> {
+        let mut memberships = Vec::new();
+        for order in self.cluster.orders_in(self.namespace) {
+            let mut places: Vec<_> =
+                before.iter().filter(|(key, _)| *key == order.key).map(|(_, place)| *place).collect();
+            places.extend(order.place(|key| self.new.label(key)).filter(|place| !places.contains(place)));
+            memberships.extend(places.into_iter().map(|Place { instance, component, stage }| Membership {
+                order,
+                instance: InstanceKey::new(&order.key, self.namespace, instance),
+                component: component.into(),
+                stage,
+            }));
+        }
+        memberships
     }
 }
 
 impl Update<'_> {
-    /// The members of other stages whose state decides this update. The webhook reads them from the API server first,
-    /// since the snapshot may lag.
-    pub fn peers(&self) -> Vec<WorkloadKey> {
-        let WorkloadWrite { namespace, cluster, new, .. } = self.write;
-        // A write that arrives held, and asks for nothing new, stays held whatever the others do.
-        let keeps_hold = self.honest_hold().is_some_and(|hold| self.old.hold.as_deref() == Some(hold));
-        if keeps_hold && self.keeps_images() && !new.metadata.annotations.has(names::RELEASE) {
-            return Vec::new();
-        }
-        let mut peers = Vec::new();
-        for (order, place) in self.write.orders().filter(|(order, _)| self.changes_version(order)) {
-            let is_in_other_stage = |key: &&WorkloadKey| {
-                let peer = cluster.namespace(namespace).and_then(|namespace| namespace.workload(key));
-                peer.and_then(|peer| order.place(|label| peer.summary.labels.get(label)))
-                    .is_some_and(|peer| peer.stage != place.stage)
-            };
-            let instance = cluster.instance(&InstanceKey::new(&order.key, namespace, place.instance));
-            peers
-                .extend(instance.into_iter().flat_map(|instance| &instance.members).filter(is_in_other_stage).cloned());
-        }
-        peers.sort();
-        peers.dedup();
-        peers
+    /// Whether any order covers the workload, before the write or after it.
+    pub fn is_ordered(&self) -> bool {
+        !self.places.is_empty()
+    }
+
+    /// Whether an order with that `whenEarly` does.
+    pub fn is_under(&self, when_early: WhenEarly) -> bool {
+        self.places.iter().any(|place| place.order.when_early == when_early)
     }
 
     /// Whether the sender left the images alone. The init container that rollguard injects is not their change.
@@ -101,25 +123,49 @@ impl Update<'_> {
         self.old.images == Images::of(&self.write.sent.spec.template)
     }
 
-    fn changes_version(&self, order: &Order) -> bool {
+    pub(super) fn changes_version(&self, order: &Order) -> bool {
         order.template_version(&self.new.images).version != order.template_version(self.old.started_images()).version
     }
 
-    /// One move for each order under which the version changes.
+    pub(super) fn view<'v>(&'v self, place: &Membership<'v>) -> InstanceView<'v> {
+        let WorkloadWrite { cluster, peer_reads, now, .. } = self.write;
+        InstanceView::around(cluster, place.order, place.instance.clone(), &self.old.key, peer_reads, now)
+    }
+
+    /// One move for each order under which the version changes. Of several places in one order, the one with the
+    /// longest wait counts.
     pub fn moves(&self) -> impl Iterator<Item = Move<'_>> {
-        let write = self.write;
-        write.orders().filter(|(order, _)| self.changes_version(order)).map(move |(order, place)| {
-            let key = InstanceKey::new(&order.key, write.namespace, place.instance);
-            let view = InstanceView::of(write.cluster, order, key, write.peer_reads, write.now);
-            let (mover, target) = (view.member(&self.old), order.template_version(&self.new.images));
-            Move {
-                order,
-                turn: view.turn(place.stage, &mover, &target),
-                overridden: self.new.overrides(&target.version),
-                mover,
-                target,
-            }
+        let by_order = self.places.chunk_by(|a, b| a.order.key == b.order.key);
+        by_order.filter(|places| self.changes_version(places[0].order)).filter_map(|places| {
+            places.iter().map(|place| self.move_in(place)).min_by_key(|step| match step.turn {
+                Turn::Wait(_) => (0, !step.is_gated),
+                Turn::OpenAfterSettle => (1, !step.is_gated),
+                Turn::Open | Turn::Return => (2, !step.is_gated),
+            })
         })
+    }
+
+    fn move_in<'m>(&'m self, place: &Membership<'m>) -> Move<'m> {
+        let (order, view) = (place.order, self.view(place));
+        let (mover, target) = (view.member(&self.old), order.template_version(&self.new.images));
+        Move {
+            order,
+            turn: view.turn(place.stage, &mover, &target),
+            overridden: self.new.overrides(&target.version),
+            is_gated: Course::of(&mover, &target.version).is_gated(place.stage, order.stages.len()),
+            mover,
+            target,
+        }
+    }
+
+    /// Whether the write has the `rollguard.dev/turn` with which the mutating webhook lets its version start.
+    pub fn is_stamped(&self) -> bool {
+        let Some((stamp, old)) = self.write.new.metadata.annotations.get(names::TURN).zip(self.write.old) else {
+            return false;
+        };
+        self.places
+            .iter()
+            .any(|place| turn_stamp(&place.order.template_version(&self.new.images).version, old) == stamp)
     }
 
     /// The new object's hold, if its brake is on and its record's `from` has the images that really were last allowed
@@ -131,7 +177,7 @@ impl Update<'_> {
     /// The JSON pointer to the field that carries the new version: the version annotation, or a container's image.
     pub fn pointer(&self) -> String {
         let (template, before) = (&self.write.new.spec.template, self.old.started_images());
-        if self.new.images.version != before.version {
+        if self.new.images.version.is_some() && self.new.images.version != before.version {
             return template_annotation(names::VERSION);
         }
         let known: HashSet<_> = before.containers.iter().map(|container| &*container.image).collect();

@@ -58,6 +58,8 @@ pub(crate) struct Change<'a, T, K = ()> {
     pub old_json: Json<'a>,
     /// The new object as its author wrote it, with no defaults, if that is known.
     pub manifest: Option<Json<'a>>,
+    /// `new` is being deleted. Only the deletion of an order is ever reviewed.
+    pub deletes: bool,
     pub world: World<'a>,
 }
 
@@ -83,9 +85,9 @@ impl<'a, T, K> Change<'a, T, K> {
 impl<'a> WorkloadChange<'a> {
     /// This change in the form that the functions of `crate::order` take.
     pub fn write(&self) -> WorkloadWrite<'a> {
-        let (&Self { kind, namespace, new, sent, old, .. }, World { cluster, peer_reads, now, .. }) =
+        let (&Self { kind, namespace, new, new_json, sent, old, .. }, World { cluster, peer_reads, now, .. }) =
             (self, self.world);
-        WorkloadWrite { kind, namespace, new, sent, old, cluster, peer_reads, now }
+        WorkloadWrite { kind, namespace, new, new_json, sent, old, cluster, peer_reads, now }
     }
 
     pub fn key(&self) -> WorkloadKey {

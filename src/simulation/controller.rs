@@ -7,7 +7,7 @@ use serde_json::Value;
 
 use super::sim::{NAMESPACE, Sim};
 use crate::api::order::{InstanceKey, OrderKey};
-use crate::controller::orders::effects::{Effect, Write};
+use crate::controller::orders::effects::{Effect, GaugeUpdate, WorkloadJob, Write};
 use crate::controller::orders::reconciler::{Now, Reconciler};
 use crate::controller::queue::Outcome;
 use crate::kubernetes::meta::AnyObject;
@@ -22,6 +22,12 @@ pub struct Controller {
     /// How many writes were sent, and whether the API server fails them.
     pub writes: usize,
     pub writes_fail: bool,
+    /// How many members were planned, in all the plans together.
+    pub planned: usize,
+    /// The writes of workloads in these namespaces never return.
+    pub hangs_in: Vec<&'static str>,
+    /// Whether a Deployment with no pods still has a ReplicaSet.
+    pub keeps_replica_sets: bool,
 }
 
 impl Controller {
@@ -32,6 +38,9 @@ impl Controller {
             events: Vec::new(),
             writes: 0,
             writes_fail: false,
+            planned: 0,
+            hangs_in: Vec::new(),
+            keeps_replica_sets: true,
         }
     }
 }
@@ -50,11 +59,20 @@ impl Sim {
         self.controller.instant += Duration::from_millis(100);
         let now = Now { time: self.now, instant: self.controller.instant };
         self.controller.reconciler.notice(self.cluster.take_dirty(), now);
-        while let Some(effects) = self.controller.reconciler.step(&self.cluster, &self.policy, now, true) {
+        while let Some(effects) = self.controller.reconciler.step(&self.cluster, &self.policy, now) {
             for effect in effects {
-                if let Effect::Write(task, write) = effect {
-                    let outcome = self.perform(write);
-                    self.controller.reconciler.finished(task, outcome, now);
+                match effect {
+                    Effect::Write(_, Write::Workload(target, _))
+                        if self.controller.hangs_in.contains(&&*target.namespace) => {}
+                    Effect::Write(task, write) => {
+                        let outcome = self.perform(write);
+                        self.controller.reconciler.finished(task, outcome, now);
+                    }
+                    Effect::Gauge(GaugeUpdate::Stall { instance, .. }) => {
+                        let plan = self.controller.reconciler.plan(&instance);
+                        self.controller.planned += plan.map_or(0, |plan| plan.status.members().count());
+                    }
+                    Effect::Gauge(_) | Effect::Log(_) => {}
                 }
             }
         }
@@ -73,8 +91,14 @@ impl Sim {
                 else {
                     return Outcome::Again;
                 };
+                if job == WorkloadJob::ReleaseIfEmpty && self.controller.keeps_replica_sets {
+                    return WorkloadJob::NOT_EMPTY;
+                }
                 json_patch::merge(&mut object, &job.merge_patch(&target));
+                // These writes are tried again, so a lost call to `/mutate` would only delay them.
+                let loses_mutate = std::mem::take(&mut self.loses_mutate);
                 self.send(object).passes();
+                self.loses_mutate = loses_mutate;
                 let stored = self.get(name).to_string();
                 if job.was_undone(&serde_json::from_str::<AnyObject<'_>>(&stored).unwrap().metadata) {
                     return Outcome::Again;

@@ -100,7 +100,7 @@ fn every_case_has_its_outcome_and_every_rule_a_case() {
         insta::assert_snapshot!(folder, transcript);
     }
     // These need a server's version or a rollout's history, and have tests of their own.
-    covered.extend(["revision-history", "upgrade-recreate"]);
+    covered.extend(["revision-history", "upgrade-recreate", "upgrade-orphans", "order-release"]);
     assert_eq!(covered, Rule::of_admission().map(|rule| rule.name).collect());
 }
 

@@ -6,24 +6,24 @@ use super::sim::NAMESPACE;
 use super::{Sim, annotated, member, order, shop, with};
 use crate::api::hold::ReleaseRequest;
 use crate::api::order::{InstanceKey, OrderKey};
-use crate::order::{InstanceView, PeerReads};
+use crate::order::InstanceView;
 
-const HOLD: &str = "whenEarly: Hold";
-const DB_LAST: &str = "{whenEarly: Hold, stages: [{components: [api]}, {components: [db]}]}";
+pub const HOLD: &str = "whenEarly: Hold";
+pub const DB_LAST: &str = "{whenEarly: Hold, stages: [{components: [api]}, {components: [db]}]}";
 const NAMES: [&str; 3] = ["db", "api", "web"];
 
-fn held(sim: &Sim) -> Vec<&'static str> {
+pub fn held(sim: &Sim) -> Vec<&'static str> {
     NAMES.into_iter().filter(|name| sim.is_held(name)).collect()
 }
 
-fn send_all(sim: &mut Sim, tag: &str) {
+pub fn send_all(sim: &mut Sim, tag: &str) {
     for name in ["web", "api", "db"] {
         assert_eq!(sim.send(member(name, tag)).denial, None);
     }
 }
 
 /// Completes whatever is free to roll, and returns the members in the order in which they did.
-fn roll_out(sim: &mut Sim) -> Vec<&'static str> {
+pub fn roll_out(sim: &mut Sim) -> Vec<&'static str> {
     let mut rolled = Vec::new();
     for _ in NAMES {
         sim.reconcile();
@@ -44,8 +44,8 @@ fn one_upgrade_rolls_in_order_and_a_rollback_in_reverse() {
     send_all(&mut sim, "1.0");
     assert_eq!(roll_out(&mut sim), ["web", "api", "db"]);
     for name in NAMES {
-        assert_eq!(sim.get(name)["metadata"]["annotations"], Value::Null);
-        assert_eq!(sim.get(name)["spec"]["paused"], Value::Null);
+        let left = with(sim.get(name)["metadata"]["annotations"].take(), "rollguard.dev/turn: null");
+        assert_eq!((left, &sim.get(name)["spec"]["paused"]), (json!({}), &Value::Null));
     }
 }
 
@@ -141,18 +141,6 @@ fn a_second_upgrade_and_a_rollback_in_mid_flight_both_end() {
 }
 
 #[test]
-fn a_half_rolled_stateful_set_is_denied_until_it_completes() {
-    let mut sim = shop("1.0", DB_LAST);
-    sim.send(member("api", "2.0")).passes();
-    sim.complete("api");
-    sim.send(member("db", "2.0")).passes();
-    sim.run("db", &["1.0", "2.0"]);
-    sim.send(member("db", "3.0")).is_denied("send this again when that stage is complete");
-    sim.complete("db");
-    sim.send(member("db", "3.0")).warns("held 3.0");
-}
-
-#[test]
 fn what_cannot_be_stopped_passes_with_a_warning() {
     for (patch, why) in [
         ("spec: {updateStrategy: {type: OnDelete}}", "OnDelete"),
@@ -162,18 +150,6 @@ fn what_cannot_be_stopped_passes_with_a_warning() {
         sim.send(with(member("db", "2.0"), patch)).warns(why);
         assert!(held(&sim).is_empty());
     }
-}
-
-#[test]
-fn an_order_that_stops_holding_lets_go() {
-    let mut sim = shop("1.0", HOLD);
-    send_all(&mut sim, "2.0");
-    sim.send(order("whenEarly: Deny")).passes();
-    sim.request("web", ReleaseRequest::Turn).passes();
-    assert_eq!(held(&sim), ["api"]);
-    sim.delete(&order("{}"));
-    sim.request("api", ReleaseRequest::Turn).passes();
-    assert!(held(&sim).is_empty());
 }
 
 #[test]
@@ -210,15 +186,6 @@ fn a_version_between_the_running_one_and_a_broken_one_is_reached() {
 }
 
 #[test]
-fn a_stateful_set_that_leaves_on_delete_is_not_held_on_an_ancient_revision() {
-    let mut sim = shop("1.0", DB_LAST);
-    let mut db = with(sim.get("db"), "{spec: {updateStrategy: {type: OnDelete}}, status: {currentRevision: '0.1'}}");
-    db["status"]["observedGeneration"] = 2.into();
-    sim.put(db);
-    sim.send(member("db", "2.0")).is_denied("cannot be held");
-}
-
-#[test]
 fn an_independent_rollback_does_not_wait_for_the_health_of_a_later_stage() {
     let mut sim = shop("2.0", "{whenEarly: Hold, settle: 0s, versions: {coupling: Independent}}");
     sim.send(member("db", "1.0")).warns("held 1.0");
@@ -227,32 +194,6 @@ fn an_independent_rollback_does_not_wait_for_the_health_of_a_later_stage() {
     sim.run("web", &["1.0!", "1.0!"]);
     sim.reconcile();
     assert!(held(&sim).is_empty());
-}
-
-#[test]
-fn pods_that_were_orphaned_still_count_and_a_plain_delete_skips_the_stage() {
-    let deleted = |finalizer: &str| {
-        let mut sim = shop("1.0", HOLD);
-        sim.send(member("api", "2.0")).warns("held 2.0");
-        let going = format!("metadata: {{deletionTimestamp: '2030-01-01T00:00:00Z', finalizers: [{finalizer}]}}");
-        sim.put(with(sim.get("db"), &going));
-        sim.delete(&member("db", "1.0"));
-        sim.reconcile();
-        sim.restart();
-        sim
-    };
-    assert!(!deleted("foregroundDeletion").is_held("api"));
-
-    let mut sim = deleted("orphan");
-    assert!(sim.reconcile().status.message.contains("StatefulSet/db (stage 1) was deleted with its pods left on 1.0"));
-    sim.send(member("db", "2.0")).passes();
-    assert!(sim.reconcile().release.is_empty());
-    sim.complete("db");
-    assert_eq!(sim.reconcile().release.len(), 1);
-
-    let mut sim = deleted("orphan");
-    sim.pass(600);
-    assert_eq!(sim.reconcile().release.len(), 1);
 }
 
 #[test]
@@ -339,6 +280,6 @@ fn a_hold_for_another_order_names_that_order() {
     sim.send(member("db", "2.0")).warns("held");
     let (key, now) = (InstanceKey::new(&OrderKey::new(NAMESPACE, "shop"), NAMESPACE, ""), sim.now);
     let order = sim.cluster.order(&key.order).unwrap().order.as_ref().unwrap();
-    let message = InstanceView::of(&sim.cluster, order, key, &PeerReads::Cached, now).plan(None).status.message;
+    let message = InstanceView::of(&sim.cluster, order, key, now).plan(None).status.message;
     assert!(message.ends_with("UpgradeOrder/contrary, where Deployment/web (stage 1) runs 1.0"), "{message}");
 }

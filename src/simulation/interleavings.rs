@@ -1,10 +1,11 @@
-//! Random arrival orders, lagging snapshots and rollbacks, judged against what really runs.
+//! Random arrival orders, lagging snapshots, rollbacks and accidents, judged against what really runs.
 
 use proptest::prelude::*;
 use proptest::sample::select;
 
 use super::generated::seeded;
-use super::{Sim, member, shop};
+use super::{Sim, member, order, shop, with};
+use crate::api::crd::OrderKind;
 use crate::snapshot::Kind;
 use crate::workload::{DEPLOYMENT, STATEFUL_SET};
 
@@ -12,52 +13,151 @@ const NAMES: [&str; 3] = ["db", "api", "web"];
 const TAGS: [&str; 5] = ["1", "2", "3", "4", "5"];
 /// The tag whose pods never become Ready.
 const BROKEN: &str = "4";
-const WATCHES: [Kind; 3] = [Kind::Workload(DEPLOYMENT), Kind::Workload(STATEFUL_SET), Kind::Pod];
+const WATCHES: [Kind; 4] =
+    [Kind::Workload(DEPLOYMENT), Kind::Workload(STATEFUL_SET), Kind::Pod, Kind::Order(OrderKind::Namespaced)];
+const RELABELS: [&str; 2] = ["{component: renamed}", "{app.kubernetes.io/instance: other}"];
+/// What another webhook may make of a pod's tag.
+const POD_TAGS: [fn(&str) -> String; 3] =
+    [|tag| format!(":{tag}"), |tag| format!(":{tag}-mirror-77"), |tag| format!("@sha256:{tag}f")];
 
 #[derive(Clone, Debug)]
 enum Step {
+    /// An update or, after a delete, a create.
     Send(usize, &'static str),
     Roll(usize),
     Deliver(Kind, usize),
     Reconcile,
+    /// An update that `/mutate` never sees.
+    SendUnseen(usize, &'static str),
+    /// An update that also changes these labels.
+    Relabel(usize, &'static str, &'static str),
+    Delete {
+        stage: usize,
+        orphans: bool,
+    },
+    WhenEarly(&'static str),
+    /// The order is invalid for a while.
+    BreakOrder,
+    Restart,
 }
 
-fn steps() -> impl Strategy<Value = Vec<Step>> {
-    let step = prop_oneof![
+fn plain_step() -> impl Strategy<Value = Step> {
+    prop_oneof![
         4 => (0..3_usize, select(&TAGS[..])).prop_map(|(stage, tag)| Step::Send(stage, tag)),
         6 => (0..3_usize).prop_map(Step::Roll),
         4 => (select(&WATCHES[..]), 1..12_usize).prop_map(|(kind, count)| Step::Deliver(kind, count)),
         2 => Just(Step::Reconcile),
-    ];
-    prop::collection::vec(step, 20..70)
+    ]
+}
+
+fn accident() -> impl Strategy<Value = Step> {
+    let send = || (0..3_usize, select(&TAGS[..]));
+    prop_oneof![
+        2 => send().prop_map(|(stage, tag)| Step::SendUnseen(stage, tag)),
+        3 => (send(), select(&RELABELS[..])).prop_map(|((stage, tag), labels)| Step::Relabel(stage, tag, labels)),
+        3 => (0..3_usize, any::<bool>()).prop_map(|(stage, orphans)| Step::Delete { stage, orphans }),
+        2 => select(&["Deny", "Hold", "Hold"][..]).prop_map(Step::WhenEarly),
+        1 => Just(Step::BreakOrder),
+        1 => Just(Step::Restart),
+    ]
+}
+
+/// Whether a stage's workload is where the order expects it.
+#[derive(Clone, Copy, PartialEq)]
+enum Presence {
+    InPlace,
+    Relabelled,
+    Orphaned,
+    Deleted,
 }
 
 /// What each stage really runs and has started, tracked apart from rollguard's snapshot, which may lag.
+///
+/// No time passes while a workload is out of place. One that stays away has left on purpose, and stops counting.
 struct Truth {
     sim: Sim,
+    when_early: &'static str,
     pods: [[String; 2]; 3],
     started: [String; 3],
+    presence: [Presence; 3],
 }
 
 impl Truth {
-    fn new(when_early: &str) -> Self {
+    fn new(when_early: &'static str) -> Self {
         let mut sim = shop("2", &format!("whenEarly: {when_early}"));
         sim.lags = true;
-        Self { sim, pods: [["2"; 2]; 3].map(|pods| pods.map(String::from)), started: ["2"; 3].map(String::from) }
+        let (pods, started) = ([["2"; 2]; 3].map(|pods| pods.map(String::from)), ["2"; 3].map(String::from));
+        Self { sim, when_early, pods, started, presence: [Presence::InPlace; 3] }
+    }
+
+    fn exists(&self, stage: usize) -> bool {
+        matches!(self.presence[stage], Presence::InPlace | Presence::Relabelled)
     }
 
     fn step(&mut self, step: &Step) {
         match *step {
-            Step::Send(stage, tag) => drop(self.sim.send(member(NAMES[stage], tag))),
-            Step::Roll(stage) => self.roll(stage),
+            Step::Send(stage, tag) => self.send(stage, tag),
+            Step::Roll(stage) if self.exists(stage) => self.roll(stage),
             Step::Deliver(kind, count) => self.sim.deliver(kind, count),
-            Step::Reconcile => drop(self.sim.reconcile()),
+            Step::Reconcile => self.sim.turn(),
+            Step::SendUnseen(stage, tag) if self.presence[stage] == Presence::InPlace => {
+                self.sim.loses_mutate = true;
+                self.sim.edit(NAMES[stage], |live| live["spec"] = member(NAMES[stage], tag)["spec"].take());
+                self.sim.loses_mutate = false;
+            }
+            Step::Relabel(stage, tag, labels) if self.presence[stage] == Presence::InPlace => {
+                let relabelled = with(member(NAMES[stage], tag), &format!("metadata: {{labels: {labels}}}"));
+                if self.sim.send(relabelled).denial.is_none() {
+                    self.presence[stage] = Presence::Relabelled;
+                }
+            }
+            Step::Delete { stage, orphans } if self.presence[stage] == Presence::InPlace => self.delete(stage, orphans),
+            Step::WhenEarly(when_early) => {
+                self.when_early = when_early;
+                self.sim.send(order(&format!("whenEarly: {when_early}"))).passes();
+            }
+            Step::BreakOrder => {
+                self.restore();
+                self.sim.put(order("whenEarly: Later"));
+                self.catch_up();
+                self.step(&Step::WhenEarly(self.when_early));
+                self.catch_up();
+            }
+            Step::Restart => {
+                self.restore();
+                self.sim.restart();
+            }
+            Step::Roll(_) | Step::SendUnseen(..) | Step::Relabel(..) | Step::Delete { .. } => {}
         }
         for (stage, name) in NAMES.into_iter().enumerate() {
-            if !self.sim.is_held(name) && self.sim.tag(name) != self.started[stage] {
+            if self.exists(stage) && !self.sim.is_held(name) && self.sim.tag(name) != self.started[stage] {
                 self.start(stage, self.sim.tag(name));
             }
         }
+    }
+
+    fn send(&mut self, stage: usize, tag: &str) {
+        // Nothing can hold a create that has no pods to keep, and a denial needs the snapshot to show the orphans.
+        let tag = if self.presence[stage] == Presence::Deleted { &self.started[stage].clone() } else { tag };
+        if self.presence[stage] == Presence::Orphaned {
+            self.deliver_all();
+        }
+        if self.sim.send(member(NAMES[stage], tag)).denial.is_none() {
+            self.presence[stage] = Presence::InPlace;
+        }
+    }
+
+    fn delete(&mut self, stage: usize, orphans: bool) {
+        if orphans {
+            // One that was just created again may have no pods yet to leave behind.
+            self.show_pods(stage);
+            self.presence[stage] = Presence::Orphaned;
+            return self.sim.orphan(NAMES[stage]);
+        }
+        let workload = self.sim.get(NAMES[stage]);
+        self.sim.delete(&workload);
+        self.sim.put_pods(&workload, &[]);
+        (self.presence[stage], self.pods[stage]) = (Presence::Deleted, [0; 2].map(|_| self.started[stage].clone()));
     }
 
     fn start(&mut self, stage: usize, tag: String) {
@@ -76,17 +176,48 @@ impl Truth {
         if !self.sim.is_held(NAMES[stage]) && (target != BROKEN || pods[0] != BROKEN) {
             pods.iter_mut().find(|tag| *tag != target).into_iter().for_each(|pod| pod.clone_from(target));
         }
-        let marks = pods.clone().map(|tag| if tag == BROKEN { tag + "!" } else { tag });
+        self.show_pods(stage);
+    }
+
+    fn show_pods(&mut self, stage: usize) {
+        let marks = self.pods[stage].clone().map(|tag| if tag == BROKEN { tag + "!" } else { tag });
         self.sim.run(NAMES[stage], &[&marks[0], &marks[1]]);
     }
 
-    /// Sends everything `tag` until it all runs, as a user who repeats one `helm upgrade` would.
-    fn converges_on(&mut self, tag: &'static str) -> bool {
-        (0..8).any(|_| {
-            WATCHES.iter().for_each(|kind| self.step(&Step::Deliver(*kind, usize::MAX)));
+    fn deliver_all(&mut self) {
+        WATCHES.iter().for_each(|kind| self.sim.deliver(*kind, usize::MAX));
+    }
+
+    fn catch_up(&mut self) {
+        for _ in 0..2 {
+            self.deliver_all();
             self.step(&Step::Reconcile);
+        }
+    }
+
+    /// Puts every workload back in its place, on the version that it had started.
+    fn restore(&mut self) {
+        for (stage, name) in NAMES.into_iter().enumerate() {
+            if self.presence[stage] != Presence::InPlace {
+                self.send(stage, &self.started[stage].clone());
+                assert!(self.presence[stage] == Presence::InPlace, "{name} could not come back");
+            }
+        }
+    }
+
+    /// Whether everything comes to run `tag`. Under Hold it is sent once. Under Deny it is sent again and again, as by
+    /// a user who repeats one `helm upgrade`.
+    fn converges_on(&mut self, tag: &'static str) -> bool {
+        self.restore();
+        (0..8).any(|round| {
+            self.sim.pass(30);
+            self.sim.cluster.tidy(self.sim.now);
+            self.catch_up();
             for stage in 0..3 {
-                [Step::Send(stage, tag), Step::Roll(stage), Step::Roll(stage)].iter().for_each(|step| self.step(step));
+                if round == 0 || self.when_early == "Deny" {
+                    self.step(&Step::Send(stage, tag));
+                }
+                (0..2).for_each(|_| self.step(&Step::Roll(stage)));
             }
             self.pods.iter().flatten().all(|pod| pod == tag) && NAMES.iter().all(|name| !self.sim.is_held(name))
         })
@@ -94,22 +225,24 @@ impl Truth {
 }
 
 proptest! {
-    #![proptest_config(seeded(100))]
+    #![proptest_config(seeded(200))]
 
     #[test]
     fn nothing_starts_early_and_every_good_version_stays_reachable(
         when_early in select(&["Deny", "Hold"][..]),
-        steps in steps(),
+        pod_tag in 0..POD_TAGS.len(),
+        steps in prop::collection::vec(prop_oneof![5 => plain_step(), 1 => accident()], 0..80),
         goal in select(&["1", "2", "3", "5"][..]),
     ) {
         let mut truth = Truth::new(when_early);
+        truth.sim.pod_tag = POD_TAGS[pod_tag];
         steps.iter().for_each(|step| truth.step(step));
-        prop_assert!(truth.converges_on(goal), "stuck at {:?}", truth.pods);
+        prop_assert!(truth.converges_on(goal), "stuck at {:?}: {}", truth.pods, truth.sim.reconcile().status.message);
     }
 
     /// Without rollbacks, a stage that was seen to reach a version stays at or above it, so a stale snapshot is safe.
     #[test]
-    fn upgrades_need_no_live_read(steps in steps()) {
+    fn upgrades_need_no_live_read(steps in prop::collection::vec(plain_step(), 20..70)) {
         let mut truth = Truth::new("Deny");
         truth.sim.reads_live = false;
         for step in &steps {

@@ -1,9 +1,12 @@
 //! Tests of the rules, the orders and the controller that need no cluster. `Sim`, in `sim.rs`, is a small API server
-//! that sends each write through the real engine and returns an `Answer`. `controller.rs` drives the real reconciler
-//! against it. This file has the objects that the tests share, and the other files are the tests, by subject.
+//! that sends each write through the real engine and returns an `Answer`. `pods.rs` gives its workloads pods, and
+//! `controller.rs` drives the real reconciler against it. This file has the objects that the tests share, and the other files are the tests, by subject.
 
+mod brakes;
 mod controller;
 mod deadlocks;
+mod departures;
+mod escapes;
 mod evidence;
 mod failing_probes;
 mod fixtures;
@@ -11,16 +14,19 @@ mod generated;
 mod holds;
 mod interleavings;
 mod jobs;
+mod large;
 mod leaders;
 mod network_probes;
 mod orders;
 mod other_tools;
+mod pods;
 mod policies;
 mod progress;
 mod readiness;
 mod reconciling;
 mod released;
 mod sim;
+mod stranded;
 mod versions;
 mod ways_out;
 

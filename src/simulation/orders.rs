@@ -192,8 +192,9 @@ fn a_create_after_a_delete_is_warned_of_the_path() {
     sim.delete(&member("db", "1.0"));
     sim.send(member("db", "1.3")).warns("it ran 1.0 before it was deleted");
     sim.delete(&member("db", "1.3"));
+    sim.put_pods(&member("db", "1.3"), &[]);
     sim.pass(25 * 3600);
-    sim.cluster.forget_departed(sim.now);
+    sim.cluster.tidy(sim.now);
     sim.send(member("db", "1.3")).passes();
 }
 

@@ -4,14 +4,14 @@ use super::sim::NAMESPACE;
 use super::{Sim, member, order, shop, with};
 use crate::api::order::{InstanceKey, OrderKey};
 use crate::api::status::{OrderStatus, Phase, Reason};
-use crate::order::{InstanceView, PeerReads, order_status};
+use crate::order::{InstanceView, order_status};
 
 fn stored(sim: &Sim) -> OrderStatus {
     OrderStatus::clone(&sim.cluster.order(&OrderKey::new(NAMESPACE, "shop")).unwrap().status)
 }
 
 #[track_caller]
-fn assert_is(sim: &mut Sim, phase: Phase, reason: Reason, part: &str) {
+pub fn assert_is(sim: &mut Sim, phase: Phase, reason: Reason, part: &str) {
     let status = sim.reconcile().status;
     assert!((status.phase, status.reason) == (phase, reason) && status.message.contains(part), "{status:#?}");
     let holds = |name| stored(sim).condition(name).unwrap().status == "True";
@@ -182,9 +182,7 @@ fn a_status_stays_bounded_and_one_change_touches_one_instance() {
 
     let stored = sim.cluster.order(&key).unwrap();
     let plan = |(instance, _): (&InstanceKey, _)| {
-        InstanceView::of(&sim.cluster, stored.order.as_ref().unwrap(), instance.clone(), &PeerReads::Cached, sim.now)
-            .plan(None)
-            .status
+        InstanceView::of(&sim.cluster, stored.order.as_ref().unwrap(), instance.clone(), sim.now).plan(None).status
     };
     let instances: Vec<_> = sim.cluster.instances_of(&key).map(plan).collect();
     let status = order_status(&sim.cluster, &key, stored, instances.iter(), sim.now);
@@ -205,19 +203,18 @@ fn a_busy_member_hides_no_stall_and_a_fix_ends_one() {
         sim.pass(200);
     }
     assert_is(&mut sim, Phase::Stalled, Reason::PodFailing, "db-1");
+    sim.put_pods(&sim.get("db"), &["1"]);
     sim.put(with(sim.get("db"), "status: {updateRevision: more-memory}"));
     assert_is(&mut sim, Phase::Progressing, Reason::Rolling, "StatefulSet/db");
 }
 
 #[test]
-fn a_broken_pod_that_a_rollback_leaves_behind_is_named_with_its_cure() {
-    let mut sim = shop("1", "stallAfter: 1s");
+fn a_broken_pod_that_a_rollback_leaves_behind_is_named_at_once_with_its_cure() {
+    let mut sim = shop("1", "{}");
     sim.send(member("db", "9")).passes();
     sim.run("db", &["1", "9?!"]);
     sim.send(member("db", "1")).passes();
     sim.run("db", &["1", "9?!"]);
-    sim.reconcile();
-    sim.pass(1);
     assert_is(&mut sim, Phase::Stalled, Reason::PodFailing, "db-1 is still on 9 and will not be replaced: delete it");
 }
 
@@ -228,7 +225,7 @@ fn control_characters_never_reach_a_status_and_restart_no_clock() {
     let mut sim = shop(&image(1), "whenEarly: Hold");
     sim.send(member("api", &image(2))).warns("held");
     sim.send(member("db", &image(2))).passes();
-    sim.run("db", &[&image(1), &format!("{}!", image(2))]);
+    sim.run("db", &[&format!("1-{HOSTILE}"), &format!("2-{HOSTILE}!")]);
     assert_is(&mut sim, Phase::Progressing, Reason::Rolling, r"2-\u{1b}[2J\u{7f}\u{9b}\u{200f}\u{202e}");
     let before = stored(&sim);
     assert_eq!(before.remembered.len(), 2);

@@ -118,7 +118,8 @@ fn every_released_order_and_status_is_read_whole() {
         let mut cluster = Cluster::default();
         cluster.apply(summary(&object), None);
         let rewritten = order_status(&cluster, &key, &stored, [].into_iter(), Sim::new().now);
-        assert_eq!(rewritten.remembered, stored.status.remembered, "{key}");
+        let sorted = |entries: &[_]| entries.iter().map(|entry| json!(entry).to_string()).collect::<BTreeSet<_>>();
+        assert_eq!(sorted(&rewritten.remembered), sorted(&stored.status.remembered), "{key}");
     }
 }
 

@@ -1,6 +1,7 @@
-//! Just enough of an API server and its controllers to drive the engine. Every write that it admits
-//! is checked: the patch applies, unknown fields survive, and a second pass finds nothing to do.
+//! Just enough of an API server to drive the engine. Every write that it admits is checked: the patch applies, unknown
+//! fields survive, and a second pass finds nothing to do.
 
+use std::cell::Cell;
 use std::collections::{BTreeMap, VecDeque};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
@@ -27,6 +28,14 @@ pub struct Sim {
     /// While true, watch events queue up for `deliver`.
     pub lags: bool,
     pub reads_live: bool,
+    /// How many peers were read live.
+    pub reads: Cell<usize>,
+    /// While true, `/mutate` is never called, as when its call times out.
+    pub loses_mutate: bool,
+    /// What another webhook makes of a pod's tag, with the colon before it.
+    pub pod_tag: fn(&str) -> String,
+    /// An object that is stored between the two phases of the next write.
+    pub between_phases: Option<Value>,
     pub objects: BTreeMap<(Kind, String), Value>,
     undelivered: BTreeMap<Kind, VecDeque<ObjectSummary>>,
     pub controller: Controller,
@@ -85,7 +94,7 @@ impl Answer {
     }
 }
 
-fn key(object: &Value) -> (Kind, String) {
+pub fn key(object: &Value) -> (Kind, String) {
     let kind = Kind::all().find(|kind| object["kind"] == kind.name()).unwrap();
     (kind, object["metadata"]["name"].as_str().unwrap().to_owned())
 }
@@ -99,6 +108,10 @@ impl Sim {
             now: "2030-01-01T00:00:00Z".parse().unwrap(),
             lags: false,
             reads_live: true,
+            reads: Cell::new(0),
+            loses_mutate: false,
+            pod_tag: |tag| format!(":{tag}"),
+            between_phases: None,
             objects: BTreeMap::new(),
             undelivered: BTreeMap::new(),
             controller: Controller::new(),
@@ -136,25 +149,16 @@ impl Sim {
         };
         let old = self.objects.get(&key(&object)).cloned();
         default_probes(&mut object);
-        let unknown =
-            ["", "/spec", "/spec/template/spec/containers/0", "/spec/ports/0", "/spec/volumeClaimTemplates/0/spec"];
-        let marked = |object: &Value| mark_unknown(object.clone(), &unknown);
-
-        let verdict = answer.add(self.decide(Phase::Mutate, kind, &object, old.as_ref()));
-        if verdict.is_allowed() {
-            let mut from_the_future = marked(&object);
-            let patch = self.decide(Phase::Mutate, kind, &from_the_future, old.as_ref().map(marked).as_ref()).patch;
-            let count = from_the_future.to_string().matches(UNKNOWN).count();
-            json_patch::patch(&mut from_the_future, &patch).unwrap();
-            assert_eq!(from_the_future.to_string().matches(UNKNOWN).count(), count, "an unknown field was lost");
-
-            json_patch::patch(&mut object, &verdict.patch).unwrap();
-            default_probes(&mut object);
-            // A release answers a request that its own patch takes away, so it cannot be repeated.
-            if !verdict.rulings.iter().any(|ruling| ruling.rule.name == "upgrade-release") {
-                let again = self.decide(Phase::Mutate, kind, &object, old.as_ref());
-                assert!(again.is_allowed() && again.patch.is_empty(), "a second pass is not empty: {again:#?}");
+        if !self.loses_mutate {
+            let verdict = answer.add(self.decide(Phase::Mutate, kind, &object, old.as_ref()));
+            if verdict.is_allowed() {
+                self.patch(kind, &mut object, old.as_ref(), &verdict);
             }
+        }
+        if let Some(other) = self.between_phases.take() {
+            self.put(other);
+        }
+        if answer.denial.is_none() {
             answer.add(self.decide(Phase::Validate, kind, &object, old.as_ref()));
         }
         if answer.denial.is_none() {
@@ -162,6 +166,30 @@ impl Sim {
             self.put(object);
         }
         answer
+    }
+
+    /// Applies the patch of `verdict`, and checks it.
+    fn patch(&self, kind: Kind, object: &mut Value, old: Option<&Value>, verdict: &Verdict) {
+        let reads = self.reads.get();
+        let unknown =
+            ["", "/spec", "/spec/template/spec/containers/0", "/spec/ports/0", "/spec/volumeClaimTemplates/0/spec"];
+        let marked = |object: &Value| mark_unknown(object.clone(), &unknown);
+        let mut from_the_future = marked(object);
+        let patch = self.decide(Phase::Mutate, kind, &from_the_future, old.map(marked).as_ref()).patch;
+        let count = from_the_future.to_string().matches(UNKNOWN).count();
+        json_patch::patch(&mut from_the_future, &patch).unwrap();
+        assert_eq!(from_the_future.to_string().matches(UNKNOWN).count(), count, "an unknown field was lost");
+
+        json_patch::patch(object, &verdict.patch).unwrap();
+        default_probes(object);
+        // A release answers a request that its own patch takes away, so it cannot be repeated. Nor can a hold of a workload
+        // that leaves its own `OnDelete`: a second pass would take the brake for that.
+        let was_on_delete = old.is_some_and(|old| old["spec"]["updateStrategy"]["type"] == "OnDelete");
+        if !was_on_delete && !verdict.rulings.iter().any(|ruling| ruling.rule.name == "upgrade-release") {
+            let again = self.decide(Phase::Mutate, kind, object, old);
+            assert!(again.is_allowed() && again.patch.is_empty(), "a second pass is not empty: {again:#?}");
+        }
+        self.reads.set(reads);
     }
 
     /// A patch: the live object, changed.
@@ -178,24 +206,20 @@ impl Sim {
     fn decide(&self, phase: Phase, kind: Kind, new: &Value, old: Option<&Value>) -> Verdict {
         let (new, old) = (new.to_string(), old.map(Value::to_string));
         let request = Request::read(kind, NAMESPACE, &new, old.as_deref()).unwrap();
-        let world = World {
-            cluster: &self.cluster,
-            peer_reads: &PeerReads::Cached,
-            surroundings: None,
-            now: self.now,
-            probe_image: self.probe_image,
-        };
-        let peers = engine::peers(&request, &self.policy, world).into_iter().filter(|_| self.reads_live).map(|peer| {
-            let kind = Kind::Workload(peer.kind);
-            let live = self
-                .objects
-                .get(&(kind, peer.name.to_string()))
-                .map(|object| ObjectSummary::read(kind, &object.to_string()).unwrap());
-            match live.and_then(|record| record.content) {
-                Some(Content::Workload(summary)) => (peer, Some(*summary)),
-                _ => (peer, None),
-            }
-        });
+        let world = self.world();
+        let peers =
+            engine::peers(phase, &request, &self.policy, world).into_iter().filter(|_| self.reads_live).map(|peer| {
+                self.reads.set(self.reads.get() + 1);
+                let kind = Kind::Workload(peer.kind);
+                let live = self
+                    .objects
+                    .get(&(kind, peer.name.to_string()))
+                    .map(|object| ObjectSummary::read(kind, &object.to_string()).unwrap());
+                match live.and_then(|record| record.content) {
+                    Some(Content::Workload(summary)) => (peer, Some(*summary)),
+                    _ => (peer, None),
+                }
+            });
         let peer_reads = &PeerReads::Live(peers.collect());
         let reads = self.reads_live && engine::needs_surroundings(&request, &self.policy, world);
         let surroundings = reads.then(|| self.list([Kind::Namespace, Kind::Service].into_iter()));
@@ -240,6 +264,21 @@ impl Sim {
         self.announce(ObjectSummary { content: None, ..record });
     }
 
+    /// A delete of an order, which the validating webhook sees.
+    pub fn send_delete(&mut self, order: &Value) -> Answer {
+        let (key, mut answer) = (key(order), Answer::default());
+        let stored = self.objects[&key].to_string();
+        let request = Request { deletes: true, ..Request::read(key.0, NAMESPACE, &stored, None).unwrap() };
+        answer.add(engine::decide(Phase::Validate, &request, &self.policy, self.world()));
+        self.delete(order);
+        answer
+    }
+
+    fn world(&self) -> World<'_> {
+        let Self { ref cluster, now, probe_image, .. } = *self;
+        World { cluster, peer_reads: &PeerReads::Cached, surroundings: None, now, probe_image }
+    }
+
     fn announce(&mut self, record: ObjectSummary) {
         let kind = record.kind;
         self.undelivered.entry(kind).or_default().push_back(record);
@@ -257,69 +296,8 @@ impl Sim {
 
     /// Simulates a restart of rollguard, which then knows only what the stored objects say.
     pub fn restart(&mut self) {
+        self.undelivered.clear();
         (self.cluster, self.controller) = (self.list(Kind::all()), Controller::new());
-    }
-
-    /// Gives a workload these pods, and the status that goes with them. Each is a tag, followed by
-    /// `!` if the pod crashes, `?!` if its image is missing, or `~` if it is terminating.
-    pub fn run(&mut self, name: &str, pods: &[&str]) {
-        let mut workload = self.get(name);
-        let image = super::container(&mut workload)["image"].as_str().unwrap().to_owned();
-        let (repository, target) = image.rsplit_once(':').unwrap();
-        let is_set = workload["kind"] == "StatefulSet";
-        let owner = if is_set {
-            json!({"kind": "StatefulSet", "name": name})
-        } else {
-            json!({"kind": "ReplicaSet", "name": format!("{name}-h")})
-        };
-        for index in 0..8 {
-            let mut pod = json!({"kind": "Pod", "metadata": {"name": format!("{name}-{index}")}});
-            let Some(mark) = pods.get(index) else {
-                if self.objects.contains_key(&key(&pod)) {
-                    self.delete(&pod);
-                }
-                continue;
-            };
-            let tag = mark.trim_end_matches(['?', '!', '~']);
-            pod["metadata"]["ownerReferences"] = json!([super::with(owner.clone(), "controller: true")]);
-            pod["metadata"]["labels"] = json!({"pod-template-hash": "h", "controller-revision-hash": tag});
-            pod["metadata"]["deletionTimestamp"] = mark.ends_with('~').then(|| self.now.to_string()).into();
-            pod["spec"] = json!({"containers": [{"name": "main", "image": format!("{repository}:{tag}")}]});
-            let trouble = if mark.contains('?') { "ImagePullBackOff" } else { "CrashLoopBackOff" };
-            pod["status"] = match mark.ends_with('!') {
-                true => json!({"containerStatuses": [{"state": {"waiting": {"reason": trouble}}}]}),
-                false => {
-                    json!({"conditions": [{"type": "Ready", "status": "True", "lastTransitionTime": self.now.to_string()}]})
-                }
-            };
-            self.put(pod);
-        }
-        let lasting = || pods.iter().filter(|mark| !mark.ends_with('~'));
-        let is_done = lasting().all(|mark| *mark == target);
-        workload["status"] = json!({
-            "observedGeneration": workload["metadata"]["generation"],
-            "replicas": lasting().count(),
-            "updatedReplicas": lasting().filter(|mark| mark.trim_end_matches(['?', '!']) == target).count(),
-            "readyReplicas": lasting().filter(|mark| !mark.ends_with('!')).count(),
-            "currentRevision": if is_done { target.into() } else { workload["status"]["currentRevision"].take() },
-            "updateRevision": target,
-        });
-        self.put(workload);
-    }
-
-    pub fn tag(&self, name: &str) -> String {
-        super::container(&mut self.get(name))["image"].as_str().unwrap().rsplit(':').next().unwrap().into()
-    }
-
-    pub fn complete(&mut self, name: &str) {
-        let tag = self.tag(name);
-        self.run(name, &vec![tag.as_str(); self.get(name)["spec"]["replicas"].as_u64().unwrap().try_into().unwrap()]);
-    }
-
-    pub fn end_job(&mut self, name: &str, condition: &str) {
-        let mut job = self.get(name);
-        job["status"] = json!({"conditions": [{"type": condition, "status": "True", "reason": "Ended", "lastTransitionTime": self.now.to_string()}]});
-        self.put(job);
     }
 
     pub fn request(&mut self, name: &str, request: ReleaseRequest) -> Answer {

@@ -66,13 +66,6 @@ impl LastCompleted {
         }
     }
 
-    pub(super) fn is_about(&self, workload: &WorkloadKey, component: &str) -> bool {
-        match workload.kind.runs_once() {
-            true => self.workload.kind == workload.kind && *self.component == *component,
-            false => self.workload == *workload,
-        }
-    }
-
     pub(super) fn add_previous(&mut self, versions: impl Iterator<Item = Version>) {
         let own = &self.image.version;
         for version in versions.filter(|other| other != own && !own.is_above(other) && !other.is_above(own)) {

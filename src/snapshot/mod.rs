@@ -2,27 +2,34 @@
 //!
 //! A watched object of any [`Kind`] is read into an [`ObjectSummary`] and applied to the [`Cluster`]. The cluster keeps
 //! a [`Namespace`] of summaries for each namespace, and every order as a [`StoredOrder`]. It also groups the orders'
-//! members into [`Instance`]s, which remember each member's [`LastCompleted`] version. [`Dirty`] tells the controller
-//! what has changed.
+//! members into [`Instance`]s, which remember each member's [`LastCompleted`] version and each [`Departure`]. A
+//! [`Member`] is a workload and its pods as one order sees them. [`Dirty`] tells the controller what has changed.
 
 mod instance;
 mod kind;
 mod last_completed;
+mod member;
+mod membership;
 mod namespace;
 mod object;
+mod places;
 mod pod;
+mod revisions;
 mod services;
+mod standings;
 mod summary;
+mod tracked;
 
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
 use k8s_openapi::jiff::Timestamp;
 
-pub(crate) use self::instance::{Instance, KEEP_DEPARTED};
+pub(crate) use self::instance::{Departure, EXPECTED_BACK, Instance, KEEP_DEPARTED, SMALL_INSTANCE};
 pub(crate) use self::kind::Kind;
 pub(crate) use self::last_completed::LastCompleted;
-pub(crate) use self::namespace::{Namespace, Tracked, old_pods};
+pub(crate) use self::member::Member;
+pub(crate) use self::namespace::Namespace;
 pub(crate) use self::object::{Content, ObjectSummary, StoredOrder};
 pub(crate) use self::pod::PodSummary;
 pub(crate) use self::summary::{ServiceTarget, WorkloadSummary};
@@ -37,6 +44,8 @@ pub(crate) struct Cluster {
     namespaces: HashMap<Box<str>, Namespace>,
     orders: BTreeMap<OrderKey, StoredOrder>,
     instances: BTreeMap<InstanceKey, Instance>,
+    /// The instances that each workload, with its namespace, has left.
+    departed_from: HashMap<(Box<str>, WorkloadKey), Vec<InstanceKey>>,
     dirty: Dirty,
     /// The kinds whose watch does not work, so that what is kept of them may be out of date.
     unwatched: BTreeSet<Kind>,
@@ -66,6 +75,10 @@ impl Cluster {
         self.namespace(namespace)?.labels.as_ref()?.get(key)
     }
 
+    pub fn workload(&self, namespace: &str, key: &WorkloadKey) -> Option<&WorkloadSummary> {
+        Some(&self.namespace(namespace)?.workload(key)?.summary)
+    }
+
     pub fn order(&self, key: &OrderKey) -> Option<&StoredOrder> {
         self.orders.get(key)
     }
@@ -74,15 +87,18 @@ impl Cluster {
         self.orders.iter()
     }
 
-    /// The valid orders of either kind that apply in `namespace`.
-    pub fn orders_in<'c>(&'c self, namespace: &str) -> impl Iterator<Item = &'c Arc<Order>> {
+    /// The orders, valid or not, that are declared in `namespace` or for the whole cluster.
+    fn declared_for<'c>(&'c self, namespace: &str) -> impl Iterator<Item = (&'c OrderKey, &'c StoredOrder)> {
         let declared_in = move |scope: &str| {
             let first = OrderKey::new(scope, "");
             self.orders.range(first.clone()..).take_while(move |(key, _)| key.namespace == first.namespace)
         };
-        let scopes = (!self.orders.is_empty()).then_some([namespace, ""]).into_iter().flatten();
-        scopes
-            .flat_map(declared_in)
+        (!self.orders.is_empty()).then_some([namespace, ""]).into_iter().flatten().flat_map(declared_in)
+    }
+
+    /// The valid orders of either kind that apply in `namespace`.
+    pub fn orders_in<'c>(&'c self, namespace: &str) -> impl Iterator<Item = &'c Arc<Order>> {
+        self.declared_for(namespace)
             .filter_map(|(_, stored)| stored.order.as_ref().ok())
             .filter(move |order| order.covers_namespace(namespace, |key| self.namespace_label(namespace, key)))
     }
@@ -102,17 +118,16 @@ impl Cluster {
         let ObjectSummary { kind, namespace, name, content, .. } = summary;
         match kind {
             Kind::Namespace => self.set_namespace(&name, content),
-            Kind::Order(_) => self.set_order(OrderKey::new(&namespace, &name), content),
+            Kind::Order(_) => self.set_order(OrderKey::new(&namespace, &name), content, seen_at),
             Kind::Workload(_) | Kind::Pod | Kind::Service | Kind::Autoscaler | Kind::Claim => {
-                if let Some(kind) = kind.workload() {
-                    self.leave_instances(&namespace, &WorkloadKey::new(kind, &name), seen_at);
-                }
+                let key = kind.workload().map(|kind| WorkloadKey::new(kind, &name));
+                let mut before = key.map(|key| self.memberships(&namespace, &key, seen_at)).unwrap_or_default();
                 if let Some(Content::Pod(pod @ PodSummary { failing_probe: Some(_), .. })) = &content {
                     self.dirty.failing_probes.insert((namespace.as_str().into(), pod.owner.clone()));
                 }
                 let contents = self.namespaces.entry(namespace.as_str().into()).or_default();
                 for workload in contents.set(kind, &name, content, seen_at) {
-                    self.join_instances(&namespace, &workload, seen_at);
+                    self.rejoin(&namespace, &workload, std::mem::take(&mut before), seen_at);
                 }
                 self.drop_if_empty(&namespace);
             }
@@ -163,16 +178,25 @@ impl Cluster {
         std::mem::take(&mut self.dirty)
     }
 
-    /// Marks every order, instance and workload as changed, for a new leader that must look at each once.
+    /// Marks all that the controller looks after as changed, for a new leader that must look at each once.
     pub fn mark_all_dirty(&mut self) {
         self.dirty.orders.extend(self.orders.keys().cloned());
-        self.dirty.instances.extend(self.instances.keys().cloned());
+        for (key, instance) in &self.instances {
+            self.dirty.instances.insert(key.clone());
+            self.dirty.workloads.extend(instance.members.iter().map(|member| (key.namespace.clone(), member.clone())));
+        }
+        self.mark_workloads_dirty(|_| true);
         for (namespace, contents) in &self.namespaces {
-            self.dirty
-                .workloads
-                .extend(contents.workloads().map(|tracked| (namespace.clone(), tracked.summary.key.clone())));
             let failing = contents.pods().filter(|pod| pod.failing_probe.is_some());
             self.dirty.failing_probes.extend(failing.map(|pod| (namespace.clone(), pod.owner.clone())));
+        }
+    }
+
+    /// Marks the workloads that are held or have the member label, in the `wanted` namespaces.
+    fn mark_workloads_dirty(&mut self, wanted: impl Fn(&str) -> bool) {
+        for (namespace, contents) in self.namespaces.iter().filter(|(name, _)| wanted(name)) {
+            let marked = contents.workloads().filter(|tracked| tracked.summary.bears_marks());
+            self.dirty.workloads.extend(marked.map(|tracked| (namespace.clone(), tracked.summary.key.clone())));
         }
     }
 
@@ -187,18 +211,22 @@ impl Cluster {
         }
     }
 
-    fn set_order(&mut self, key: OrderKey, content: Option<Content>) {
+    fn set_order(&mut self, key: OrderKey, content: Option<Content>, seen_at: Option<Timestamp>) {
         self.dirty.orders.insert(key.clone());
         let before = match content {
             Some(Content::Order(stored)) => self.orders.insert(key.clone(), *stored),
             _ => self.orders.remove(&key),
         };
         let (before, after) = (before.as_ref(), self.orders.get(&key));
+        let status = after.map(|stored| stored.status.clone()).unwrap_or_default();
         let replaced = before.map(|stored| &stored.uid) != after.map(|stored| &stored.uid);
         if replaced || before.map(|stored| &stored.order) != after.map(|stored| &stored.order) {
-            self.rebuild_instances(&key, replaced);
+            self.rebuild_instances(&key, before.map(|stored| &stored.order), replaced, seen_at);
         }
-        self.recall(&key);
+        self.recall(&key, &status);
+        if replaced {
+            self.recall_members(&key, &status);
+        }
     }
 
     fn drop_if_empty(&mut self, namespace: &str) {

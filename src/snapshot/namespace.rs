@@ -9,16 +9,15 @@ use super::object::Content;
 use super::pod::PodSummary;
 use super::services::Services;
 use super::summary::{Labels, ServiceSummary, WorkloadSummary};
-use crate::api::images::Images;
+use super::tracked::Tracked;
 use crate::json::TextMap;
-use crate::kubernetes::image::ImageRef;
 use crate::workload::WorkloadKey;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Namespace {
     /// `None` until the Namespace object itself is seen.
     pub(super) labels: Option<Labels>,
-    workloads: HashMap<WorkloadKey, Tracked>,
+    workloads: HashMap<WorkloadKey, Box<Tracked>>,
     pods: HashMap<WorkloadKey, Vec<PodSummary>>,
     pod_owners: HashMap<Box<str>, WorkloadKey>,
     services: Services,
@@ -26,23 +25,13 @@ pub(crate) struct Namespace {
     exclusive_claims: BTreeMap<Box<str>, &'static str>,
 }
 
-/// A workload's summary, with what the snapshot has worked out from it and its pods.
-#[derive(Clone, Debug)]
-pub(crate) struct Tracked {
-    pub summary: Box<WorkloadSummary>,
-    /// Its status reports it complete, and it has no old pod left.
-    pub complete: bool,
-    /// When it was seen to become complete, if that happened while it was watched.
-    pub completed_at: Option<Timestamp>,
-}
-
 impl Namespace {
     pub fn workload(&self, key: &WorkloadKey) -> Option<&Tracked> {
-        self.workloads.get(key)
+        self.workloads.get(key).map(Box::as_ref)
     }
 
     pub fn workloads(&self) -> impl Iterator<Item = &Tracked> {
-        self.workloads.values()
+        self.workloads.values().map(Box::as_ref)
     }
 
     /// The pods of one workload, sorted by name.
@@ -98,12 +87,12 @@ impl Namespace {
         content: Option<Content>,
         seen_at: Option<Timestamp>,
     ) -> Vec<WorkloadKey> {
-        let mut affected = Vec::new();
+        let mut affected = Vec::from_iter(kind.workload().map(|kind| WorkloadKey::new(kind, name)));
         if kind == Kind::Pod {
             affected.extend(self.remove_pod(name));
         }
         match content {
-            Some(Content::Workload(summary)) => affected.push(self.set_workload(summary)),
+            Some(Content::Workload(summary)) => self.set_workload(*summary),
             Some(Content::Pod(pod)) => affected.push(self.add_pod(pod)),
             Some(Content::Service(service)) => self.services.insert(name, service),
             Some(Content::Autoscaler(target)) => drop(self.autoscalers.insert(name.into(), target)),
@@ -112,7 +101,7 @@ impl Namespace {
         }
         affected.dedup();
         for key in &affected {
-            self.note_completeness(key, seen_at);
+            self.review(key, seen_at);
         }
         affected
     }
@@ -128,14 +117,11 @@ impl Namespace {
         }
     }
 
-    fn set_workload(&mut self, summary: Box<WorkloadSummary>) -> WorkloadKey {
-        let key = summary.key.clone();
-        // A relist can skip a whole rollout, so that the workload is never seen incomplete. New images therefore reset
-        // the time of completion, which starts the soak again.
-        let before = self.workloads.get(&key).filter(|before| before.summary.images == summary.images);
-        let (complete, completed_at) = before.map_or((false, None), |before| (before.complete, before.completed_at));
-        self.workloads.insert(key.clone(), Tracked { summary, complete, completed_at });
-        key
+    fn set_workload(&mut self, summary: WorkloadSummary) {
+        match self.workloads.get_mut(&summary.key) {
+            Some(tracked) => tracked.update(summary),
+            None => drop(self.workloads.insert(summary.key.clone(), Box::new(Tracked::new(summary)))),
+        }
     }
 
     fn add_pod(&mut self, pod: PodSummary) -> WorkloadKey {
@@ -157,35 +143,21 @@ impl Namespace {
         Some(owner)
     }
 
-    fn note_completeness(&mut self, key: &WorkloadKey, seen_at: Option<Timestamp>) {
-        let Some(tracked) = self.workloads.get_mut(key) else { return };
-        let pods = self.pods.get(key).map_or(&[][..], Vec::as_slice);
-        let complete = tracked.summary.reports_complete() && old_pods(&tracked.summary, pods).next().is_none();
-        if complete != tracked.complete {
-            (tracked.complete, tracked.completed_at) = (complete, seen_at.filter(|_| complete));
+    /// See [`Tracked::forget_disputed`].
+    pub(super) fn forget_disputed(&mut self, key: &WorkloadKey, now: Timestamp) -> bool {
+        let forgot = self.workloads.get_mut(key).is_some_and(|tracked| tracked.forget_disputed(now));
+        if forgot {
+            self.review(key, Some(now));
         }
+        forgot
     }
-}
 
-/// The pods that provably come from an earlier template. A pod does if it runs other tags than the template, or if it
-/// is terminating while other pods stay and none of those has its revision.
-pub(crate) fn old_pods<'p>(workload: &WorkloadSummary, pods: &'p [PodSummary]) -> impl Iterator<Item = &'p PodSummary> {
-    let lasting = || pods.iter().filter(|pod| !pod.terminating);
-    let is_superseded = move |pod: &PodSummary| {
-        pod.terminating && lasting().next().is_some() && lasting().all(|other| other.revision != pod.revision)
-    };
-    pods.iter().filter(move |pod| runs_other_tags(&pod.images, &workload.images) || is_superseded(pod))
-}
-
-/// Whether a pod's tags or version annotation differ from the template's. The rest of an image is not compared, since
-/// other webhooks move a pod's images to mirrors and pin their digests.
-fn runs_other_tags<'i>(pod: &'i Images, template: &'i Images) -> bool {
-    if pod == template {
-        return false;
+    fn review(&mut self, key: &WorkloadKey, seen_at: Option<Timestamp>) {
+        let Some(tracked) = self.workloads.get_mut(key) else { return };
+        let pods = self.pods.get_mut(key).map_or(&mut [][..], Vec::as_mut_slice);
+        for pod in pods.iter_mut().filter(|pod| pod.images == tracked.summary.images) {
+            pod.images.clone_from(&tracked.summary.images);
+        }
+        tracked.review(pods, seen_at);
     }
-    let tags =
-        |images: &'i Images| images.containers.iter().filter_map(|c| Some((&*c.name, ImageRef::parse(&c.image).tag?)));
-    let running: HashMap<_, _> = tags(pod).collect();
-    pod.version != template.version
-        || tags(template).any(|(name, wanted)| running.get(name).is_some_and(|tag| *tag != wanted))
 }

@@ -1,5 +1,6 @@
 //! Reading any watched object into what the snapshot keeps of it.
 
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher};
 use std::sync::Arc;
 
 use serde::Deserialize;
@@ -10,9 +11,10 @@ use super::summary::{Labels, ServiceSummary, WorkloadSummary};
 use crate::api::order::{Order, OrderKey};
 use crate::api::order_check::Fault;
 use crate::api::status::OrderStatus;
-use crate::json::{List, Text};
+use crate::json::{Json, List, Text};
 use crate::kubernetes::meta::{AnyObject, Meta};
 use crate::kubernetes::service::Service;
+use crate::workload::pointers::POD_TEMPLATE;
 use crate::workload::{Workload, WorkloadKey, WorkloadKind};
 
 /// One object, summarised.
@@ -74,7 +76,9 @@ impl ObjectSummary {
         Ok(match kind {
             Kind::Workload(kind) => {
                 let workload: Workload<'_> = crate::json::read(json)?;
-                summary(&workload.metadata, Some(Content::Workload(Box::new(WorkloadSummary::of(kind, &workload)))))
+                let template = BuildHasherDefault::<DefaultHasher>::new().hash_one(Json::new(json).at(POD_TEMPLATE));
+                let content = WorkloadSummary { template, ..WorkloadSummary::of(kind, &workload) };
+                summary(&workload.metadata, Some(Content::Workload(Box::new(content))))
             }
             Kind::Pod => {
                 let pod: Pod<'_> = crate::json::read(json)?;

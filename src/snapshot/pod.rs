@@ -86,9 +86,8 @@ impl PodSummary {
             return None;
         }
         let template = PodTemplate { metadata, spec };
-        let (meta, controller) = (&template.metadata, template.metadata.controller()?);
-        let (kind, origin) =
-            WorkloadKind::all().find_map(|kind| Some((kind, (kind.rollout()?.pod_origin)(meta, controller)?)))?;
+        let meta = &template.metadata;
+        let (kind, origin) = WorkloadKind::all().find_map(|kind| Some((kind, (kind.rollout()?.pod_origin)(meta)?)))?;
         let ready = status.conditions.iter().find(|condition| condition.is("Ready", "True"));
         let unscheduled = status.conditions.iter().filter(|condition| condition.is("PodScheduled", "False"));
         let containers = status.init_container_statuses.iter().chain(status.container_statuses.iter());

@@ -41,6 +41,8 @@ pub(crate) struct WorkloadSummary {
     /// The workload's own labels, and those of its pod template whose keys it lacks.
     pub labels: Labels,
     pub images: Images,
+    /// A hash of the pod template's JSON, or zero for an object that is not stored yet.
+    pub template: u64,
     /// The hold, if one is recorded and the brake is on.
     pub hold: Option<Box<Hold>>,
     /// The value of `rollguard.dev/override`.
@@ -66,6 +68,7 @@ impl WorkloadSummary {
             created: meta.created(),
             labels: Labels::new(meta.labels.iter().chain(spec.template.metadata.labels.iter())),
             images: Images::of(&spec.template),
+            template: 0,
             hold: Hold::in_force_on(kind, workload).map(Box::new),
             override_version: meta.annotations.get(names::OVERRIDE).map(|version| version.trim().into()),
             labelled_ordered: meta.labels.get(names::ORDERED) == Some("true"),
@@ -88,6 +91,24 @@ impl WorkloadSummary {
     pub fn has_run_its_template(&self) -> bool {
         let is_stateless = self.key.kind.rollout().is_some_and(|rollout| !rollout.keeps_data);
         self.reports_complete() && (self.progress.desired > 0 || is_stateless)
+    }
+
+    /// Whether this differs from `before`, which was rolled out, only by writes that change no pod. Such a write can
+    /// raise the generation, which makes the status look out of date though it is not.
+    pub fn is_untouched_since(&self, before: &Self) -> bool {
+        let (is, was) = (&self.progress, &before.progress);
+        before.reports_complete()
+            && (self.template, self.created, is.desired, &is.revision)
+                == (before.template, before.created, was.desired, &was.revision)
+    }
+
+    /// Whether it has the member label or a hold, which the controller removes when no order wants them.
+    pub fn bears_marks(&self) -> bool {
+        self.labelled_ordered || self.hold.is_some()
+    }
+
+    pub fn leaves_orphans(&self) -> bool {
+        self.orphaning && self.progress.desired > 0
     }
 
     pub fn overrides(&self, version: &Version) -> bool {

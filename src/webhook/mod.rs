@@ -115,7 +115,7 @@ impl Webhook {
             let cluster = self.snapshot.read();
             let world = self.world(&cluster, &NOTHING_READ);
             let surroundings = phase == Phase::Mutate && engine::needs_surroundings(request, policy, world);
-            (engine::peers(request, policy, world), surroundings)
+            (engine::peers(phase, request, policy, world), surroundings)
         };
         if peers.is_empty() && !surroundings {
             return None;

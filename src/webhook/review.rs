@@ -124,20 +124,22 @@ impl<'a> Review<'a> {
     ) -> Result<Self, Problem> {
         let (head, fields) = open::<T>(text)?;
         let dry_run = fields.dry_run.unwrap_or_default();
-        if !fields.is_judged() {
+        let deletes = matches!(kind, Kind::Order(_)) && fields.operation == "DELETE" && fields.old_object.is_some();
+        if !fields.is_judged() && !deletes {
             return Ok(Self { head, dry_run, request: None });
         }
-        let new = fields.object.ok_or(Problem::Missing("request.object"))?;
-        let old =
-            (fields.operation == "UPDATE").then(|| fields.old_object.ok_or(Problem::Missing("request.oldObject")));
+        let (new, old) = if deletes { (fields.old_object, None) } else { (fields.object, fields.old_object) };
+        let new = new.ok_or(Problem::Missing("request.object"))?;
+        let old = (fields.operation == "UPDATE").then(|| old.ok_or(Problem::Missing("request.oldObject")));
         let request = Request {
             kind,
             namespace: fields.namespace,
             sender: fields.user_info.unwrap_or_default(),
             objects: wrap(new, old.transpose()?),
-            new_json: Json::within(text, OBJECT),
+            new_json: Json::within(text, if deletes { OLD_OBJECT } else { OBJECT }),
             old_json: Json::within(text, OLD_OBJECT),
             manifest: None,
+            deletes,
         };
         Ok(Self { head, dry_run, request: Some(request) })
     }

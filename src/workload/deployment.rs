@@ -7,8 +7,8 @@ use super::kind::{Description, PodOrigin, Rollout, WorkloadKind};
 use super::progress::Progress;
 use super::replicas::{ReplicaStatus, assume_all_ready};
 use super::view::{Workload, WorkloadSpec};
-use crate::json::Edit;
-use crate::kubernetes::meta::{Meta, Owner};
+use crate::json::{Edit, Json};
+use crate::kubernetes::meta::Meta;
 use crate::kubernetes::resource::{Need, Resource, Role};
 use crate::kubernetes::schema::defaults::{default, pod_defaults};
 use crate::kubernetes::schema::fields::{HISTORY, MAX_UNAVAILABLE, METADATA, REPLICAS, SELECTOR, TEMPLATE};
@@ -31,10 +31,12 @@ pub(crate) const DEPLOYMENT: WorkloadKind = WorkloadKind(&Description {
     rollout: Some(Rollout {
         pod_origin,
         brake: &Paused,
+        spare_brake: None,
+        pods_come_from: Some("replicasets"),
+        names_pod_revision: false,
         strategy: "/spec/strategy",
         non_rolling_strategy: "Recreate",
         keeps_data: false,
-        waits_for_broken_pods: false,
     }),
 });
 
@@ -52,8 +54,9 @@ fn progress(deployment: &Workload<'_>) -> Progress {
 }
 
 /// A Deployment names its ReplicaSets NAME-HASH, so its pods can be found without watching the ReplicaSets.
-fn pod_origin<'p>(pod: &'p Meta<'_>, controller: &'p Owner<'_>) -> Option<PodOrigin<'p>> {
-    let revision = pod.labels.get("pod-template-hash").filter(|_| controller.kind == "ReplicaSet")?;
+fn pod_origin<'p>(pod: &'p Meta<'_>) -> Option<PodOrigin<'p>> {
+    let controller = pod.controller().filter(|controller| controller.kind == "ReplicaSet")?;
+    let revision = pod.labels.get("pod-template-hash")?;
     Some(PodOrigin { workload: controller.name.strip_suffix(revision)?.strip_suffix('-')?, revision })
 }
 
@@ -65,24 +68,24 @@ impl Brake for Paused {
         spec.is_paused()
     }
 
-    fn cannot_stop(&self, _: &WorkloadSpec<'_>) -> Option<&'static str> {
-        None
+    fn stops(&self, _: &WorkloadSpec<'_>) -> bool {
+        true
     }
 
-    fn put_on(&self) -> Edit {
-        Edit::set(PAUSED, true)
+    fn put_on(&self) -> Vec<Edit> {
+        vec![Edit::set(PAUSED, true)]
     }
 
-    fn take_off(&self, _: &WorkloadSpec<'_>, own: OwnValues) -> Edit {
-        Edit::set_or_remove(PAUSED, own.paused.then_some(true))
+    fn take_off(&self, _: &WorkloadSpec<'_>, own: OwnValues) -> Vec<Edit> {
+        vec![Edit::set_or_remove(PAUSED, own.paused.then_some(true))]
     }
 
-    fn own_values(&self, recorded: OwnValues, manifest_sets: &dyn Fn(&str) -> bool) -> OwnValues {
-        OwnValues { paused: recorded.paused || manifest_sets(PAUSED), partition: None }
+    fn read(&self, spec: &WorkloadSpec<'_>, _: Json<'_>) -> OwnValues {
+        OwnValues { paused: spec.is_paused(), ..OwnValues::default() }
     }
 
-    fn reverts_lost_pods(&self) -> bool {
-        false
+    fn own_values(&self, recorded: OwnValues, _: OwnValues, manifest_sets: &dyn Fn(&str) -> bool) -> OwnValues {
+        OwnValues { paused: recorded.paused || manifest_sets(PAUSED), ..OwnValues::default() }
     }
 }
 

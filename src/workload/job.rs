@@ -42,6 +42,7 @@ fn progress(job: &Workload<'_>) -> Progress {
     let ended = |name| condition(name).map(|end| end.since().or(job.metadata.created()).unwrap_or_default());
     Progress {
         desired: 1,
+        paused: job.spec.suspend == Some(true),
         succeeded: ended("Complete"),
         failed: ended("Failed"),
         failure: condition("Failed").map(Condition::cause),

@@ -10,7 +10,7 @@ use serde_json::Value;
 use super::brake::Brake;
 use super::progress::Progress;
 use super::view::Workload;
-use crate::kubernetes::meta::{Meta, Owner};
+use crate::kubernetes::meta::Meta;
 use crate::kubernetes::resource::Resource;
 
 /// All that sets one kind of workload apart from the others.
@@ -26,9 +26,16 @@ pub(crate) struct Description {
 
 /// How a kind replaces its pods when its template changes.
 pub(crate) struct Rollout {
-    /// Tells from a pod's metadata and its controller whether the pod belongs to a workload of this kind.
-    pub pod_origin: for<'p> fn(&'p Meta<'_>, &'p Owner<'_>) -> Option<PodOrigin<'p>>,
+    /// Tells from a pod's metadata whether the pod belongs to a workload of this kind.
+    pub pod_origin: for<'p> fn(&'p Meta<'_>) -> Option<PodOrigin<'p>>,
     pub brake: &'static dyn Brake,
+    /// The brake for a rollout that the first would not stop, or would harm. A kind has one if the first brings a lost
+    /// pod back on the last revision that finished rolling out, which is a downgrade half way through a rollout.
+    pub spare_brake: Option<&'static dyn Brake>,
+    /// The resource, in its own API group, through which it makes pods. Its brake keeps it from creating one of those.
+    pub pods_come_from: Option<&'static str>,
+    /// Its status names the revision with which the pods of its template are labelled.
+    pub names_pod_revision: bool,
     /// The pointer to its update strategy.
     pub strategy: &'static str,
     /// The strategy's type under which the API server refuses a `rollingUpdate`.
@@ -36,8 +43,6 @@ pub(crate) struct Rollout {
     /// Its pods' data outlives them. At zero replicas a new version has not migrated that data, and so does not count
     /// as having run.
     pub keeps_data: bool,
-    /// Its controller waits for a broken pod to become Ready, even after the template has been corrected.
-    pub waits_for_broken_pods: bool,
 }
 
 pub(crate) struct PodOrigin<'p> {
@@ -83,6 +88,10 @@ impl WorkloadKind {
 
     pub fn brake(self) -> Option<&'static dyn Brake> {
         Some(self.rollout()?.brake)
+    }
+
+    pub fn spare_brake(self) -> Option<&'static dyn Brake> {
+        self.rollout()?.spare_brake
     }
 
     pub fn progress(self, workload: &Workload<'_>) -> Progress {

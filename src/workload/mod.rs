@@ -10,13 +10,14 @@ mod brake;
 mod deployment;
 mod job;
 mod kind;
+mod on_delete;
 pub(crate) mod pointers;
 mod progress;
 mod replicas;
 mod stateful_set;
 mod view;
 
-pub(crate) use brake::{Brake, OwnValues};
+pub(crate) use brake::{Brake, OwnStrategy, OwnValues};
 pub(crate) use deployment::DEPLOYMENT;
 pub(crate) use job::JOB;
 pub(crate) use kind::{WorkloadKey, WorkloadKind};

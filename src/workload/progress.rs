@@ -13,10 +13,14 @@ pub(crate) struct Progress {
     pub total: i32,
     pub updated: i32,
     pub ready: i32,
+    /// The pods that have been Ready for `min_ready_seconds`.
+    pub available: i32,
+    pub min_ready_seconds: i32,
     /// The revision of the template that its controller last saw.
     pub revision: Box<str>,
-    /// That revision has not finished rolling out, and its controller still makes some pods from an older one.
-    pub between_revisions: bool,
+    /// Set while that revision has not finished rolling out, for a kind that still makes some pods from an older one.
+    pub unfinished: Option<Box<Unfinished>>,
+    /// A Deployment is paused, or a Job is suspended.
     pub paused: bool,
     /// How many pods stay on the old revision, counted from `first_ordinal`.
     pub partition: i32,
@@ -24,6 +28,8 @@ pub(crate) struct Progress {
     pub first_ordinal: i32,
     /// Its pods are updated only when someone deletes them.
     pub on_delete: bool,
+    /// Its controller waits for a broken pod to become Ready, even after the template has been corrected.
+    pub waits_for_broken_pods: bool,
     /// When it succeeded, for a kind that runs once.
     pub succeeded: Option<Timestamp>,
     /// When it failed, for a kind that runs once.
@@ -32,9 +38,24 @@ pub(crate) struct Progress {
     pub failure: Option<Box<str>>,
 }
 
+/// A rollout that has begun and not finished.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Unfinished {
+    /// The last revision that did finish.
+    pub from: Box<str>,
+    /// How many pods are still on it.
+    pub left: i32,
+}
+
 impl Progress {
-    /// Whether it has as many pods as it wants, all updated and Ready.
+    /// Whether it has as many pods as it wants, all updated and available.
     pub fn is_rolled_out(&self) -> bool {
-        self.observed && [self.total, self.updated, self.ready] == [self.desired; 3]
+        self.observed && [self.total, self.updated, self.ready, self.available] == [self.desired; 4]
+    }
+
+    /// Whether a workload that was rolled out with `replicas` pods has at most changed its size since: no pod is on
+    /// another revision, and none that it still wants has stopped being available.
+    pub fn has_only_scaled_from(&self, replicas: i32) -> bool {
+        replicas > 0 && self.total == self.updated && self.available >= replicas.min(self.desired)
     }
 }

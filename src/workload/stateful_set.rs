@@ -4,11 +4,12 @@ use serde_json::{Value, json};
 
 use super::brake::{Brake, OwnValues};
 use super::kind::{Description, PodOrigin, Rollout, WorkloadKind};
-use super::progress::Progress;
+use super::on_delete::{ON_DELETE, OnDelete, ROLLING_UPDATE};
+use super::progress::{Progress, Unfinished};
 use super::replicas::{ReplicaStatus, assume_all_ready};
 use super::view::{Workload, WorkloadSpec};
-use crate::json::Edit;
-use crate::kubernetes::meta::{Meta, Owner};
+use crate::json::{Edit, Json};
+use crate::kubernetes::meta::Meta;
 use crate::kubernetes::resource::{Need, Resource, Role};
 use crate::kubernetes::schema::defaults::{default, items, pod_defaults};
 use crate::kubernetes::schema::fields::{CLAIM, HISTORY, MAX_UNAVAILABLE, METADATA, REPLICAS, SELECTOR, TEMPLATE};
@@ -31,15 +32,15 @@ pub(crate) const STATEFUL_SET: WorkloadKind = WorkloadKind(&Description {
     rollout: Some(Rollout {
         pod_origin,
         brake: &Partition,
+        spare_brake: Some(&OnDelete),
+        pods_come_from: None,
+        names_pod_revision: true,
         strategy: "/spec/updateStrategy",
         non_rolling_strategy: ON_DELETE,
         keeps_data: true,
-        waits_for_broken_pods: true,
     }),
 });
 
-const ON_DELETE: &str = "OnDelete";
-const ROLLING_UPDATE: &str = "/spec/updateStrategy/rollingUpdate";
 const PARTITION: &str = "/spec/updateStrategy/rollingUpdate/partition";
 /// The partition of a held StatefulSet. One equal to `replicas` would not do, because a scale-up would then start pods
 /// on the held version.
@@ -47,19 +48,28 @@ const HOLDING_PARTITION: i32 = i32::MAX;
 
 fn progress(set: &Workload<'_>) -> Progress {
     let status: ReplicaStatus<'_> = set.status();
+    let current = &status.current_revision;
+    let unfinished = || Box::new(Unfinished { from: current.as_str().into(), left: status.current_replicas });
     Progress {
         revision: status.update_revision.as_str().into(),
-        between_revisions: status.current_revision != status.update_revision,
+        unfinished: (*current != status.update_revision).then(unfinished),
         partition: set.spec.partition().unwrap_or(0),
         first_ordinal: set.spec.first_ordinal(),
-        on_delete: set.spec.strategy.name() == ON_DELETE,
+        on_delete: set.spec.strategy.is_on_delete(),
+        waits_for_broken_pods: set.spec.pod_management_policy() == "OrderedReady",
         ..status.counts(set)
     }
 }
 
-fn pod_origin<'p>(pod: &'p Meta<'_>, controller: &'p Owner<'_>) -> Option<PodOrigin<'p>> {
-    let revision = pod.labels.get("controller-revision-hash").unwrap_or_default();
-    (controller.kind == STATEFUL_SET.name()).then_some(PodOrigin { workload: &controller.name, revision })
+/// An orphaning delete leaves the pods with no owner. Their name label still says whose they were.
+fn pod_origin<'p>(pod: &'p Meta<'_>) -> Option<PodOrigin<'p>> {
+    let workload = match pod.controller() {
+        Some(controller) => (controller.kind == STATEFUL_SET.name()).then_some(controller.name.as_str())?,
+        None => {
+            pod.labels.get("statefulset.kubernetes.io/pod-name").filter(|name| pod.name == *name)?.rsplit_once('-')?.0
+        }
+    };
+    Some(PodOrigin { workload, revision: pod.labels.get("controller-revision-hash").unwrap_or_default() })
 }
 
 /// A StatefulSet updates only the pods whose ordinal, less `ordinals.start`, is at or above its partition.
@@ -70,31 +80,31 @@ impl Brake for Partition {
         spec.strategy.is_rolling() && spec.partition() == Some(HOLDING_PARTITION)
     }
 
-    fn cannot_stop(&self, spec: &WorkloadSpec<'_>) -> Option<&'static str> {
-        (spec.strategy.name() == ON_DELETE).then_some("an OnDelete StatefulSet cannot be held")
+    fn stops(&self, spec: &WorkloadSpec<'_>) -> bool {
+        spec.strategy.is_rolling()
     }
 
-    fn put_on(&self) -> Edit {
-        Edit::set(PARTITION, HOLDING_PARTITION)
+    fn put_on(&self) -> Vec<Edit> {
+        vec![Edit::set(PARTITION, HOLDING_PARTITION)]
     }
 
-    fn take_off(&self, spec: &WorkloadSpec<'_>, own: OwnValues) -> Edit {
+    fn take_off(&self, spec: &WorkloadSpec<'_>, own: OwnValues) -> Vec<Edit> {
         let has_more = spec.strategy.rolling_update.as_ref().is_some_and(|rolling| rolling.max_unavailable.is_set());
-        match own.partition {
+        vec![match own.partition {
             Some(partition) => Edit::set(PARTITION, partition),
             None if has_more => Edit::remove(PARTITION),
             // The API server would fill an empty `rollingUpdate` with a partition that the user never had.
             None => Edit::remove(ROLLING_UPDATE),
-        }
+        }]
+    }
+
+    fn read(&self, spec: &WorkloadSpec<'_>, _: Json<'_>) -> OwnValues {
+        OwnValues { partition: spec.partition(), ..OwnValues::default() }
     }
 
     /// No user picks the holding partition, so a write that has it says nothing about the user's own.
-    fn own_values(&self, recorded: OwnValues, _: &dyn Fn(&str) -> bool) -> OwnValues {
-        OwnValues { paused: false, partition: recorded.partition }
-    }
-
-    fn reverts_lost_pods(&self) -> bool {
-        true
+    fn own_values(&self, recorded: OwnValues, _: OwnValues, _: &dyn Fn(&str) -> bool) -> OwnValues {
+        OwnValues { partition: recorded.partition, ..OwnValues::default() }
     }
 }
 

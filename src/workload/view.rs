@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
+use super::on_delete::ON_DELETE;
 use crate::json::{Lazy, Text};
 use crate::kubernetes::claim::Claim;
 use crate::kubernetes::meta::Meta;
@@ -28,6 +29,8 @@ pub(crate) struct WorkloadSpec<'a> {
     #[serde(alias = "updateStrategy")]
     pub strategy: Strategy<'a>,
     paused: Option<bool>,
+    pub(super) suspend: Option<bool>,
+    pub(super) min_ready_seconds: Option<i32>,
     pub service_name: Text<'a>,
     pod_management_policy: Text<'a>,
     pub revision_history_limit: Option<i32>,
@@ -91,5 +94,9 @@ impl Strategy<'_> {
 
     pub fn is_rolling(&self) -> bool {
         self.name() == "RollingUpdate"
+    }
+
+    pub fn is_on_delete(&self) -> bool {
+        self.name() == ON_DELETE
     }
 }

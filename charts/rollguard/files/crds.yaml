@@ -330,6 +330,10 @@ spec:
                                   type: string
                                 name:
                                   type: string
+                                onDelete:
+                                  description: True when a StatefulSet has the strategy OnDelete, and not by a hold.
+                                  nullable: true
+                                  type: boolean
                                 partition:
                                   description: A StatefulSet's partition, when it is above zero and not a hold.
                                   format: int32
@@ -351,6 +355,12 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                scaling:
+                                  description: >-
+                                    True when it has completed this version, and rolls only because its replica
+                                    count changed.
+                                  nullable: true
+                                  type: boolean
                                 soakStartTime:
                                   description: "While it soaks: when that began."
                                   format: date-time
@@ -841,6 +851,10 @@ spec:
                                   type: string
                                 name:
                                   type: string
+                                onDelete:
+                                  description: True when a StatefulSet has the strategy OnDelete, and not by a hold.
+                                  nullable: true
+                                  type: boolean
                                 partition:
                                   description: A StatefulSet's partition, when it is above zero and not a hold.
                                   format: int32
@@ -862,6 +876,12 @@ spec:
                                   items:
                                     type: string
                                   type: array
+                                scaling:
+                                  description: >-
+                                    True when it has completed this version, and rolls only because its replica
+                                    count changed.
+                                  nullable: true
+                                  type: boolean
                                 soakStartTime:
                                   description: "While it soaks: when that began."
                                   format: date-time

@@ -30,6 +30,10 @@ rules:
   - apiGroups: [apps]
     resources: [deployments, statefulsets]
     verbs: [patch]
+  # Finding out whether a held Deployment with no pods could still make any.
+  - apiGroups: [apps]
+    resources: [replicasets]
+    verbs: [list]
   - apiGroups: [rollguard.dev]
     resources: [clusterupgradeorders/status, upgradeorders/status]
     verbs: [patch]

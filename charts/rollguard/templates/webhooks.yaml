@@ -108,13 +108,19 @@ webhooks:
     matchConditions:
       - name: version-changes-or-is-held
         expression: |-
-          [object, oldObject].exists(o, has(o.metadata.annotations) && 'rollguard.dev/held' in o.metadata.annotations)
+          {{- /* A member that lost its label would pass unseen from then on. */}}
+          !(has(object.metadata.labels) && 'rollguard.dev/ordered' in object.metadata.labels
+            && object.metadata.labels['rollguard.dev/ordered'] == 'true')
+          || [object, oldObject].exists(o, has(o.metadata.annotations) && 'rollguard.dev/held' in o.metadata.annotations)
           || {{ include "rollguard.versionOf" "object.spec.template" | indent 10 | trim }}
           != {{ include "rollguard.versionOf" "oldObject.spec.template" | indent 10 | trim }}
       - name: not-a-forced-release
         expression: |-
           !(has(object.metadata.annotations) && 'rollguard.dev/release' in object.metadata.annotations
-            && object.metadata.annotations['rollguard.dev/release'] == 'force:' + oldObject.metadata.resourceVersion)
+            && object.metadata.annotations['rollguard.dev/release'] == 'force:' + oldObject.metadata.resourceVersion
+            && has(oldObject.metadata.annotations) && 'rollguard.dev/held' in oldObject.metadata.annotations
+            && {{ include "rollguard.versionOf" "object.spec.template" | indent 12 | trim }}
+            == {{ include "rollguard.versionOf" "oldObject.spec.template" | indent 12 | trim }})
       - name: not-being-deleted
         expression: "!has(oldObject.metadata.deletionTimestamp)"
       {{- with include "rollguard.senderConditions" . | trim }}
@@ -138,3 +144,13 @@ webhooks:
       {{- nindent 6 . }}
       {{- end }}
     {{- end }}
+  # This one only warns of the holds that end, so an order can always be deleted.
+  - name: order-deletions.rollguard.dev
+    failurePolicy: Ignore
+    rules:
+      - apiGroups: [rollguard.dev]
+        apiVersions: [v1alpha1]
+        resources: [clusterupgradeorders, upgradeorders]
+        operations: [DELETE]
+        scope: "*"
+    {{- include "rollguard.webhook" (list . "/validate") | nindent 4 }}

@@ -29,7 +29,13 @@ pub(crate) enum Effect {
 
 pub(crate) enum Write {
     Workload(Target, WorkloadJob),
-    Status { order: OrderKey, resource_version: String, status: Value, instances: u32 },
+    /// `size` is a measure of the work that the status took: its instances, and half its members.
+    Status {
+        order: OrderKey,
+        resource_version: String,
+        status: Value,
+        size: usize,
+    },
     Event(Announcement),
     ProbeEvent(ProbeWarning),
 }
@@ -44,6 +50,8 @@ pub(crate) struct Target {
 #[derive(Clone, Copy, PartialEq)]
 pub(crate) enum WorkloadJob {
     Release,
+    /// Ends a hold out of turn, but only if the workload has no revision to make pods from.
+    ReleaseIfEmpty,
     /// Puts `rollguard.dev/ordered` on, or takes it off.
     Label(bool),
 }
@@ -59,19 +67,22 @@ impl Write {
     /// The outcome of this write if it has its effect.
     pub fn done(&self) -> Outcome {
         match self {
-            // A status costs work for every instance, so a large order's is written less often.
-            Self::Status { instances, .. } => {
-                Outcome::Done(REST.max(Duration::from_millis((*instances).min(5000).into())))
-            }
+            // A status costs work for every instance and member, so a large order's is written less often.
+            Self::Status { size, .. } => Outcome::Done(REST.max(Duration::from_millis((*size).min(5000) as u64))),
             Self::Workload(..) | Self::Event(_) | Self::ProbeEvent(_) => Outcome::Done(REST),
         }
     }
 }
 
 impl WorkloadJob {
+    /// The outcome of [`Self::ReleaseIfEmpty`] for a workload that does have a revision. Its pods are on their way, or
+    /// something else keeps them from being created.
+    pub const NOT_EMPTY: Outcome = Outcome::Done(Duration::from_secs(2));
+
     pub fn merge_patch(self, target: &Target) -> Value {
         match self {
             Self::Release => release::request(ReleaseRequest::Turn, &target.resource_version),
+            Self::ReleaseIfEmpty => release::request(ReleaseRequest::Force, &target.resource_version),
             Self::Label(wanted) => json!({"metadata": {"labels": {names::ORDERED: wanted.then_some("true")}}}),
         }
     }
@@ -79,7 +90,7 @@ impl WorkloadJob {
     /// Whether the webhook undid the patch, judged from the object that the API server returned.
     pub fn was_undone(self, stored: &Meta<'_>) -> bool {
         match self {
-            Self::Release => Reply::of(stored) == Reply::StillHeld,
+            Self::Release | Self::ReleaseIfEmpty => Reply::of(stored) == Reply::StillHeld,
             // A replica that still knows a deleted order puts the label back.
             Self::Label(wanted) => stored.labels.has(names::ORDERED) != wanted,
         }

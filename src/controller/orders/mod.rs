@@ -6,6 +6,7 @@
 
 pub(crate) mod effects;
 mod gauges;
+mod lanes;
 mod probes;
 pub(crate) mod reconciler;
 mod writer;
@@ -29,8 +30,6 @@ use super::events::Announcement;
 use crate::cache::SharedCluster;
 use crate::policy::Policy;
 use crate::snapshot::Cluster;
-
-const WRITES_AT_ONCE: usize = 8;
 
 pub(crate) struct Controller {
     snapshot: SharedCluster,
@@ -84,8 +83,8 @@ impl Controller {
             let current = policy.borrow_and_update().clone();
             reconciler.notice(dirty, now());
             // The lock is taken for one task at a time, so that neither the cache nor a review waits for long.
-            let mut step = |may_write| reconciler.step(&self.snapshot.read(), &current, now(), may_write);
-            while let Some(effects) = step(writes.len() < WRITES_AT_ONCE) {
+            let mut step = || reconciler.step(&self.snapshot.read(), &current, now());
+            while let Some(effects) = step() {
                 for effect in effects {
                     match effect {
                         Effect::Write(task, write) => {

@@ -1,24 +1,32 @@
 //! The controller's decisions. They are pure: the snapshot and the time go in, and [`Effect`]s come out.
 
 use std::collections::{BTreeMap, HashMap};
-use std::time::Instant;
+use std::time::{Duration, Instant};
 
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::effects::{Effect, GaugeUpdate, Target, WorkloadJob, Write};
+use super::lanes::{Lane, Lanes, Rank};
 use super::probes::ProbeWarnings;
 use crate::api::order::{InstanceKey, OrderKey};
 use crate::controller::events::Announcement;
 use crate::controller::queue::{Outcome, WorkQueue};
 use crate::order::hold::release;
-use crate::order::{InstanceView, PeerReads, Plan, order_status};
+use crate::order::{InstanceView, Plan, order_status};
 use crate::policy::Policy;
-use crate::snapshot::{Cluster, Dirty, WorkloadSummary};
+use crate::snapshot::{Cluster, Dirty, SMALL_INSTANCE, WorkloadSummary};
 use crate::workload::WorkloadKey;
 
 /// An Event that cannot be written is tried for about a minute.
 const EVENT_ATTEMPTS: u32 = 16;
+
+/// How long a large instance's plan stands, for each of its members. Planning takes time for every member, and each
+/// member's rollout asks for it several times, so without this the work would grow with the square of their number.
+const PLAN_REST_PER_MEMBER: Duration = Duration::from_micros(500);
+
+/// How long a watch may be broken before the orders' statuses say so. Most breaks are mended sooner.
+const STALE_AFTER: Duration = Duration::from_secs(10);
 
 /// The controller's jobs, most urgent first. A workload is named with its namespace.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -54,7 +62,12 @@ impl Now {
 #[derive(Default)]
 pub(crate) struct Reconciler {
     queue: WorkQueue<Task>,
+    /// The tasks that are due, and wait for room to write.
+    lanes: Lanes<Task>,
     plans: BTreeMap<InstanceKey, Plan>,
+    /// When each large instance may next be planned.
+    rested_at: HashMap<InstanceKey, Instant>,
+    stale_since: Option<Instant>,
     /// The Events that have yet to be written, by number.
     announcements: HashMap<u64, Announcement>,
     announced: u64,
@@ -78,11 +91,19 @@ impl Reconciler {
 
     /// Does the most urgent task, or gives `None` if none is due. Planning goes on when there is no room for a write,
     /// so that slow writes hide no step of an upgrade.
-    pub fn step(&mut self, cluster: &Cluster, policy: &Policy, now: Now, may_write: bool) -> Option<Vec<Effect>> {
-        let task = self.queue.take_if(|task| may_write || matches!(task, Task::Plan(_)))?;
+    pub fn step(&mut self, cluster: &Cluster, policy: &Policy, now: Now) -> Option<Vec<Effect>> {
+        self.stale_since = cluster.stale_kind().map(|_| self.stale_since.unwrap_or(now.instant));
+        while let Some(task) = self.queue.take_if(|_| true) {
+            if let Task::Plan(key) = &task {
+                return Some(self.replan(cluster, key, now));
+            }
+            let (lane, rank) = self.lane_of(&task);
+            self.lanes.add(task, lane, rank);
+        }
+        let (task, lane) = self.lanes.take(now.instant)?;
         let mut effects = Vec::new();
         let write = match &task {
-            Task::Plan(key) => return Some(self.replan(cluster, key, now)),
+            Task::Plan(_) => None,
             Task::Release(namespace, key) => self.release(cluster, namespace, key),
             Task::Announce(id) => self.announcements.get(id).cloned().map(Write::Event),
             Task::Status(key) => self.status(cluster, key, now.time, &mut effects),
@@ -96,6 +117,7 @@ impl Reconciler {
         match write {
             Some(write) => {
                 self.queue.started(&task);
+                self.lanes.started(&task, lane, now.instant);
                 effects.push(Effect::Write(task, write));
             }
             None => self.queue.needless(&task),
@@ -104,6 +126,7 @@ impl Reconciler {
     }
 
     pub fn finished(&mut self, task: Task, outcome: Outcome, now: Now) {
+        self.lanes.finished(&task);
         if let Task::Announce(id) = &task
             && (matches!(outcome, Outcome::Done(_)) || self.queue.failures(&task) >= EVENT_ATTEMPTS)
         {
@@ -121,29 +144,51 @@ impl Reconciler {
 
     /// When the next timer runs out, which can make a task due with no change in the cluster.
     pub fn next_timer(&self) -> Option<Instant> {
-        self.queue.next_timer()
+        self.queue.next_timer().into_iter().chain(self.lanes.next_room()).min()
     }
 
     pub fn plan(&self, instance: &InstanceKey) -> Option<&Plan> {
         self.plans.get(instance)
     }
 
+    fn lane_of(&self, task: &Task) -> (Lane, Rank) {
+        let (namespace, writes_workloads, rank) = match task {
+            Task::Plan(key) => (&*key.namespace, false, 0),
+            Task::Release(namespace, _) => (&**namespace, true, 0),
+            Task::Status(order) => (&*order.namespace, false, 1),
+            Task::Announce(id) => (self.announcements.get(id).map_or("", |it| &it.instance.namespace), false, 2),
+            Task::Label(namespace, _) => (&**namespace, true, 3),
+            Task::WarnOfProbe(namespace, _) => (&**namespace, false, 4),
+        };
+        (Lane { namespace: namespace.into(), writes_workloads }, rank)
+    }
+
     fn replan(&mut self, cluster: &Cluster, key: &InstanceKey, now: Now) -> Vec<Effect> {
+        let not_before = self.stale_since.map(|since| since + STALE_AFTER).max(self.rested_at.get(key).copied());
+        if not_before.is_some_and(|moment| moment > now.instant) {
+            self.queue.set_timer(&Task::Plan(key.clone()), not_before);
+            return Vec::new();
+        }
+        let members = cluster.instance(key).map_or(0, |instance| instance.members.len());
+        if members > SMALL_INSTANCE {
+            self.rested_at.insert(key.clone(), now.instant + PLAN_REST_PER_MEMBER.mul_f64(members as f64));
+        } else {
+            self.rested_at.remove(key);
+        }
         let before = self.plans.remove(key);
-        let has_members = cluster.instance(key).is_some_and(|instance| !instance.members.is_empty());
         let mut effects = Vec::new();
-        if let Some(stored) = cluster.order(&key.order).filter(|_| has_members)
+        if let Some(stored) = cluster.order(&key.order).filter(|_| members > 0)
             && let Ok(order) = &stored.order
         {
             let previous = before.as_ref().map(|plan| &plan.status).or_else(|| stored.status.instance(key));
-            let plan = InstanceView::of(cluster, order, key.clone(), &PeerReads::Cached, now.time).plan(previous);
+            let plan = InstanceView::of(cluster, order, key.clone(), now.time).plan(previous);
             for announcement in Announcement::between(key, &stored.uid, previous, &plan) {
                 effects.push(Effect::Log(announcement.clone()));
                 self.announced += 1;
                 self.announcements.insert(self.announced, announcement);
                 self.queue.add(Task::Announce(self.announced));
             }
-            for workload in &plan.release {
+            for workload in plan.release.keys() {
                 self.queue.add(Task::Release(key.namespace.clone(), workload.clone()));
             }
             self.plans.insert(key.clone(), plan);
@@ -158,9 +203,14 @@ impl Reconciler {
 
     fn release(&self, cluster: &Cluster, namespace: &str, key: &WorkloadKey) -> Option<Write> {
         let workload = find(cluster, namespace, key)?;
-        let has_turn = |instance: &InstanceKey| self.plan(instance).is_some_and(|plan| plan.release.contains(key));
-        release::is_due(cluster, namespace, workload, has_turn)
-            .then(|| Write::Workload(Target::of(namespace, workload), WorkloadJob::Release))
+        let has_turn = |instance: &InstanceKey| {
+            self.plan(instance).is_some_and(|plan| plan.release.get(key) == Some(&workload.template))
+        };
+        let job = match release::is_due(cluster, namespace, workload, has_turn) {
+            true => Some(WorkloadJob::Release),
+            false => release::may_be_empty(cluster, namespace, workload).then_some(WorkloadJob::ReleaseIfEmpty),
+        };
+        Some(Write::Workload(Target::of(namespace, workload), job?))
     }
 
     fn status(&self, cluster: &Cluster, key: &OrderKey, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Write> {
@@ -172,26 +222,29 @@ impl Reconciler {
             return None;
         };
         effects.push(Effect::Gauge(GaugeUpdate::counts(key, instances.clone())));
+        let size = instances.clone().map(|instance| 1 + instance.members().count() / 2).sum();
         let status = order_status(cluster, key, stored, instances, now);
         // The two are compared as JSON, because stored times are cut to the second.
-        let (count, status) = (status.instance_count.unwrap_or(0), json!(status));
+        let status = json!(status);
         (status != json!(*stored.status)).then(|| Write::Status {
             order: key.clone(),
             resource_version: stored.resource_version.clone(),
             status,
-            instances: count,
+            size,
         })
     }
 }
 
 fn label(cluster: &Cluster, policy: &Policy, namespace: &str, key: &WorkloadKey) -> Option<Write> {
     let workload = find(cluster, namespace, key)?;
-    let is_member = cluster.orders_in(namespace).any(|order| order.place(|label| workload.labels.get(label)).is_some());
-    let wanted = is_member && !policy.exempts_namespace(namespace);
+    let is_member = cluster.places(namespace, workload).next().is_some();
+    // Without the label nothing guards a hold, so in doubt it stays.
+    let may_lose_it = cluster.invalid_order_holding(namespace, workload).is_none() && cluster.stale_kind().is_none();
+    let wanted = (is_member || (workload.labelled_ordered && !may_lose_it)) && !policy.exempts_namespace(namespace);
     (wanted != workload.labelled_ordered)
         .then(|| Write::Workload(Target::of(namespace, workload), WorkloadJob::Label(wanted)))
 }
 
 fn find<'c>(cluster: &'c Cluster, namespace: &str, key: &WorkloadKey) -> Option<&'c WorkloadSummary> {
-    Some(&*cluster.namespace(namespace)?.workload(key)?.summary).filter(|workload| !workload.deleting)
+    cluster.workload(namespace, key).filter(|workload| !workload.deleting)
 }

@@ -43,7 +43,7 @@ impl Writer {
         let (action, subject) = match &write {
             Write::Workload(target, job) => {
                 let action = match job {
-                    WorkloadJob::Release => "release",
+                    WorkloadJob::Release | WorkloadJob::ReleaseIfEmpty => "release",
                     WorkloadJob::Label(_) => "label",
                 };
                 (action, format!("{}/{}", target.namespace, target.workload))
@@ -69,14 +69,24 @@ impl Writer {
             Write::Workload(target, job) => {
                 let Target { namespace, workload, resource_version } = &target;
                 let api = client::objects(&self.client, workload.kind, Some(namespace));
+                if job == WorkloadJob::ReleaseIfEmpty && client::has_revision(&self.client, namespace, workload).await?
+                {
+                    return Ok(WorkloadJob::NOT_EMPTY);
+                }
                 let stored = client::patch(&api, &workload.name, resource_version, job.merge_patch(&target)).await?;
                 if job.was_undone(&stored.metadata()) {
                     return Ok(Outcome::Again);
                 }
-                if job == WorkloadJob::Release {
-                    client::finish_release(&api, workload, stored, ReleaseRequest::Turn).await?;
-                    self.releases.inc();
-                    info!(namespace, %workload, "released");
+                let request = match job {
+                    WorkloadJob::Release => ReleaseRequest::Turn,
+                    WorkloadJob::ReleaseIfEmpty => ReleaseRequest::Force,
+                    WorkloadJob::Label(_) => return Ok(done),
+                };
+                client::finish_release(&api, workload, stored, request).await?;
+                self.releases.inc();
+                match request {
+                    ReleaseRequest::Turn => info!(namespace, %workload, "released"),
+                    ReleaseRequest::Force => warn!(namespace, %workload, "released out of turn, since it had no pods"),
                 }
             }
             Write::Status { order, resource_version, status, .. } => {

@@ -7,26 +7,37 @@
 //! |---|---|---|
 //! | Free | brings a version before its turn, and nothing is an [`Obstacle`] | `Begin` |
 //! | Free | carries a record, copied from an export or an old ReplicaSet | `Discard` |
-//! | Held | leaves no order with `whenEarly: Hold`, or a strategy that the brake cannot stop | `End` |
+//! | Held | finds no order left that holds or denies, or brings a strategy that no brake can stop | `End` |
+//! | Held | brings other images under `whenEarly: Deny` alone; the validating webhook then judges them | `End` |
 //! | Held | is a forced release, an override, or a return to what runs | `End` |
 //! | Held | is the controller's request or brings other images, and its turn has come | `End` |
 //! | Held | is anything else, including one that takes the brake off | `Keep` |
 //!
 //! Time passing causes no write, so [`release`] has the controller make one when a hold is due to end.
 
+mod braking;
 pub(crate) mod release;
+mod stamp;
 
 use k8s_openapi::jiff::SignedDuration;
 
-use super::gate::Turn;
+pub(crate) use self::braking::Obstacle;
+use self::braking::{braking, copied_record, own_values};
+pub(crate) use self::stamp::stamp;
+use super::gate::{Blocker, Turn};
 use super::update::{Move, Update, WorkloadWrite};
 use crate::api::crd::WhenEarly;
-use crate::api::hold::{Hold, ReleaseRequest};
+use crate::api::hold::{HeldPlace, Hold, ReleaseRequest};
+use crate::api::images::Images;
 use crate::api::names;
-use crate::api::order::OrderKey;
+use crate::api::order::{OrderKey, plain_version};
 use crate::json::Edit;
 use crate::kubernetes::meta::annotation;
+use crate::kubernetes::version::Version;
 use crate::workload::OwnValues;
+
+/// How many places a record lists. Only a workload that is relabelled again and again while it is held has more.
+const MOST_PLACES: usize = 16;
 
 /// What one write does to a workload's hold. The record is the annotation `rollguard.dev/held`.
 pub(crate) enum Transition {
@@ -54,31 +65,17 @@ pub(crate) struct Holding {
     pub pointer: String,
 }
 
-/// Why an early version cannot be held.
-pub(crate) enum Obstacle {
-    /// No brake would stop the rollout, for the reason given. The version is admitted with a warning.
-    Unstoppable(&'static str),
-    /// An earlier rollout is unfinished, so under the brake a lost pod would come back on the version from before that
-    /// rollout. The write is denied.
-    HalfRolled,
-}
-
-impl Obstacle {
-    pub fn to(update: &Update<'_>, step: &Move<'_>) -> Option<Self> {
-        let owned = update.new.owned.then_some("a workload that another controller owns cannot be held");
-        let unstoppable = brake_fails(update.write).or(owned).map(Self::Unstoppable);
-        unstoppable.or_else(|| step.mover.is_half_rolled().then_some(Self::HalfRolled))
+/// A `Begin` for each order that would hold this update. The policy decides whether one is made.
+pub(crate) fn begin(update: &Update<'_>) -> Vec<Transition> {
+    if update.old.hold.is_some() || !update.is_under(WhenEarly::Hold) {
+        return Vec::new();
     }
-}
-
-/// A `Begin` for each order that would hold this write. The policy decides whether one is made.
-pub(crate) fn begin(write: WorkloadWrite<'_>) -> Vec<Transition> {
-    let Some(update) = write.update().filter(|update| update.old.hold.is_none()) else { return Vec::new() };
-    let holdable = update.moves().filter(|step| {
+    let copied = copied_record(update.write);
+    let early = update.moves().filter(|step| {
         let is_early = matches!(step.turn, Turn::Wait(_) | Turn::OpenAfterSettle) && !step.overridden;
-        is_early && step.order.when_early == WhenEarly::Hold && Obstacle::to(&update, step).is_none()
+        is_early && step.order.when_early == WhenEarly::Hold && Obstacle::to(update, step).is_none()
     });
-    holdable.map(|step| Transition::Begin(Holding::of(&update, step, Hold::recorded_on(write.new).as_ref()))).collect()
+    early.filter_map(|step| Some(Transition::Begin(Holding::of(update, step, copied.as_ref())?))).collect()
 }
 
 /// The transition for a hold that is stored, or for a record that comes with the write. It is made under any policy,
@@ -86,109 +83,99 @@ pub(crate) fn begin(write: WorkloadWrite<'_>) -> Vec<Transition> {
 pub(crate) fn maintain(write: WorkloadWrite<'_>) -> Option<Transition> {
     match write.old.and_then(|old| Hold::in_force_on(write.kind, old)) {
         Some(hold) => Some(keep(write, &hold).unwrap_or(Transition::End(hold))),
-        None => write.new.metadata.annotations.has(names::HELD).then(|| {
-            // A pause that was stored without a hold is the user's, whatever the copied record says.
-            let was_paused = write.old.is_some_and(|old| old.spec.is_paused());
-            Transition::Discard(Hold::recorded_on(write.new).filter(|_| !was_paused))
-        }),
+        None => write.new.metadata.annotations.has(names::HELD).then(|| Transition::Discard(copied_record(write))),
     }
 }
 
-/// Whether an update that ends a hold may do so out of turn: it keeps the images, and either it is a forced release or
-/// no order holds any more. The validating webhook asks this, since it cannot assume that the mutating one has seen the
-/// write.
-pub(crate) fn may_end_early(update: &Update<'_>) -> bool {
-    let is_forced = request(update.write) == Some(ReleaseRequest::Force);
-    update.old.hold.is_some() && update.keeps_images() && (is_forced || !is_wanted(update.write))
+/// The release request that this write makes. Its token must be for the stored object, which must have a record, and
+/// the write must leave the images alone. Otherwise a token would be a way to start any version unchecked.
+pub(crate) fn request(write: WorkloadWrite<'_>) -> Option<ReleaseRequest> {
+    let old = write.old.filter(|old| old.metadata.annotations.has(names::HELD))?;
+    ReleaseRequest::of(write.new, old)
+        .filter(|_| Images::of(&old.spec.template) == Images::of(&write.sent.spec.template))
 }
 
-/// The release request that this write makes, if it has a token for the stored object.
-pub(crate) fn request(write: WorkloadWrite<'_>) -> Option<ReleaseRequest> {
-    ReleaseRequest::of(write.new, write.old?)
+/// The invalid order for which a stored hold must outlast this update. Taking the version back still ends the hold,
+/// and so does an override.
+pub(crate) fn invalid_order<'u>(update: &Update<'u>) -> Option<&'u OrderKey> {
+    let (hold, target) = (update.old.hold.as_deref()?, held_version(update)?);
+    let returns = !update.keeps_images() && plain_version(&update.new.images) == plain_version(&hold.from);
+    let order = update.write.cluster.invalid_order_holding(update.write.namespace, &update.old);
+    order.filter(|_| !returns && !update.new.overrides(&target))
+}
+
+/// The version that would wait after this update, as well as it can be told without an order.
+fn held_version(update: &Update<'_>) -> Option<Version> {
+    let recorded = Version::parse(&update.old.hold.as_ref()?.target);
+    Some(if update.keeps_images() { recorded } else { plain_version(&update.new.images) })
 }
 
 /// The `Keep` transition for a stored hold, or `None` if this write ends the hold.
 fn keep(write: WorkloadWrite<'_>, hold: &Hold) -> Option<Transition> {
     let request = request(write);
-    if request == Some(ReleaseRequest::Force) || !is_wanted(write) || brake_fails(write).is_some() {
-        return None;
-    }
-    let update = write.update()?;
+    let update = write.update().filter(|_| request != Some(ReleaseRequest::Force))?;
+    let keeps_images = update.keeps_images();
     let step = update.moves().find(|step| {
-        let waits = match step.turn {
-            Turn::Wait(_) => step.order.when_early != WhenEarly::Warn,
+        let waits = match (step.order.when_early, &step.turn) {
+            (WhenEarly::Warn, _) | (_, Turn::Return) => false,
+            // An order that denies keeps a hold that it finds, but takes no new version into it.
+            (_, Turn::Wait(_)) => keeps_images || update.is_under(WhenEarly::Hold),
             // Only the controller knows whether the order's `settle` has passed.
-            Turn::OpenAfterSettle => step.order.when_early == WhenEarly::Hold && request.is_none(),
+            (WhenEarly::Hold, Turn::OpenAfterSettle) => request.is_none(),
             // The controller is about to end the hold. Doing it in an unrelated write would show in `kubectl diff`.
-            Turn::Open => request.is_none() && update.keeps_images(),
-            Turn::Return => false,
+            (_, Turn::Open | Turn::OpenAfterSettle) => request.is_none() && keeps_images,
         };
         waits && !step.overridden
-    })?;
-    let holding = Holding::of(&update, step, Some(hold));
+    });
+    let holding = match step {
+        Some(step) => Holding::of(&update, step, Some(hold))?,
+        None => Holding::under_invalid(&update, invalid_order(&update)?, hold)?,
+    };
     let was_resumed = update.new.hold.is_none() && !write.new.metadata.is_sent_whole();
     Some(Transition::Keep { expects_motion: was_resumed || holding.hold.target != hold.target, holding })
 }
 
-/// Whether any order with `whenEarly: Hold` covers the new object.
-fn is_wanted(write: WorkloadWrite<'_>) -> bool {
-    write.orders().any(|(order, _)| order.when_early == WhenEarly::Hold)
-}
-
-fn brake_fails(write: WorkloadWrite<'_>) -> Option<&'static str> {
-    write.kind.brake()?.cannot_stop(&write.new.spec)
+/// The record for a hold of `target`, or `None` if no brake can stop the new object.
+fn record(update: &Update<'_>, target: &Version, earlier: Option<&Hold>, is_half_rolled: bool) -> Option<Hold> {
+    let OwnValues { paused, partition, strategy } = braking(update.write, earlier, is_half_rolled).ok()?;
+    let mut places = update.old.hold.as_ref().map(|hold| hold.places.clone()).unwrap_or_default();
+    for place in update.places.iter().map(|place| HeldPlace::new(&place.instance, &place.component)) {
+        if places.len() < MOST_PLACES && !places.contains(&place) {
+            places.push(place);
+        }
+    }
+    let (target, from) = (target.to_string(), update.old.started_images().clone());
+    Some(Hold { target, paused, partition, strategy, from, places })
 }
 
 impl Holding {
-    fn of(update: &Update<'_>, step: Move<'_>, earlier: Option<&Hold>) -> Self {
-        let OwnValues { paused, partition } = own_values(update.write, earlier);
-        let (target, from) = (step.target.version.to_string(), update.old.started_images().clone());
-        let hold = Hold { target, paused, partition, from };
-        Self {
-            hold,
-            order: step.order.key.clone(),
-            settle: step.order.settle,
-            turn: step.turn,
-            pointer: update.pointer(),
-        }
+    fn of(update: &Update<'_>, step: Move<'_>, earlier: Option<&Hold>) -> Option<Self> {
+        let hold = record(update, &step.target.version, earlier, braking::is_half_rolled(update, &step))?;
+        let (order, settle) = (step.order.key.clone(), step.order.settle);
+        Some(Self { hold, order, settle, turn: step.turn, pointer: update.pointer() })
+    }
+
+    fn under_invalid(update: &Update<'_>, order: &OrderKey, earlier: &Hold) -> Option<Self> {
+        let hold = record(update, &held_version(update)?, Some(earlier), false)?;
+        let turn = Turn::Wait(Blocker { situation: format!("{order} is invalid"), way_out: None, ends_at: None });
+        Some(Self { hold, order: order.clone(), settle: SignedDuration::ZERO, turn, pointer: update.pointer() })
     }
 }
 
 impl Transition {
     pub fn edits(&self, write: WorkloadWrite<'_>) -> Vec<Edit> {
-        let (record, brake, spec) = (annotation(names::HELD), write.kind.brake(), &write.new.spec);
+        let (record, spec) = (annotation(names::HELD), &write.new.spec);
         let (record, brake) = match self {
             Self::Begin(Holding { hold, .. }) | Self::Keep { holding: Holding { hold, .. }, .. } => {
-                (Edit::set(record, hold.to_annotation()), brake.map(|brake| brake.put_on()))
+                (Edit::set(record, hold.to_annotation()), hold.brake(write.kind).map(|brake| brake.put_on()))
             }
             Self::End(hold) | Self::Discard(Some(hold)) => {
-                let brake = brake.filter(|brake| brake.is_on(spec));
-                (Edit::remove(record), brake.map(|brake| brake.take_off(spec, own_values(write, Some(hold)))))
+                let brake = hold.brake(write.kind).zip(own_values(write, hold));
+                (Edit::remove(record), brake.map(|(brake, own)| brake.take_off(spec, own)))
             }
             Self::Discard(None) => (Edit::remove(record), None),
         };
-        [record].into_iter().chain(brake).collect()
+        let stamp = matches!(self, Self::Begin(_)).then(|| Edit::remove(annotation(names::TURN)));
+        [record].into_iter().chain(brake.into_iter().flatten()).chain(stamp).collect()
     }
-}
-
-/// The user's own `paused` and `partition` as of this write. A write with the brake on hides them, so they then come
-/// from the `earlier` record.
-fn own_values(write: WorkloadWrite<'_>, earlier: Option<&Hold>) -> OwnValues {
-    let spec = &write.new.spec;
-    match earlier.zip(write.kind.brake().filter(|brake| brake.is_on(spec))) {
-        Some((earlier, brake)) => brake.own_values(earlier.own_values(), &|pointer| manifest_sets(write, pointer)),
-        None => OwnValues::of(spec),
-    }
-}
-
-/// Whether a field of this write provably comes from the user's manifest. A manifest that was exported during the hold
-/// does not count, since it has rollguard's value.
-fn manifest_sets(write: WorkloadWrite<'_>, pointer: &str) -> bool {
-    let meta = &write.new.metadata;
-    if meta.is_sent_whole() {
-        return !meta.annotations.has(names::HELD);
-    }
-    write.old.is_some_and(|old| meta.reapplied_since(&old.metadata))
-        && meta.states(pointer)
-        && !meta.states(&annotation(names::HELD))
 }

@@ -13,21 +13,34 @@ use crate::api::order::InstanceKey;
 use crate::json::{Edit, merge_patch};
 use crate::kubernetes::meta::{Meta, annotation};
 use crate::snapshot::{Cluster, WorkloadSummary};
-use crate::workload::{Workload, WorkloadKind};
+use crate::workload::{Progress, Workload, WorkloadKind};
 
-/// Whether a hold should end: the workload has its turn under every order with `whenEarly: Hold` that covers it, or no
-/// such order is left.
+/// Whether a hold should end: the workload has its turn under every order that covers it and holds or denies, or no
+/// such order is left. Nothing is due while one of its orders is invalid, or while the snapshot may be out of date.
 pub(crate) fn is_due(
     cluster: &Cluster,
     namespace: &str,
     workload: &WorkloadSummary,
     has_turn: impl Fn(&InstanceKey) -> bool,
 ) -> bool {
-    let holding = cluster.orders_in(namespace).filter(|order| order.when_early == WhenEarly::Hold);
-    let mut instances = holding.filter_map(|order| {
-        Some(InstanceKey::new(&order.key, namespace, order.place(|label| workload.labels.get(label))?.instance))
-    });
-    workload.hold.is_some() && instances.all(|instance| has_turn(&instance))
+    let mut binding = cluster.places(namespace, workload).filter(|(order, _)| order.when_early != WhenEarly::Warn);
+    workload.hold.is_some()
+        && cluster.stale_kind().is_none()
+        && cluster.invalid_order_holding(namespace, workload).is_none()
+        && binding.all(|(order, place)| has_turn(&InstanceKey::new(&order.key, namespace, place.instance)))
+}
+
+/// Whether a held workload wants pods and has none, and is of a kind that may have lost the revision to make them from.
+///
+/// A paused Deployment only scales the ReplicaSets that it has. After a restore from a backup, or a scale to zero under
+/// `revisionHistoryLimit: 0`, it has none. Such a hold keeps nothing running, so it is ended out of turn.
+pub(crate) fn may_be_empty(cluster: &Cluster, namespace: &str, workload: &WorkloadSummary) -> bool {
+    let Progress { observed, desired, total, .. } = workload.progress;
+    workload.hold.is_some()
+        && workload.key.kind.rollout().is_some_and(|rollout| rollout.pods_come_from.is_some())
+        && (observed && desired > 0 && total == 0)
+        && cluster.stale_kind().is_none()
+        && cluster.namespace(namespace).is_some_and(|contents| contents.pods_of(&workload.key).is_empty())
 }
 
 /// The merge patch that asks for a release of the object at `resource_version`.
@@ -60,10 +73,10 @@ impl Reply {
 /// The merge patch that ends a hold without the mutating webhook. It repeats the request, so that the validating
 /// webhook can still tell a release from any other write.
 pub(crate) fn unaided(kind: WorkloadKind, stored: &Workload<'_>, request: ReleaseRequest) -> Value {
-    let held = kind.brake().zip(Hold::in_force_on(kind, stored));
-    let brake = held.map(|(brake, hold)| brake.take_off(&stored.spec, hold.own_values()));
+    let hold = Hold::in_force_on(kind, stored);
+    let brake = hold.and_then(|hold| Some(hold.brake(kind)?.take_off(&stored.spec, hold.own_values())));
     let annotations = [token(request, &stored.metadata.resource_version), Edit::remove(annotation(names::HELD))];
-    merge_patch(annotations.into_iter().chain(brake))
+    merge_patch(annotations.into_iter().chain(brake.into_iter().flatten()))
 }
 
 fn token(request: ReleaseRequest, resource_version: &str) -> Edit {

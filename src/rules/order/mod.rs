@@ -2,13 +2,16 @@
 //! [`Finding`]s.
 //!
 //! In the mutating phase, `upgrade-hold` begins a hold, `upgrade-release` keeps or ends it, `order-label` labels
-//! members, and `upgrade-recreate` warns of an illegal version on a create. In the validating phase, `upgrade-order`
-//! judges an early version, `upgrade-path` an illegal one, and `order-spec` the order itself.
+//! members, and `upgrade-orphans` and `upgrade-recreate` judge a member that is created again. In the validating phase,
+//! `upgrade-order` judges an early version, `upgrade-path` an illegal one, and `order-spec` and `order-release` a change
+//! to the order itself.
 
 pub(super) mod order_label;
+pub(super) mod order_release;
 pub(super) mod order_spec;
 pub(super) mod upgrade_hold;
 pub(super) mod upgrade_order;
+pub(super) mod upgrade_orphans;
 pub(super) mod upgrade_path;
 pub(super) mod upgrade_recreate;
 pub(super) mod upgrade_release;

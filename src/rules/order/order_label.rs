@@ -9,7 +9,10 @@ pub(crate) static RULE: Rule =
 /// Adds the member label, and never removes it. Only the controller does that, because a replica whose cache has yet to
 /// show a new order would take the label off that order's members.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    if change.new.metadata.labels.get(names::ORDERED) == Some("true") || change.write().orders().next().is_none() {
+    let write = change.write();
+    // A write that relabels a member may be held in the place that it leaves.
+    let is_member = || write.orders().next().is_some() || write.update().is_some_and(|update| update.is_ordered());
+    if change.new.metadata.labels.get(names::ORDERED) == Some("true") || !is_member() {
         return Vec::new();
     }
     let pointer = pointer_to_key("/metadata/labels", names::ORDERED);

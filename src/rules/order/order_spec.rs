@@ -6,8 +6,8 @@ pub(crate) static RULE: Rule =
     Rule::new(Pass::Validate, "order-spec", Check::Order(check), include_str!("order_spec.md"));
 
 fn check(change: &OrderChange<'_>) -> Vec<Finding> {
-    // A bad order that is stored already can still be labelled, and lose its finalizers.
-    if change.old.is_some_and(|old| old.spec == change.new.spec) {
+    // A bad order that is stored already can still be labelled, lose its finalizers and be deleted.
+    if change.deletes || change.old.is_some_and(|old| old.spec == change.new.spec) {
         return Vec::new();
     }
     let namespace = if change.kind == OrderKind::Namespaced { change.namespace } else { "" };

@@ -1,8 +1,8 @@
 use super::{follow_hint, release_command};
 use crate::api::names;
 use crate::json::pointer_to_key;
-use crate::order::Turn;
 use crate::order::hold::{self, Transition};
+use crate::order::{Turn, Update};
 use crate::rules::{Check, Control, Finding, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
 use crate::workload::pointers::template_pointer;
 use crate::workload::{Workload, WorkloadKey};
@@ -17,7 +17,12 @@ pub(crate) static RULE: Rule =
 
 /// Begins a hold. From then on `upgrade-release` looks after it.
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    hold::begin(change.write()).iter().flat_map(|transition| describe(change, transition)).collect()
+    change.write().update().map_or_else(Vec::new, |update| holds(change, &update))
+}
+
+/// The findings that hold `update`, for each order that would.
+pub(super) fn holds(change: &WorkloadChange<'_>, update: &Update<'_>) -> Vec<Finding> {
+    hold::begin(update).iter().flat_map(|transition| describe(change, transition)).collect()
 }
 
 fn describe(change: &WorkloadChange<'_>, transition: &Transition) -> Vec<Finding> {

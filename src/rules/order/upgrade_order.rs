@@ -1,8 +1,12 @@
 use super::{overridden_despite, override_hint, release_command};
 use crate::api::crd::WhenEarly;
+use crate::api::hold::ReleaseRequest;
+use crate::api::names;
+use crate::json::pointer_to_key;
 use crate::order::hold::{self, Obstacle};
 use crate::order::{Blocker, Move, Turn, Update};
-use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
+use crate::rules::{Action, Check, Finding, Kinds, Pass, Rule, WorkloadChange};
+use crate::workload::Workload;
 
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Validate,
@@ -15,16 +19,72 @@ pub(crate) static RULE: Rule = Rule::new(
 .superseded_by(&[&super::upgrade_path::RULE, &super::upgrade_hold::RULE]);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    let starts = |update: &Update<'_>| update.honest_hold().is_none() && !hold::may_end_early(update);
-    let Some(update) = change.write().update().filter(starts) else { return Vec::new() };
-    let early = update.moves().filter_map(|step| {
-        let Turn::Wait(blocker) = &step.turn else { return None };
-        Some(judge(&update, &step, blocker, change.namespace).under(&step.order.key))
-    });
-    early.collect()
+    let update = change.write().update().filter(|update| update.honest_hold().is_none());
+    let early = update.map_or_else(Vec::new, |update| objections(&update, change.namespace));
+    if early.iter().any(|finding| finding.action == Action::Deny) {
+        return early;
+    }
+    early.into_iter().chain(dropped_label(change)).collect()
 }
 
-fn judge(update: &Update<'_>, step: &Move<'_>, blocker: &Blocker, namespace: &str) -> Finding {
+/// What the orders say against an update that starts its version.
+fn objections(update: &Update<'_>, namespace: &str) -> Vec<Finding> {
+    let request = hold::request(update.write);
+    if request == Some(ReleaseRequest::Force) {
+        return Vec::new();
+    }
+    let is_stamped = update.is_stamped();
+    // An order that only warns has done so when the held version arrived, or when the order was changed.
+    let is_release = update.old.hold.is_some() && update.keeps_images();
+    let undecided = update.moves().filter(|step| match step.order.when_early {
+        WhenEarly::Warn => !is_release,
+        WhenEarly::Hold | WhenEarly::Deny => !is_stamped,
+    });
+    let early = undecided.filter_map(|step| {
+        let finding = match &step.turn {
+            Turn::Wait(blocker) => judge(update, &step, blocker, namespace),
+            Turn::OpenAfterSettle if request.is_none() => unsettled(update, &step, namespace)?,
+            Turn::OpenAfterSettle | Turn::Open | Turn::Return => return None,
+        };
+        Some(finding.under(&step.order.key))
+    });
+    let invalid = hold::invalid_order(update).map(|order| {
+        let message = format!("this write would end its hold, but {order} is invalid, so its turn is unknown");
+        let release = release_command(&update.old.key, namespace);
+        Finding::deny(update.pointer(), message, format!("correct the order, or end the hold with {release}"))
+            .under(order)
+    });
+    early.chain(invalid).collect()
+}
+
+/// Denies a version that the mutating webhook would have held for the order's `settle`, had it seen the write.
+fn unsettled(update: &Update<'_>, step: &Move<'_>, namespace: &str) -> Option<Finding> {
+    let needs_hold =
+        step.order.when_early == WhenEarly::Hold && !step.overridden && Obstacle::to(update, step).is_none();
+    needs_hold.then(|| {
+        let message = format!(
+            "under {}, {} must be held in case this upgrade also changes another stage; the mutating webhook did not hold it",
+            step.order.key, step.target.version
+        );
+        Finding::deny(update.pointer(), message, format!("send this again; {}", override_hint(step, namespace)))
+    })
+}
+
+/// Denies a write that takes the member label off a member. The next write would not reach this webhook.
+fn dropped_label(change: &WorkloadChange<'_>) -> Option<Finding> {
+    let is_labelled = |workload: &Workload<'_>| workload.metadata.labels.get(names::ORDERED) == Some("true");
+    change.old.filter(|old| is_labelled(old) && !is_labelled(change.new))?;
+    let (order, _) = change.write().orders().find(|(order, _)| order.when_early != WhenEarly::Warn)?;
+    let message = format!(
+        "this write drops the label {} from a member of {}, and the mutating webhook did not put it back",
+        names::ORDERED,
+        order.key
+    );
+    let pointer = pointer_to_key("/metadata/labels", names::ORDERED);
+    Some(Finding::deny(pointer, message, "send this again, or add the label to the manifest"))
+}
+
+pub(super) fn judge(update: &Update<'_>, step: &Move<'_>, blocker: &Blocker, namespace: &str) -> Finding {
     let (pointer, order) = (update.pointer(), &step.order.key);
     if step.overridden {
         return overridden_despite(step, namespace, pointer, &blocker.situation);
@@ -54,11 +114,9 @@ fn judge(update: &Update<'_>, step: &Move<'_>, blocker: &Blocker, namespace: &st
         (WhenEarly::Hold, Some(Obstacle::Unstoppable(why))) => {
             Finding::advise(&pointer, early, format!("{why}, so it starts now"))
         }
-        (WhenEarly::Hold, Some(Obstacle::HalfRolled)) => deny(
-            format!("it is half rolled and cannot be held, and {early}"),
-            &format!(
-                "send this again when that stage is complete, or when this workload has finished rolling ({wait})"
-            ),
+        (WhenEarly::Hold, Some(Obstacle::UnknownStrategy(name))) => deny(
+            format!("it cannot be held in the write that changes its strategy to {name}, and {early}"),
+            &format!("change the strategy first, without the version, or {resend}"),
         ),
         (WhenEarly::Hold, None) => deny(format!("{early}; the mutating webhook did not hold it"), &resend),
     }

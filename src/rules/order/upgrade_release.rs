@@ -25,9 +25,11 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
         let pointer = annotation(names::RELEASE);
         Finding::silent_repair(&pointer, "dropped a used release request", vec![Edit::remove(&pointer)])
     });
-    let upkeep =
-        hold::maintain(write).map(|transition| describe(&transition, change.namespace, transition.edits(write)));
-    request.into_iter().chain(upkeep).collect()
+    let transition = hold::maintain(write);
+    let stamp = hold::stamp(write, transition.as_ref())
+        .map(|edit| Finding::silent_repair(annotation(names::TURN), "noted whether it is its turn", vec![edit]));
+    let upkeep = transition.map(|transition| describe(&transition, change.namespace, transition.edits(write)));
+    request.into_iter().chain(upkeep).chain(stamp).collect()
 }
 
 fn describe(transition: &Transition, namespace: &str, edits: Vec<Edit>) -> Finding {

@@ -1,3 +1,4 @@
+use crate::api::hold::Hold;
 use crate::json::{Edit, field_path};
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 
@@ -19,6 +20,10 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let strategy = &change.new.spec.strategy;
     let Some(rollout) = change.kind.rollout() else { return Vec::new() };
     if change.old.is_none() || !has_leftover(change) {
+        return Vec::new();
+    }
+    // Under a hold's own `OnDelete`, a `rollingUpdate` is the user's, and the hold keeps it for later.
+    if change.old.and_then(|old| Hold::in_force_on(change.kind, old)).is_some_and(|hold| hold.strategy.is_some()) {
         return Vec::new();
     }
     let pointer = format!("{}/rollingUpdate", rollout.strategy);

@@ -1,0 +1,50 @@
+//! The brake that sets `updateStrategy.type: OnDelete`.
+
+use super::brake::{Brake, OwnStrategy, OwnValues};
+use super::view::WorkloadSpec;
+use crate::json::{Edit, Json};
+
+pub(super) const ON_DELETE: &str = "OnDelete";
+pub(super) const ROLLING_UPDATE: &str = "/spec/updateStrategy/rollingUpdate";
+const TYPE: &str = "/spec/updateStrategy/type";
+
+/// Under `OnDelete` no pod is replaced, whatever the strategy was. A pod that is lost comes back on the new template.
+pub(super) struct OnDelete;
+
+impl Brake for OnDelete {
+    fn is_on(&self, spec: &WorkloadSpec<'_>) -> bool {
+        spec.strategy.is_on_delete()
+    }
+
+    fn stops(&self, _: &WorkloadSpec<'_>) -> bool {
+        true
+    }
+
+    fn put_on(&self) -> Vec<Edit> {
+        vec![Edit::set(TYPE, ON_DELETE), Edit::remove(ROLLING_UPDATE)]
+    }
+
+    fn take_off(&self, _: &WorkloadSpec<'_>, own: OwnValues) -> Vec<Edit> {
+        match own.strategy.filter(|strategy| !strategy.is_on_delete()) {
+            Some(own) => vec![Edit::set(TYPE, own.r#type), Edit::set_or_remove(ROLLING_UPDATE, own.rolling_update)],
+            None => self.put_on(),
+        }
+    }
+
+    fn read(&self, spec: &WorkloadSpec<'_>, object: Json<'_>) -> OwnValues {
+        let rolling_update = object.at(ROLLING_UPDATE).and_then(|text| serde_json::from_str(text).ok()).flatten();
+        let strategy = OwnStrategy { r#type: spec.strategy.name().into(), rolling_update };
+        OwnValues { strategy: Some(strategy), ..OwnValues::default() }
+    }
+
+    /// The brake leaves no `rollingUpdate`, so one that arrives is the user's.
+    fn own_values(&self, recorded: OwnValues, sent: OwnValues, manifest_sets: &dyn Fn(&str) -> bool) -> OwnValues {
+        match recorded.strategy.filter(|_| !manifest_sets(TYPE)) {
+            Some(own) => {
+                let rolling_update = sent.strategy.and_then(|sent| sent.rolling_update).or(own.rolling_update);
+                OwnValues { strategy: Some(OwnStrategy { rolling_update, ..own }), ..OwnValues::default() }
+            }
+            None => sent,
+        }
+    }
+}
