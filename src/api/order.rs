@@ -2,7 +2,9 @@
 
 use std::collections::HashMap;
 use std::fmt;
+use std::sync::Arc;
 
+use ecow::EcoString;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::jiff::SignedDuration;
 
@@ -18,8 +20,8 @@ use crate::text::{printable, shortened};
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct OrderKey {
     /// Empty for a ClusterUpgradeOrder.
-    pub namespace: Box<str>,
-    pub name: Box<str>,
+    pub namespace: EcoString,
+    pub name: EcoString,
 }
 
 impl OrderKey {
@@ -42,8 +44,8 @@ impl fmt::Display for OrderKey {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct InstanceKey {
     pub order: OrderKey,
-    pub namespace: Box<str>,
-    pub name: Box<str>,
+    pub namespace: EcoString,
+    pub name: EcoString,
 }
 
 impl InstanceKey {
@@ -76,7 +78,8 @@ pub(crate) struct Order {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Stage {
-    pub components: Vec<String>,
+    /// Safe to show. The status of every instance shares this list.
+    pub components: Arc<[String]>,
     pub required: bool,
     pub soak: SignedDuration,
     pub until: Until,
@@ -107,7 +110,7 @@ pub(crate) struct Place<'l> {
 pub(crate) struct ImageVersion {
     pub version: Version,
     /// The repository without its registry, such as `milvusdb/milvus`.
-    pub repository: Box<str>,
+    pub repository: EcoString,
     /// The order sets `versions.image`, but no container runs that image and no annotation states the version. Such a
     /// version is on a line of its own, and is not compared with other members'.
     pub foreign: bool,

@@ -12,7 +12,7 @@ use super::order::{DeniedMove, Order, OrderKey, Stage, Waypoint};
 use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::selector;
 use crate::kubernetes::version::Version;
-use crate::text::{parse_duration, shortened};
+use crate::text::{parse_duration, printable, shortened};
 
 const LONGEST_DURATION: SignedDuration = SignedDuration::from_hours(24 * 365);
 
@@ -177,7 +177,7 @@ impl Check {
     fn stage(&mut self, index: usize, stage: StageSpec) -> Stage {
         let soak = stage.soak.and_then(|soak| self.duration(&format!("/spec/stages/{index}/soak"), &soak));
         Stage {
-            components: stage.components,
+            components: stage.components.iter().map(|component| printable(component).into_owned()).collect(),
             required: stage.required,
             soak: soak.unwrap_or_default(),
             until: stage.until,

@@ -4,6 +4,9 @@
 //! or reason reads as `Unknown`, an entry that cannot be read is left out of its list, and the schema lists no enum's
 //! values.
 
+use std::sync::Arc;
+
+use ecow::EcoString;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
@@ -58,7 +61,7 @@ pub(crate) struct InstanceStatus {
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct StageStatus {
-    pub components: Vec<String>,
+    pub components: Arc<[String]>,
     /// The state of its least advanced member, or Missing or Skipped if it has none.
     #[schemars(with = "String")]
     pub state: State,
@@ -74,12 +77,14 @@ pub(crate) struct StageStatus {
 pub(crate) struct MemberStatus {
     #[schemars(with = "String")]
     pub kind: WorkloadKind,
-    pub name: String,
+    #[schemars(with = "String")]
+    pub name: EcoString,
     /// Failed, Rolling, Held, Soaking, Behind or Complete.
     #[schemars(with = "String")]
     pub state: State,
     /// The version that its template asks for.
-    pub version: String,
+    #[schemars(with = "String")]
+    pub version: EcoString,
     /// The other versions that its pods run.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub running: Vec<String>,

@@ -21,8 +21,8 @@ use crate::rules::reports::UNKNOWN_ALLOCATION;
 use crate::rules::{Phase, World};
 use crate::snapshot::{Cluster, Content, Kind, WorkloadSummary};
 use crate::text::printable;
-use crate::workload::Progress;
 use crate::workload::pointers::POD_TEMPLATE;
+use crate::workload::{End, Progress};
 
 /// The longest live or requested value that a finding shows. For a longer one, the message says what differs.
 const LONGEST_VALUE: usize = 100;
@@ -161,11 +161,12 @@ impl<'a, 'm> Admission<'a, 'm> {
         if new.key.kind.runs_once() {
             let same = before.filter(|before| before.images == new.images);
             new.created = same.map_or(Some(self.now), |same| same.created);
-            new.progress.succeeded =
-                same.and_then(|same| same.progress.succeeded).or(runs_first(manifest).then_some(self.now));
-            let unfinished = same.filter(|_| new.progress.succeeded.is_none());
-            (new.progress.failed, new.progress.failure) =
-                unfinished.map_or((None, None), |same| (same.progress.failed, same.progress.failure.clone()));
+            let runs = runs_first(manifest) && same.is_none_or(|same| same.progress.succeeded().is_none());
+            (new.progress.end, new.progress.failure) = match same {
+                _ if runs => (Some(Box::new(End::Succeeded(self.now))), None),
+                Some(same) => (same.progress.end.clone(), same.progress.failure.clone()),
+                None => (None, None),
+            };
             return;
         }
         let template = |json| Json::new(json).at(POD_TEMPLATE);

@@ -38,12 +38,12 @@ impl<'a, 'm> Endpoints<'a, 'm> {
         }
         let mut denied = ByLabel::new();
         for entry @ (workload, requested, _) in &self.denied {
-            denied.add(&workload.namespace, requested.iter().map(|(key, value)| (&**key, &**value)), entry);
+            denied.add(&workload.namespace, requested.values().map(String::as_str), entry);
         }
         let mut running = ByLabel::new();
         for (name, namespace) in cluster.namespaces() {
             for workload in namespace.workloads().filter(|workload| !workload.summary.key.kind.runs_once()) {
-                running.add(name, workload.summary.labels.iter(), &workload.summary);
+                running.add(name, workload.summary.labels.values(), &workload.summary);
             }
         }
 
@@ -71,24 +71,22 @@ impl<'a, 'm> Endpoints<'a, 'm> {
     }
 }
 
-/// Items by namespace and label, so that no selector is tried on a whole namespace.
-struct ByLabel<'l, T>(HashMap<[&'l str; 3], Vec<&'l T>>);
+/// Items by namespace and by each value of their labels, so that no selector is tried on a whole namespace.
+struct ByLabel<'l, T>(HashMap<[&'l str; 2], Vec<&'l T>>);
 
 impl<'l, T> ByLabel<'l, T> {
     fn new() -> Self {
         Self(HashMap::new())
     }
 
-    fn add(&mut self, namespace: &'l str, labels: impl Iterator<Item = (&'l str, &'l str)>, item: &'l T) {
-        labels.for_each(|(key, value)| self.0.entry([namespace, key, value]).or_default().push(item));
+    fn add(&mut self, namespace: &'l str, values: impl Iterator<Item = &'l str>, item: &'l T) {
+        values.for_each(|value| self.0.entry([namespace, value]).or_default().push(item));
     }
 
-    /// The items that have the selector's rarest label.
+    /// The items that have the selector's rarest value.
     fn candidates<'s>(&'s self, namespace: &'s str, selector: &'s Labels) -> &'s [&'s T] {
-        let with = |(key, value): (&'s String, &'s String)| {
-            self.0.get(&[namespace, key, value]).map_or(&[][..], Vec::as_slice)
-        };
-        selector.iter().map(with).min_by_key(|items| items.len()).unwrap_or_default()
+        let with = |value: &'s String| self.0.get(&[namespace, value]).map_or(&[][..], Vec::as_slice);
+        selector.values().map(with).min_by_key(|items| items.len()).unwrap_or_default()
     }
 }
 

@@ -126,7 +126,7 @@ pub(super) fn describe_instance(instance: &InstanceStatus) -> String {
 
 fn versions(member: &MemberStatus) -> String {
     match member.running.as_slice() {
-        [] => member.version.clone(),
+        [] => member.version.to_string(),
         running => format!("{} -> {}", running.join(", "), member.version),
     }
 }

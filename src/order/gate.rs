@@ -177,7 +177,7 @@ impl TurnCheck<'_, '_> {
         let earlier = self.view.stages.iter().enumerate().take(self.stage);
         earlier.into_iter().find_map(|(index, stage)| {
             if stage.is_empty() && stage.leavers.is_empty() && stage.spec.required {
-                let components = listed(&stage.spec.components);
+                let components = listed(stage.spec.components.iter());
                 return Some(Blocker {
                     situation: format!("the required stage {} ({components}) has no members", index + 1),
                     way_out: Some(format!("run {components} at {} first", self.target.version)),

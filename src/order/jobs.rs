@@ -34,7 +34,7 @@ impl<'c> Jobs<'c> {
     }
 
     pub(super) fn add(&mut self, job: &'c WorkloadSummary, image: ImageVersion) {
-        if let Some(time) = job.progress.succeeded
+        if let Some(time) = job.progress.succeeded()
             && self.succeeded.as_ref().is_none_or(|(_, known)| *known < time)
         {
             self.succeeded = Some((image.clone(), time));
@@ -51,8 +51,8 @@ impl<'c> Jobs<'c> {
     /// replaced does not count.
     pub fn unfinished(&self) -> Option<&(&'c WorkloadSummary, ImageVersion)> {
         let open =
-            self.present.iter().filter(|(job, image)| job.progress.succeeded.is_none() && !self.replaces(job, image));
-        open.max_by_key(|(job, _)| job.progress.failed.is_none())
+            self.present.iter().filter(|(job, image)| job.progress.succeeded().is_none() && !self.replaces(job, image));
+        open.max_by_key(|(job, _)| job.progress.failed().is_none())
     }
 
     /// Whether a success has made `job` irrelevant.
@@ -62,14 +62,14 @@ impl<'c> Jobs<'c> {
     /// retry does. Otherwise it is a sibling that had other work to do.
     fn replaces(&self, job: &WorkloadSummary, image: &ImageVersion) -> bool {
         self.successes().any(|(success, began)| match success.version == image.version {
-            true => job.progress.failed.is_some() && began >= job.progress.failed,
+            true => job.progress.failed().is_some() && began >= job.progress.failed(),
             false => (began, success.version.is_above(&image.version)) > (job.created, false),
         })
     }
 
     /// The version of each known success, and when its Job was created.
     fn successes(&self) -> impl Iterator<Item = (&ImageVersion, Option<Timestamp>)> {
-        let present = self.present.iter().filter(|(job, _)| job.progress.succeeded.is_some());
+        let present = self.present.iter().filter(|(job, _)| job.progress.succeeded().is_some());
         let remembered = self.remembered.map(|last_completed| (&last_completed.image, last_completed.began));
         present.map(|(job, image)| (image, job.created)).chain(remembered)
     }

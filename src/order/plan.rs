@@ -136,7 +136,7 @@ impl Planner<'_, '_> {
     ///
     /// Helm keeps the hook that failed an upgrade. Reporting that as a stall would make the rollback fail too.
     fn is_left_over(&self, jobs: &Jobs<'_>) -> bool {
-        let Some((job, image)) = jobs.unfinished().filter(|(job, _)| job.progress.failed.is_some()) else {
+        let Some((job, image)) = jobs.unfinished().filter(|(job, _)| job.progress.failed().is_some()) else {
             return false;
         };
         let Some(hook) = &job.helm_hook else { return false };

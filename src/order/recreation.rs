@@ -4,7 +4,6 @@
 //! in all but name, so it is judged as one, from the version that those pods were last created with.
 
 use super::update::{Update, WorkloadWrite};
-use crate::api::images::Images;
 use crate::api::order::{InstanceKey, Place};
 use crate::snapshot::{Departure, EXPECTED_BACK, WorkloadSummary};
 use crate::workload::{Progress, WorkloadKey};
@@ -56,7 +55,7 @@ impl<'a> WorkloadWrite<'a> {
         });
         let places = self.memberships(&before.collect::<Vec<_>>());
         let new = WorkloadSummary::of(self.kind, self.new);
-        let images = Images { version: Some(departure.image.version.to_string().into()), ..new.images.clone() };
+        let images = new.images.stating(&departure.image.version);
         let old = WorkloadSummary { images, hold: None, progress: Progress::default(), ..new.clone() };
         Some(Recreation { update: Update { write: self, old, new, places }, old_pods })
     }

@@ -62,8 +62,9 @@ impl<'c> InstanceView<'c> {
     fn stage_status(&self, index: usize) -> StageStatus {
         let stage = &self.stages[index];
         let jobs = stage.jobs.iter().filter_map(|jobs| self.job_status(index, jobs));
-        let members: Vec<_> =
-            jobs.chain(stage.members.iter().map(|member| self.member_status(index, member))).collect();
+        // The controller keeps every instance's status, so the list gets no spare room.
+        let mut members = Vec::with_capacity(stage.jobs.len() + stage.members.len());
+        members.extend(jobs.chain(stage.members.iter().map(|member| self.member_status(index, member))));
         let empty = if stage.spec.required { State::Missing } else { State::Skipped };
         let hold = stage.members.iter().find(|member| member.is_held()).map(|member| self.hold_cause(index, member));
         let mut targets =
@@ -71,7 +72,7 @@ impl<'c> InstanceView<'c> {
         let lead = targets.find_map(|target| self.lead_over(index, target));
         let waiting_for = hold.or(lead.map(|version| format!("an update to {version}"))).map(escaped);
         let state = members.iter().map(|member| member.state).min().unwrap_or(empty);
-        let components = stage.spec.components.iter().map(escaped).collect();
+        let components = stage.spec.components.clone();
         StageStatus { components, state, waiting_for, members }
     }
 
@@ -133,9 +134,9 @@ impl<'c> InstanceView<'c> {
         let workload = member.workload;
         MemberStatus {
             kind: workload.key.kind,
-            name: workload.key.name.to_string(),
+            name: workload.key.name.clone(),
             state,
-            version: member.target.version.to_string(),
+            version: member.target.version.to_string().into(),
             running: others.map(ToString::to_string).collect(),
             desired: workload.progress.desired,
             updated: workload.progress.updated,
@@ -167,7 +168,7 @@ impl<'c> InstanceView<'c> {
             kind: jobs.kind,
             name: jobs.name().into(),
             state,
-            version: image.version.to_string(),
+            version: image.version.to_string().into(),
             running: Vec::new(),
             desired: 1,
             updated: 1,

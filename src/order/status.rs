@@ -141,7 +141,7 @@ fn cut(instance: &mut InstanceStatus, room: usize) {
     let members: Vec<_> = stages.iter_mut().map(|stage| std::mem::take(&mut stage.members)).collect();
     let mut room = room.saturating_sub(bytes(instance));
     let mut fits = |size: usize| room.checked_sub(size).map(|left| room = left).is_some();
-    stages.iter_mut().for_each(|stage| stage.components.truncate(FEW));
+    stages.iter_mut().for_each(|stage| stage.components = stage.components.iter().take(FEW).cloned().collect());
     instance.stages = stages.into_iter().take_while(|stage| fits(bytes(stage) + MEMBERS_KEY)).collect();
     for (stage, mut members) in instance.stages.iter_mut().zip(members) {
         members.iter_mut().for_each(|member| member.running.truncate(FEW));

@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use ecow::EcoString;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::last_completed::LastCompleted;
@@ -36,7 +37,7 @@ pub(crate) struct Instance {
 /// A member that has left. It still counts for a while, or leaving would be a way to let the next stage start.
 #[derive(Clone, Debug)]
 pub(crate) struct Departure {
-    pub component: Box<str>,
+    pub component: EcoString,
     /// The version that its pods were last created with.
     pub image: ImageVersion,
     /// When it left or, if it was rolling then, when that finished. `None` if rollguard did not see it leave.
@@ -87,7 +88,7 @@ impl Instance {
     pub(super) fn remember(&mut self, new: LastCompleted, is_better: impl Fn(&LastCompleted, &LastCompleted) -> bool) {
         let known = match self.position(&new.workload, &new.component) {
             Ok(index) => &mut self.completions[index],
-            Err(index) => return self.completions.insert(index, new),
+            Err(index) => return insert(&mut self.completions, index, new),
         };
         let keeps_known = is_better(known, &new);
         if known.workload.kind.runs_once() {
@@ -121,7 +122,7 @@ impl Instance {
         seen_at: Option<Timestamp>,
     ) {
         if let Err(position) = self.members.binary_search(&workload.key) {
-            self.members.insert(position, workload.key.clone());
+            insert(&mut self.members, position, workload.key.clone());
             if self.departures.remove(&workload.key).is_some() && self.departures.is_empty() {
                 // An emptied map keeps its last node, which is larger than a small instance.
                 self.departures = BTreeMap::new();
@@ -134,7 +135,7 @@ impl Instance {
         let kind = workload.key.kind;
         let completion = if kind.runs_once() {
             let success = |time| last_completed(WorkloadKey::new(kind, ""), time, workload.created);
-            workload.progress.succeeded.map(|time| self.with_what_ran_before(order, success(time)))
+            workload.progress.succeeded().map(|time| self.with_what_ran_before(order, success(time)))
         } else {
             let time = seen_at.or(workload.created).unwrap_or_default();
             workload.has_run_its_template().then(|| last_completed(workload.key.clone(), time, None))
@@ -169,4 +170,12 @@ impl Instance {
         let index = self.position(workload, "").ok().filter(|_| !workload.kind.runs_once())?;
         Some(&mut self.completions[index])
     }
+}
+
+/// Inserts without leaving spare room in a short list. A cluster can have tens of thousands of those.
+fn insert<T>(list: &mut Vec<T>, index: usize, item: T) {
+    if list.len() < SMALL_INSTANCE {
+        list.reserve_exact(1);
+    }
+    list.insert(index, item);
 }

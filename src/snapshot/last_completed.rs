@@ -1,6 +1,7 @@
 //! The versions that an instance's members last completed. The cluster's objects stop showing them when a template
 //! changes or a Job is deleted.
 
+use ecow::EcoString;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
@@ -17,7 +18,7 @@ const MOST_PREVIOUS: usize = 3;
 pub(crate) struct LastCompleted {
     /// For Jobs the name is empty, since one entry stands for all the Jobs of a component.
     pub workload: WorkloadKey,
-    pub component: Box<str>,
+    pub component: EcoString,
     pub image: ImageVersion,
     /// When a Job succeeded, or when a workload was last seen to change or go.
     pub time: Timestamp,

@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use ecow::EcoString;
 use k8s_openapi::jiff::Timestamp;
 
 use super::Cluster;
@@ -172,7 +173,7 @@ impl Cluster {
 
         let Some(order) = self.orders.get(key).and_then(|stored| stored.order.clone().ok()) else { return };
         let covered = |name: &&str| order.covers_namespace(name, |label| self.namespace_label(name, label));
-        let namespaces: Vec<Box<str>> = match key.kind() {
+        let namespaces: Vec<EcoString> = match key.kind() {
             OrderKind::Namespaced => vec![key.namespace.clone()],
             OrderKind::ClusterWide => self.namespaces().map(|(name, _)| name).filter(covered).map(Into::into).collect(),
         };

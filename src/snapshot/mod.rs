@@ -23,6 +23,7 @@ mod tracked;
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::sync::Arc;
 
+use ecow::EcoString;
 use k8s_openapi::jiff::Timestamp;
 
 pub(crate) use self::instance::{Departure, EXPECTED_BACK, Instance, KEEP_DEPARTED, SMALL_INSTANCE};
@@ -41,11 +42,11 @@ use crate::workload::WorkloadKey;
 pub(crate) struct Cluster {
     /// The API server's major and minor version. A review does not carry it.
     pub server_version: Option<(u64, u64)>,
-    namespaces: HashMap<Box<str>, Namespace>,
+    namespaces: HashMap<EcoString, Namespace>,
     orders: BTreeMap<OrderKey, StoredOrder>,
     instances: BTreeMap<InstanceKey, Instance>,
     /// The instances that each workload, with its namespace, has left.
-    departed_from: HashMap<(Box<str>, WorkloadKey), Vec<InstanceKey>>,
+    departed_from: HashMap<(EcoString, WorkloadKey), Vec<InstanceKey>>,
     dirty: Dirty,
     /// The kinds whose watch does not work, so that what is kept of them may be out of date.
     unwatched: BTreeSet<Kind>,
@@ -57,9 +58,9 @@ pub(crate) struct Dirty {
     pub orders: BTreeSet<OrderKey>,
     pub instances: BTreeSet<InstanceKey>,
     /// The workloads whose member label or hold may need a write, each with its namespace.
-    pub workloads: BTreeSet<(Box<str>, WorkloadKey)>,
+    pub workloads: BTreeSet<(EcoString, WorkloadKey)>,
     /// The workloads that have a pod which fails an injected probe.
-    pub failing_probes: BTreeSet<(Box<str>, WorkloadKey)>,
+    pub failing_probes: BTreeSet<(EcoString, WorkloadKey)>,
 }
 
 impl Cluster {

@@ -2,6 +2,7 @@
 
 use std::collections::{BTreeMap, HashMap};
 
+use ecow::EcoString;
 use k8s_openapi::jiff::Timestamp;
 
 use super::kind::Kind;
@@ -19,10 +20,10 @@ pub(crate) struct Namespace {
     pub(super) labels: Option<Labels>,
     workloads: HashMap<WorkloadKey, Box<Tracked>>,
     pods: HashMap<WorkloadKey, Vec<PodSummary>>,
-    pod_owners: HashMap<Box<str>, WorkloadKey>,
+    pod_owners: HashMap<EcoString, WorkloadKey>,
     services: Services,
-    autoscalers: BTreeMap<Box<str>, WorkloadKey>,
-    exclusive_claims: BTreeMap<Box<str>, &'static str>,
+    autoscalers: BTreeMap<EcoString, WorkloadKey>,
+    exclusive_claims: BTreeMap<EcoString, &'static str>,
 }
 
 impl Namespace {
@@ -124,7 +125,11 @@ impl Namespace {
         }
     }
 
-    fn add_pod(&mut self, pod: PodSummary) -> WorkloadKey {
+    fn add_pod(&mut self, mut pod: PodSummary) -> WorkloadKey {
+        // A clone shares a long name, which saves memory.
+        if let Some((key, _)) = self.workloads.get_key_value(&pod.owner) {
+            pod.owner.clone_from(key);
+        }
         let owner = pod.owner.clone();
         self.pod_owners.insert(pod.name.clone(), owner.clone());
         let pods = self.pods.entry(owner.clone()).or_default();
@@ -155,8 +160,14 @@ impl Namespace {
     fn review(&mut self, key: &WorkloadKey, seen_at: Option<Timestamp>) {
         let Some(tracked) = self.workloads.get_mut(key) else { return };
         let pods = self.pods.get_mut(key).map_or(&mut [][..], Vec::as_mut_slice);
-        for pod in pods.iter_mut().filter(|pod| pod.images == tracked.summary.images) {
-            pod.images.clone_from(&tracked.summary.images);
+        // Equal values are shared, which saves memory.
+        for pod in pods.iter_mut() {
+            if pod.images == tracked.summary.images {
+                pod.images.clone_from(&tracked.summary.images);
+            }
+            if pod.revision == tracked.summary.progress.revision {
+                pod.revision.clone_from(&tracked.summary.progress.revision);
+            }
         }
         tracked.review(pods, seen_at);
     }

@@ -1,5 +1,6 @@
 //! What the snapshot keeps of a pod.
 
+use ecow::EcoString;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
@@ -60,10 +61,10 @@ struct Running {
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct PodSummary {
-    pub name: Box<str>,
+    pub name: EcoString,
     pub owner: WorkloadKey,
     /// The hash of the template that it came from.
-    pub revision: Box<str>,
+    pub revision: EcoString,
     pub images: Images,
     pub created: Option<Timestamp>,
     pub ready: bool,
@@ -113,7 +114,7 @@ impl PodSummary {
 /// A readiness probe that rollguard added or wrapped, and that a running container fails.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct FailingProbe {
-    pub container: Box<str>,
+    pub container: EcoString,
     /// The probe that was added. `None` for the user's own, which rollguard has wrapped.
     pub added: Option<Handler>,
     pub since: Timestamp,

@@ -3,6 +3,8 @@
 //! A pod's own images do not tell, since other webhooks move them to mirrors, rename their tags and pin their digests.
 //! Its revision does. The tags are only consulted for a revision that cannot be tied to a template.
 
+use ecow::EcoString;
+
 use super::pod::PodSummary;
 use super::summary::WorkloadSummary;
 use crate::api::images::Images;
@@ -11,7 +13,7 @@ use crate::kubernetes::image::ImageRef;
 /// The last revision that all of a workload's pods were on, with the template that it stands for.
 #[derive(Clone, Debug)]
 pub(super) struct KnownRevision {
-    revision: Box<str>,
+    revision: EcoString,
     template: u64,
     images: Images,
 }
@@ -22,7 +24,7 @@ pub(super) struct Revisions<'c> {
     pods: &'c [PodSummary],
     known: Option<&'c KnownRevision>,
     /// The revision of the workload's template, if that can be told.
-    current: Option<&'c str>,
+    current: Option<&'c EcoString>,
     /// The workload and its pods contradict what is known. Either a watch lags, or that was learned while one did.
     pub is_disputed: bool,
 }
@@ -34,8 +36,8 @@ impl<'c> Revisions<'c> {
         let sample = revisions.sample().filter(|_| workload.progress.observed && !is_named);
         revisions.is_disputed = sample.is_some_and(|pod| revisions.contradicts(pod));
         let current = match is_named {
-            true => Some(&*workload.progress.revision),
-            false => sample.filter(|_| !revisions.is_disputed).map(|pod| &*pod.revision),
+            true => Some(&workload.progress.revision),
+            false => sample.filter(|_| !revisions.is_disputed).map(|pod| &pod.revision),
         };
         revisions.current = current.filter(|revision| workload.progress.observed && !revision.is_empty());
         revisions
@@ -68,8 +70,8 @@ impl<'c> Revisions<'c> {
     pub fn learned(&self) -> Option<KnownRevision> {
         let WorkloadSummary { progress, images, template, .. } = self.workload;
         let revision = self.current.filter(|_| progress.total == progress.updated && progress.total > 0)?;
-        let is_news = self.known.is_none_or(|known| (&*known.revision, known.template) != (revision, *template));
-        is_news.then(|| KnownRevision { revision: revision.into(), template: *template, images: images.clone() })
+        let is_news = self.known.is_none_or(|known| (&known.revision, known.template) != (revision, *template));
+        is_news.then(|| KnownRevision { revision: revision.clone(), template: *template, images: images.clone() })
     }
 
     /// The images of the template that `pod` came from, if that is known.
@@ -91,7 +93,7 @@ impl<'c> Revisions<'c> {
                 && self.lasting().all(|other| other.revision != pod.revision)
         };
         self.pods.iter().filter(move |pod| match self.current.filter(|_| !pod.revision.is_empty()) {
-            Some(current) => *pod.revision != *current,
+            Some(current) => pod.revision != *current,
             None => {
                 has_other_tags(self.template_of(pod).unwrap_or(&pod.images), &self.workload.images)
                     || is_superseded(pod)

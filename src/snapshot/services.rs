@@ -2,18 +2,20 @@
 
 use std::collections::{BTreeMap, BTreeSet};
 
+use ecow::EcoString;
+
 use super::summary::ServiceSummary;
 use crate::json::TextMap;
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Services {
-    by_name: BTreeMap<Box<str>, ServiceSummary>,
+    by_name: BTreeMap<EcoString, ServiceSummary>,
     /// The names of Services by `key=value`. Each is filed under one term of its selector: the one with the fewest
     /// names when it was inserted. A label that many Services share then does not gather them all.
-    by_term: BTreeMap<Box<str>, Vec<Box<str>>>,
+    by_term: BTreeMap<EcoString, Vec<EcoString>>,
 }
 
-fn term((key, value): (&str, &str)) -> Box<str> {
+fn term((key, value): (&str, &str)) -> EcoString {
     format!("{key}={value}").into()
 }
 

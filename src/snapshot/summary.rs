@@ -1,5 +1,6 @@
 //! What the snapshot keeps of an object: a few hundred bytes, never the object.
 
+use ecow::EcoString;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use k8s_openapi::jiff::Timestamp;
 
@@ -20,7 +21,7 @@ impl Labels {
     pub fn new<'l>(pairs: impl Iterator<Item = (&'l str, &'l str)>) -> Self {
         let mut seen = std::collections::HashSet::new();
         let unique = pairs.filter(|(key, _)| seen.insert(*key));
-        Self(unique.flat_map(|(key, value)| [key, "=", value, ","]).collect::<String>().into())
+        Self(unique.flat_map(|(key, value)| [key, "=", value, ","]).collect::<Vec<_>>().concat().into())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -32,14 +33,38 @@ impl Labels {
     }
 }
 
+/// Labels whose keys are stored without [`COMMON_PREFIX`], which makes up half of a typical workload's. They keep its
+/// slash, with which no other key can start.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct WorkloadLabels(Labels);
+
+const COMMON_PREFIX: &str = "app.kubernetes.io";
+
+impl WorkloadLabels {
+    fn new<'l>(pairs: impl Iterator<Item = (&'l str, &'l str)>) -> Self {
+        Self(Labels::new(pairs.map(|(key, value)| (Self::short(key), value))))
+    }
+
+    pub fn get(&self, key: &str) -> Option<&str> {
+        self.0.get(Self::short(key))
+    }
+
+    pub fn values(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|(_, value)| value)
+    }
+
+    fn short(key: &str) -> &str {
+        key.strip_prefix(COMMON_PREFIX).filter(|rest| rest.starts_with('/')).unwrap_or(key)
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct WorkloadSummary {
     pub key: WorkloadKey,
-    pub resource_version: Box<str>,
-    pub generation: Option<i64>,
+    pub resource_version: EcoString,
     pub created: Option<Timestamp>,
     /// The workload's own labels, and those of its pod template whose keys it lacks.
-    pub labels: Labels,
+    pub labels: WorkloadLabels,
     pub images: Images,
     /// A hash of the pod template's JSON, or zero for an object that is not stored yet.
     pub template: u64,
@@ -64,9 +89,8 @@ impl WorkloadSummary {
         Self {
             key: WorkloadKey::new(kind, meta.display_name()),
             resource_version: meta.resource_version.as_str().into(),
-            generation: meta.generation,
             created: meta.created(),
-            labels: Labels::new(meta.labels.iter().chain(spec.template.metadata.labels.iter())),
+            labels: WorkloadLabels::new(meta.labels.iter().chain(spec.template.metadata.labels.iter())),
             images: Images::of(&spec.template),
             template: 0,
             hold: Hold::in_force_on(kind, workload).map(Box::new),
@@ -131,8 +155,8 @@ pub(crate) struct ServiceSummary {
 /// One TCP port of a Service.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ServiceTarget {
-    pub name: Box<str>,
-    pub app_protocol: Box<str>,
+    pub name: EcoString,
+    pub app_protocol: EcoString,
     pub port: i32,
     pub target_port: IntOrString,
 }

@@ -21,7 +21,7 @@ pub(crate) struct Tracked {
     pub completed_at: Option<Timestamp>,
     pub(super) known_revision: Option<KnownRevision>,
     /// When `known_revision` was first seen to be contradicted, if it has been ever since.
-    disputed_since: Option<Timestamp>,
+    disputed_since: Option<Box<Timestamp>>,
 }
 
 impl Tracked {
@@ -46,6 +46,7 @@ impl Tracked {
         if summary.images == self.summary.images {
             summary.images.clone_from(&self.summary.images);
         }
+        summary.key.clone_from(&self.summary.key);
         self.summary = summary;
     }
 
@@ -53,7 +54,8 @@ impl Tracked {
     pub(super) fn review(&mut self, pods: &[PodSummary], seen_at: Option<Timestamp>) {
         let revisions = Revisions::of(&self.summary, pods, self.known_revision.as_ref());
         let is_current = self.summary.hold.is_none() && revisions.old_pods().next().is_none();
-        self.disputed_since = self.disputed_since.or(seen_at).filter(|_| revisions.is_disputed);
+        self.disputed_since =
+            revisions.is_disputed.then(|| self.disputed_since.take().or(seen_at.map(Box::new))).flatten();
         if let Some(learned) = revisions.learned() {
             self.known_revision = Some(learned);
         }
@@ -73,7 +75,7 @@ impl Tracked {
 
     /// Forgets a revision that has been contradicted for longer than a watch can lag, and says whether it did.
     pub(super) fn forget_disputed(&mut self, now: Timestamp) -> bool {
-        let was_wrong = self.disputed_since.is_some_and(|since| now.duration_since(since) >= LONGEST_LAG);
+        let was_wrong = self.disputed_since.as_ref().is_some_and(|since| now.duration_since(**since) >= LONGEST_LAG);
         self.known_revision.take_if(|_| was_wrong).is_some()
     }
 

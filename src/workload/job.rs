@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::kind::{Description, WorkloadKind};
-use super::progress::Progress;
+use super::progress::{End, Progress};
 use super::view::Workload;
 use crate::json::List;
 use crate::kubernetes::condition::Condition;
@@ -43,8 +43,7 @@ fn progress(job: &Workload<'_>) -> Progress {
     Progress {
         desired: 1,
         paused: job.spec.suspend == Some(true),
-        succeeded: ended("Complete"),
-        failed: ended("Failed"),
+        end: ended("Complete").map(End::Succeeded).or(ended("Failed").map(End::Failed)).map(Box::new),
         failure: condition("Failed").map(Condition::cause),
         ..Progress::default()
     }

@@ -4,6 +4,7 @@ use std::cmp::Ordering;
 use std::fmt;
 use std::hash::{Hash, Hasher};
 
+use ecow::EcoString;
 use serde::{Deserialize, Deserializer, Serialize, Serializer, de};
 use serde_json::Value;
 
@@ -162,7 +163,7 @@ impl<'de> Deserialize<'de> for WorkloadKind {
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct WorkloadKey {
     pub kind: WorkloadKind,
-    pub name: Box<str>,
+    pub name: EcoString,
 }
 
 impl WorkloadKey {

@@ -21,7 +21,7 @@ pub(crate) use brake::{Brake, OwnStrategy, OwnValues};
 pub(crate) use deployment::DEPLOYMENT;
 pub(crate) use job::JOB;
 pub(crate) use kind::{WorkloadKey, WorkloadKind};
-pub(crate) use progress::Progress;
+pub(crate) use progress::{End, Progress};
 pub(crate) use stateful_set::STATEFUL_SET;
 pub(crate) use view::{Workload, WorkloadSpec};
 

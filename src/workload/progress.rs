@@ -1,5 +1,6 @@
 //! How far a workload has come, in terms that are the same for every kind.
 
+use ecow::EcoString;
 use k8s_openapi::jiff::Timestamp;
 
 /// A workload's status, in the same terms for every kind. A kind leaves the fields that it has no use for at their
@@ -17,7 +18,7 @@ pub(crate) struct Progress {
     pub available: i32,
     pub min_ready_seconds: i32,
     /// The revision of the template that its controller last saw.
-    pub revision: Box<str>,
+    pub revision: EcoString,
     /// Set while that revision has not finished rolling out, for a kind that still makes some pods from an older one.
     pub unfinished: Option<Box<Unfinished>>,
     /// A Deployment is paused, or a Job is suspended.
@@ -30,24 +31,37 @@ pub(crate) struct Progress {
     pub on_delete: bool,
     /// Its controller waits for a broken pod to become Ready, even after the template has been corrected.
     pub waits_for_broken_pods: bool,
-    /// When it succeeded, for a kind that runs once.
-    pub succeeded: Option<Timestamp>,
-    /// When it failed, for a kind that runs once.
-    pub failed: Option<Timestamp>,
+    /// How it ended, for a kind that runs once.
+    pub end: Option<Box<End>>,
     /// Why it failed, or why it cannot create pods.
     pub failure: Option<Box<str>>,
+}
+
+/// How a workload that runs once ended, and when.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) enum End {
+    Succeeded(Timestamp),
+    Failed(Timestamp),
 }
 
 /// A rollout that has begun and not finished.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Unfinished {
     /// The last revision that did finish.
-    pub from: Box<str>,
+    pub from: EcoString,
     /// How many pods are still on it.
     pub left: i32,
 }
 
 impl Progress {
+    pub fn succeeded(&self) -> Option<Timestamp> {
+        if let End::Succeeded(time) = **self.end.as_ref()? { Some(time) } else { None }
+    }
+
+    pub fn failed(&self) -> Option<Timestamp> {
+        if let End::Failed(time) = **self.end.as_ref()? { Some(time) } else { None }
+    }
+
     /// Whether it has as many pods as it wants, all updated and available.
     pub fn is_rolled_out(&self) -> bool {
         self.observed && [self.total, self.updated, self.ready, self.available] == [self.desired; 4]

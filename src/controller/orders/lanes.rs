@@ -7,6 +7,8 @@
 use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
+use ecow::EcoString;
+
 const WRITES_AT_ONCE: usize = 8;
 const WRITES_IN_A_LANE: usize = 4;
 const SLOW_AFTER: Duration = Duration::from_secs(1);
@@ -15,7 +17,7 @@ const SLOW_AFTER: Duration = Duration::from_secs(1);
 /// an order can still report that its releases hang.
 #[derive(Clone, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(super) struct Lane {
-    pub namespace: Box<str>,
+    pub namespace: EcoString,
     pub writes_workloads: bool,
 }
 

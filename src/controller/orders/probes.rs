@@ -2,6 +2,7 @@
 
 use std::collections::HashMap;
 
+use ecow::EcoString;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::controller::events::ProbeWarning;
@@ -15,7 +16,7 @@ const REPEAT_AFTER: SignedDuration = SignedDuration::from_mins(30);
 
 /// For each workload, with its namespace, the revision that was last warned of and when to warn of it again.
 #[derive(Default)]
-pub(super) struct ProbeWarnings(HashMap<(Box<str>, WorkloadKey), (Box<str>, Timestamp)>);
+pub(super) struct ProbeWarnings(HashMap<(EcoString, WorkloadKey), (EcoString, Timestamp)>);
 
 impl ProbeWarnings {
     /// The warning that is due now, and when to look again.

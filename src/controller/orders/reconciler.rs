@@ -1,8 +1,9 @@
 //! The controller's decisions. They are pure: the snapshot and the time go in, and [`Effect`]s come out.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 use std::time::{Duration, Instant};
 
+use ecow::EcoString;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
@@ -33,13 +34,13 @@ const STALE_AFTER: Duration = Duration::from_secs(10);
 pub(crate) enum Task {
     /// Works out an instance's status, and which of its holds may end. It writes nothing itself.
     Plan(InstanceKey),
-    Release(Box<str>, WorkloadKey),
+    Release(EcoString, WorkloadKey),
     /// Writes the Event that has this number in `Reconciler::announcements`.
     Announce(u64),
     Status(OrderKey),
-    Label(Box<str>, WorkloadKey),
+    Label(EcoString, WorkloadKey),
     /// Warns of a pod of this workload that keeps failing an injected probe.
-    WarnOfProbe(Box<str>, WorkloadKey),
+    WarnOfProbe(EcoString, WorkloadKey),
 }
 
 #[derive(Clone, Copy)]
@@ -61,10 +62,12 @@ impl Now {
 /// the default.
 #[derive(Default)]
 pub(crate) struct Reconciler {
+    /// The workloads that have changed. Few of them need a write, so they are looked at before they become tasks.
+    unseen: BTreeSet<(EcoString, WorkloadKey)>,
     queue: WorkQueue<Task>,
     /// The tasks that are due, and wait for room to write.
     lanes: Lanes<Task>,
-    plans: BTreeMap<InstanceKey, Plan>,
+    plans: BTreeMap<InstanceKey, Box<Plan>>,
     /// When each large instance may next be planned.
     rested_at: HashMap<InstanceKey, Instant>,
     stale_since: Option<Instant>,
@@ -76,14 +79,14 @@ pub(crate) struct Reconciler {
 
 impl Reconciler {
     /// Queues the tasks that changes in the snapshot, and expired timers, call for.
-    pub fn notice(&mut self, dirty: Dirty, now: Now) {
+    pub fn notice(&mut self, mut dirty: Dirty, now: Now) {
         self.queue.wake(now.instant);
         dirty.instances.into_iter().for_each(|key| self.queue.add(Task::Plan(key)));
         dirty.orders.into_iter().for_each(|key| self.queue.add(Task::Status(key)));
-        for (namespace, workload) in dirty.workloads.into_iter().filter(|(_, workload)| !workload.kind.runs_once()) {
-            self.queue.add(Task::Release(namespace.clone(), workload.clone()));
-            self.queue.add(Task::Label(namespace, workload));
+        if self.unseen.len() < dirty.workloads.len() {
+            std::mem::swap(&mut self.unseen, &mut dirty.workloads);
         }
+        self.unseen.extend(dirty.workloads);
         for (namespace, workload) in dirty.failing_probes {
             self.queue.add(Task::WarnOfProbe(namespace, workload));
         }
@@ -93,6 +96,15 @@ impl Reconciler {
     /// so that slow writes hide no step of an upgrade.
     pub fn step(&mut self, cluster: &Cluster, policy: &Policy, now: Now) -> Option<Vec<Effect>> {
         self.stale_since = cluster.stale_kind().map(|_| self.stale_since.unwrap_or(now.instant));
+        if let Some((namespace, key)) = self.unseen.pop_first() {
+            let is_held = find(cluster, &namespace, &key).is_some_and(|workload| workload.hold.is_some());
+            let needs_label = label(cluster, policy, &namespace, &key).is_some();
+            let release = (is_held, Task::Release(namespace.clone(), key.clone()));
+            for (is_needed, task) in [release, (needs_label, Task::Label(namespace, key))] {
+                if is_needed { self.queue.add(task) } else { self.queue.needless(&task) }
+            }
+            return Some(Vec::new());
+        }
         while let Some(task) = self.queue.take_if(|_| true) {
             if let Task::Plan(key) = &task {
                 return Some(self.replan(cluster, key, now));
@@ -148,7 +160,7 @@ impl Reconciler {
     }
 
     pub fn plan(&self, instance: &InstanceKey) -> Option<&Plan> {
-        self.plans.get(instance)
+        self.plans.get(instance).map(Box::as_ref)
     }
 
     fn lane_of(&self, task: &Task) -> (Lane, Rank) {
@@ -191,10 +203,10 @@ impl Reconciler {
             for workload in plan.release.keys() {
                 self.queue.add(Task::Release(key.namespace.clone(), workload.clone()));
             }
-            self.plans.insert(key.clone(), plan);
+            self.plans.insert(key.clone(), Box::new(plan));
         }
         let plan = self.plan(key);
-        effects.push(Effect::Gauge(GaugeUpdate::stall(key, before.as_ref(), plan)));
+        effects.push(Effect::Gauge(GaugeUpdate::stall(key, before.as_deref(), plan)));
         let look_again_at = plan.and_then(|plan| plan.look_again_at);
         self.queue.set_timer(&Task::Plan(key.clone()), now.instant_of(look_again_at));
         self.queue.add(Task::Status(key.order.clone()));
@@ -246,5 +258,5 @@ fn label(cluster: &Cluster, policy: &Policy, namespace: &str, key: &WorkloadKey)
 }
 
 fn find<'c>(cluster: &'c Cluster, namespace: &str, key: &WorkloadKey) -> Option<&'c WorkloadSummary> {
-    cluster.workload(namespace, key).filter(|workload| !workload.deleting)
+    cluster.workload(namespace, key).filter(|workload| !workload.deleting && !key.kind.runs_once())
 }

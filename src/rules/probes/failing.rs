@@ -1,5 +1,6 @@
 //! The words for a running pod that keeps failing an injected probe. The controller's Event and `audit` share them.
 
+use ecow::EcoString;
 use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
@@ -10,7 +11,7 @@ use crate::workload::{STATEFUL_SET, WorkloadKey};
 
 pub(crate) struct FailingProbeReport {
     /// The revision of the pod that it is about.
-    pub revision: Box<str>,
+    pub revision: EcoString,
     /// When the pod will have failed for long enough to report it.
     pub due: Timestamp,
     pub message: String,
