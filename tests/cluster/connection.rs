@@ -4,24 +4,35 @@ use std::time::{Duration, Instant};
 
 use serde_json::{Value, json};
 
-use crate::client::Client;
-use crate::harness::{Cluster, Cmd, Namespace, Relay, Rollguard, Setup, eventually, eventually_some};
-use crate::order::{await_guarded, manifest};
-use crate::shop::{Shop, deployment};
+use crate::harness::{Cluster, Cmd, Namespace, Relay, Rollguard, Setup, assert_mentions, eventually, eventually_some};
+use crate::hold::without_pods;
+use crate::shop::Shop;
 
 const SYNCED: &str = "rollguard_cache_synced";
 const ERRORS: &str = "rollguard_cache_errors_total";
 
 /// A shop whose `gateway` is held. No pod runs here, so `index` is complete only once it wants none.
 fn shop_with_a_hold(ns: &Namespace) -> Shop<'_> {
-    let shop = Shop::new(ns, "shop", Client::Apply, vec![deployment("index", 1), deployment("gateway", 1)]);
-    shop.upgrade("1.0.0").ok();
-    ns.apply(&manifest(&shop.names(), json!({"whenEarly": "Hold"})).to_string()).ok();
-    await_guarded(&shop);
+    let shop = without_pods(ns, "Hold", 1);
     shop.set("index", "2.0.0").ok();
     shop.set("gateway", "2.0.0").ok();
     assert_eq!(shop.held(), ["gateway"]);
     shop
+}
+
+/// A shop where it is `gateway`'s turn for 2.0.0.
+fn shop_with_a_turn<'a>(ns: &'a Namespace, when_early: &str) -> Shop<'a> {
+    let shop = without_pods(ns, when_early, 0);
+    shop.set("index", "2.0.0").ok();
+    eventually("gateway's turn", || {
+        let output = try_gateway(&shop).run();
+        output.succeeded() && output.warnings().is_empty()
+    });
+    shop
+}
+
+fn try_gateway(shop: &Shop) -> Cmd {
+    shop.set("gateway", "2.0.0").arg("--dry-run=server")
 }
 
 /// Scaling does not pass through rollguard.
@@ -36,26 +47,35 @@ fn await_all_synced(rollguard: &Rollguard) {
 }
 
 #[test]
-fn silence_is_noticed_within_a_minute_and_a_release_that_became_due_follows() {
+fn silence_is_noticed_within_a_minute_gives_no_turn_and_is_followed_by_the_due_releases() {
     let Some(cluster) = Setup::control_plane().start() else { return };
     let relay = Relay::to(&cluster);
     let rollguard = Rollguard::on(&cluster).through(&relay).start();
     let ns = cluster.namespace();
     let shop = shop_with_a_hold(&ns);
+    let (holding_ns, denying_ns) = (cluster.namespace(), cluster.namespace());
+    let (holding, denying) = (shop_with_a_turn(&holding_ns, "Hold"), shop_with_a_turn(&denying_ns, "Deny"));
     await_all_synced(&rollguard);
 
     relay.silence();
     let silenced = Instant::now();
     make_the_release_due(&shop);
+    // The cache still looks current and shows gateway's turn. Only the live read can tell that it is in doubt.
+    denying_ns.kubectl("scale deployment/shop-index --replicas 1").ok();
+    assert_mentions(&try_gateway(&denying).denied(), &["could not be read", "[upgrade-order]"]);
+    try_gateway(&holding).ok().warning("upgrade-hold");
     eventually("every watch to fail", || rollguard.metric(SYNCED, &[]) == 0.0);
     assert!(silenced.elapsed() < Duration::from_secs(60), "{:?}", silenced.elapsed());
     assert_eq!(rollguard.metric("rollguard_leader", &[]), 0.0);
     assert!(rollguard.is_ready(0));
     assert_eq!(shop.held(), ["gateway"]);
+    assert_mentions(&try_gateway(&denying).denied(), &["[upgrade-order]"]);
+    holding.set("gateway", "2.0.0").ok().warning("upgrade-hold");
+    assert_eq!(holding.held(), ["gateway"]);
 
     relay.restore();
     let restored = Instant::now();
-    eventually("the release", || shop.held().is_empty());
+    eventually("the releases", || shop.held().is_empty() && holding.held().is_empty());
     await_all_synced(&rollguard);
     assert!(restored.elapsed() < Duration::from_secs(60), "{:?}", restored.elapsed());
 }

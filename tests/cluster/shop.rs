@@ -8,7 +8,7 @@ use std::path::PathBuf;
 use serde_json::{Value, json};
 
 use crate::client::Client;
-use crate::harness::{BUSYBOX_IMAGE, Cmd, Namespace, Output, eventually, eventually_some, repo_path};
+use crate::harness::{BUSYBOX_IMAGE, Cmd, Helm, Namespace, Output, eventually, eventually_some, repo_path};
 
 pub(crate) fn deployment(name: &str, replicas: u32) -> Value {
     json!({"name": name, "kind": "Deployment", "replicas": replicas})
@@ -84,6 +84,13 @@ impl<'a> Shop<'a> {
         vec![self.release.into(), repo_path("tests/charts/shop"), format!("--values={}", file.display())]
     }
 
+    /// The workloads that the chart renders at `version`, in the order of `components`.
+    pub(crate) fn manifests(&self, version: &str) -> Vec<Value> {
+        let rendered = self.ns.helm(Helm::V4, "template").args(self.chart(version)).ok().stdout;
+        let workloads: Vec<Value> = serde_saphyr::from_multiple(&rendered).unwrap();
+        self.names().into_iter().map(|name| of_component(&workloads, name).next().unwrap().clone()).collect()
+    }
+
     /// Changes one component's version.
     pub(crate) fn set(&self, component: &str, version: &str) -> Cmd {
         let env = json!([{"name": "VERSION", "value": version}]);
@@ -133,8 +140,7 @@ impl<'a> Shop<'a> {
     pub(crate) fn held(&self) -> Vec<&str> {
         let workloads = self.workloads();
         let is_held = |name: &&str| {
-            let metadata = &of_component(&workloads, name).next().unwrap()["metadata"];
-            metadata["annotations"]["rollguard.dev/held"].is_string()
+            of_component(&workloads, name).any(|it| it["metadata"]["annotations"]["rollguard.dev/held"].is_string())
         };
         self.names().into_iter().filter(is_held).collect()
     }
@@ -217,7 +223,7 @@ impl<'a> Shop<'a> {
         self.component(component)["replicas"].as_u64().unwrap() as usize
     }
 
-    fn pods(&self) -> Vec<Value> {
+    pub(crate) fn pods(&self) -> Vec<Value> {
         self.list("/api/v1", "pods")
     }
 

@@ -17,6 +17,7 @@ pub(crate) struct Setup {
     version: Option<String>,
     assets: Option<PathBuf>,
     dual_stack: bool,
+    mutating_policies: bool,
 }
 
 impl Setup {
@@ -40,6 +41,11 @@ impl Setup {
 
     pub(crate) fn dual_stack(self) -> Self {
         Self { dual_stack: true, ..self }
+    }
+
+    /// Serves MutatingAdmissionPolicy, which is a beta in 1.34. A policy can stand in for another mutating webhook.
+    pub(crate) fn mutating_policies(self) -> Self {
+        Self { mutating_policies: true, ..self }
     }
 
     /// Starts the cluster, without rollguard. `None` if this machine cannot run it.
@@ -213,8 +219,13 @@ impl Cluster {
         } else {
             "--bind-address 127.0.0.1 --advertise-address 127.0.0.1 --endpoint-reconciler-type none"
         };
+        let features = if setup.mutating_policies {
+            "--feature-gates MutatingAdmissionPolicy=true --runtime-config admissionregistration.k8s.io/v1beta1=true"
+        } else {
+            ""
+        };
         let command = self.command(&tools.api_server).words(&format!(
-            "{address} --secure-port {api_port} --etcd-servers http://127.0.0.1:{etcd_port}
+            "{address} {features} --secure-port {api_port} --etcd-servers http://127.0.0.1:{etcd_port}
              --service-cluster-ip-range 10.96.0.0/16{ipv6} --allow-privileged --enable-priority-and-fairness=false
              --tls-cert-file tls.crt --tls-private-key-file tls.key --client-ca-file ca.crt
              --token-auth-file tokens.csv --authorization-mode RBAC

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use super::registration::{Route, register, unregister};
+use super::registration::{Route, misdirect_mutations, register, unregister};
 use super::sandbox::{Daemon, free_port};
 use super::{Cluster, ROLLGUARD_IMAGE, Relay, eventually, eventually_some};
 
@@ -114,6 +114,13 @@ impl Rollguard {
         self.routed = None;
     }
 
+    /// Makes the API server's calls to `/mutate` fail, while `/validate` still answers. `revive` ends that.
+    pub(crate) fn lose_mutations(&mut self) {
+        let replica = self.routed.take().expect("a registered replica");
+        misdirect_mutations(&self.plan.cluster, self.plan.route, self.replicas[replica].port);
+        eventually("a lost call to /mutate", || !self.is_called(replica, "mutate", SERVICE));
+    }
+
     /// Starts every replica that is not running, and waits until it is ready.
     pub(crate) fn revive(&mut self) {
         let Plan { cluster, flags, kubeconfig, .. } = &self.plan;
@@ -183,19 +190,21 @@ impl Rollguard {
             return;
         }
         self.routed = Some(replica);
-        let cluster = &self.plan.cluster;
-        register(cluster, self.plan.route, self.replicas[replica].port);
+        register(&self.plan.cluster, self.plan.route, self.replicas[replica].port);
 
         // A registration takes effect some time after it is stored.
         for (webhook, canary) in [("mutate", SERVICE), ("validate", ORDER)] {
-            let label = format!("webhook=\"{webhook}\"");
-            let reviews = || self.replica_metric(replica, "rollguard_reviews_total", &[&label]);
-            let before = reviews();
-            eventually(&format!("a call to /{webhook}"), || {
-                cluster.kubectl("create --dry-run=server -f -").stdin(canary).run();
-                reviews() > before
-            });
+            eventually(&format!("a call to /{webhook}"), || self.is_called(replica, webhook, canary));
         }
+    }
+
+    /// Whether a replica answers a review at `/WEBHOOK` during a dry run of creating `canary`.
+    fn is_called(&self, replica: usize, webhook: &str, canary: &str) -> bool {
+        let label = format!("webhook=\"{webhook}\"");
+        let reviews = || self.replica_metric(replica, "rollguard_reviews_total", &[&label]);
+        let before = reviews();
+        self.plan.cluster.kubectl("create --dry-run=server -f -").stdin(canary).run();
+        reviews() > before
     }
 }
 

@@ -4,8 +4,8 @@ use serde_json::json;
 
 use super::{assert_finishes, holding, start_upgrade, three_components};
 use crate::client::Client;
-use crate::harness::{Helm, assert_mentions, eventually, shared};
-use crate::order::declare;
+use crate::harness::{Helm, assert_mentions, shared};
+use crate::order::{declare, set_when_early};
 use crate::shop::{Fault, Shop, deployment, stateful_set};
 
 #[test]
@@ -48,24 +48,50 @@ fn helm_4_rollback_undoes_a_half_done_upgrade() {
     rollback_undoes_a_half_done_upgrade(Client::Helm4, Helm::V4);
 }
 
-#[test]
-fn a_half_rolled_stateful_set_denies_a_second_upgrade_until_it_is_done() {
+/// One StatefulSet states its strategy and the other leaves it out.
+fn half_rolled_stateful_sets_are_held_by_on_delete(client: Client) {
     let Some(ns) = shared::node() else { return };
-    let shop =
-        holding(&ns, Client::Helm3, vec![deployment("index", 1), stateful_set("queue", 2), deployment("gateway", 1)]);
-    shop.inject(Fault::Unready, "queue", "2.0.0");
+    let sets = ["queue", "store"];
+    let mut components = vec![deployment("index", 1), stateful_set("queue", 2), stateful_set("store", 2)];
+    components[1]["spec"] = json!({"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 0}}});
+    let mut shop = Shop::new(&ns, "shop", client, components).installed();
+    declare(&shop, json!({"whenEarly": "Hold", "stages": [{"components": ["index"]}, {"components": sets}]}));
+    let strategies = || sets.map(|name| shop.get(name)["spec"]["updateStrategy"].take());
+    let own = strategies();
+    sets.iter().for_each(|name| shop.inject(Fault::Unready, name, "2.0.0"));
     shop.upgrade("2.0.0").ok();
-    shop.await_journal("start queue 2.0.0");
+    sets.iter().for_each(|name| shop.await_journal(&format!("start {name} 2.0.0")));
+    shop.forget_journal();
 
     shop.inject(Fault::Unready, "index", "3.0.0");
-    shop.upgrade("3.0.0").fails(&["StatefulSet/shop-queue: ", "again"]);
+    for _ in 0..2 {
+        shop.upgrade("3.0.0").ok();
+        assert_eq!(shop.held(), sets);
+        assert_eq!(strategies(), sets.map(|_| json!({"type": "OnDelete"})));
+    }
+    shop.await_journal("start index 3.0.0");
+    shop.assert_rolled(&["index"]);
 
-    shop.lift(Fault::Unready, "queue", "2.0.0");
-    shop.await_complete("queue", "2.0.0");
-    eventually("the upgrade to pass", || shop.upgrade("3.0.0").succeeded());
-    assert_eq!(shop.held(), ["queue", "gateway"]);
     shop.lift(Fault::Unready, "index", "3.0.0");
     assert_finishes(&shop, "3.0.0");
+    assert_eq!(strategies(), own);
+    // A release must leave no field owned by rollguard, or a server-side apply that changes it would conflict.
+    shop.upgrade("3.0.0").ok();
+    assert_eq!(strategies(), own);
+    for set in &mut shop.components[1..] {
+        set["spec"] = json!({"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 1}}});
+    }
+    shop.upgrade("3.0.0").ok();
+}
+
+#[test]
+fn half_rolled_stateful_sets_are_held_by_on_delete_with_helm_3() {
+    half_rolled_stateful_sets_are_held_by_on_delete(Client::Helm3);
+}
+
+#[test]
+fn half_rolled_stateful_sets_are_held_by_on_delete_with_server_side_apply() {
+    half_rolled_stateful_sets_are_held_by_on_delete(Client::ServerSideApply);
 }
 
 #[test]
@@ -86,17 +112,15 @@ fn a_held_member_can_be_taken_back_even_where_downgrades_are_denied() {
 }
 
 #[test]
-fn a_stage_that_is_deleted_with_its_pods_left_running_still_goes_first() {
+fn an_order_that_changes_to_deny_still_releases_in_turn() {
     let Some(ns) = shared::node() else { return };
-    let shop = holding(&ns, Client::Apply, vec![stateful_set("store", 1), deployment("gateway", 1)]);
-    shop.set("gateway", "2.0.0").ok();
+    let shop = holding(&ns, Client::Helm4, three_components());
+    start_upgrade(&shop);
 
-    ns.kubectl("delete statefulset/shop-store --cascade=orphan").ok();
-    eventually("the order to notice", || {
-        ns.get("upgradeorder/shop")["status"].to_string().contains("was deleted with its pods left on 1.0.0")
-    });
-    shop.upgrade("2.0.0").ok();
+    set_when_early(&ns, "Deny").silent();
 
+    assert_eq!(shop.held(), ["queue", "gateway"]);
+    shop.lift(Fault::Unready, "index", "2.0.0");
     assert_finishes(&shop, "2.0.0");
-    shop.assert_rolled(&["store", "gateway"]);
+    shop.assert_rolled(&["index", "queue", "gateway"]);
 }

@@ -1,5 +1,6 @@
 //! `whenEarly: Hold`: one upgrade of every component, rolled out in order.
 
+mod departures;
 mod latency;
 mod midflight;
 mod releasing;
@@ -10,8 +11,8 @@ mod waiting;
 use serde_json::{Value, json};
 
 use crate::client::Client;
-use crate::harness::Namespace;
-use crate::order::{await_condition, declare};
+use crate::harness::{Namespace, Output, eventually_some};
+use crate::order::{await_condition, await_guarded, declare, manifest};
 use crate::shop::{Fault, Shop, deployment, stateful_set};
 
 const HELD_PARTITION: i32 = i32::MAX;
@@ -21,6 +22,30 @@ fn holding(ns: &Namespace, client: Client, components: Vec<Value>) -> Shop<'_> {
     let shop = Shop::new(ns, "shop", client, components).installed();
     declare(&shop, json!({"whenEarly": "Hold"}));
     shop
+}
+
+/// A guarded shop of the Deployments `index` and `gateway` on a control plane. No pod runs there, so `index` is complete
+/// only while it wants none.
+pub(crate) fn without_pods<'a>(ns: &'a Namespace, when_early: &str, index_replicas: u32) -> Shop<'a> {
+    let shop =
+        Shop::new(ns, "shop", Client::Apply, vec![deployment("index", index_replicas), deployment("gateway", 1)]);
+    shop.upgrade("1.0.0").ok();
+    ns.apply(&manifest(&shop.names(), json!({"whenEarly": when_early})).to_string()).ok();
+    await_guarded(&shop);
+    shop
+}
+
+/// A dry run of `patch` with a `force:` token that is valid for the stored object.
+pub(crate) fn try_forced(ns: &Namespace, object: &str, mut patch: Value) -> Output {
+    // A controller may write the status in between. The precondition turns that stale token into a conflict.
+    eventually_some("a patch without a conflict", || {
+        let version = ns.get(object)["metadata"]["resourceVersion"].take();
+        patch["metadata"]["annotations"]["rollguard.dev/release"] =
+            format!("force:{}", version.as_str().unwrap()).into();
+        patch["metadata"]["resourceVersion"] = version;
+        let output = ns.patch(object, patch.clone()).arg("--dry-run=server").run();
+        (!output.stderr.contains("the object has been modified")).then_some(output)
+    })
 }
 
 fn three_components() -> Vec<Value> {

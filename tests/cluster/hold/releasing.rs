@@ -2,9 +2,9 @@
 
 use serde_json::json;
 
-use super::{HELD_PARTITION, holding, partition, start_upgrade, three_components};
+use super::{HELD_PARTITION, holding, partition, start_upgrade, three_components, without_pods};
 use crate::client::Client;
-use crate::harness::{eventually, shared};
+use crate::harness::{assert_mentions, eventually, shared};
 use crate::shop::{Fault, deployment, stateful_set};
 
 #[test]
@@ -46,8 +46,9 @@ fn is_released_by(change: &str) {
     let shop = holding(&ns, Client::Helm4, three_components());
     start_upgrade(&shop);
 
-    ns.kubectl(change).ok();
+    let warning = ns.kubectl(change).ok().warning("order-release");
 
+    assert_mentions(&warning, &["this ends the hold of", "Deployment/shop-gateway", "StatefulSet/shop-queue"]);
     shop.await_complete("queue", "2.0.0");
     shop.await_complete("gateway", "2.0.0");
     assert_eq!(shop.held(), [""; 0]);
@@ -59,6 +60,24 @@ fn deleting_the_order_releases_what_it_held() {
 }
 
 #[test]
-fn changing_the_order_from_hold_releases_what_it_held() {
-    is_released_by(r#"patch upgradeorder/shop --type merge -p {"spec":{"whenEarly":"Deny"}}"#);
+fn changing_the_order_to_warn_releases_what_it_held() {
+    is_released_by(r#"patch upgradeorder/shop --type merge -p {"spec":{"whenEarly":"Warn"}}"#);
+}
+
+#[test]
+fn a_held_deployment_that_has_lost_its_replica_sets_is_released_to_get_pods() {
+    let Some(ns) = shared::control_plane() else { return };
+    let shop = without_pods(&ns, "Hold", 1);
+    let of_gateway = |kind: &str| ns.list(&format!("{kind} -l app.kubernetes.io/component=gateway"));
+    eventually("the first pod", || of_gateway("pods").len() == 1);
+    shop.patch("gateway", json!({"spec": {"revisionHistoryLimit": 0}})).ok();
+    shop.set("gateway", "2.0.0").ok();
+
+    ns.kubectl("scale deployment/shop-gateway --replicas 0").ok();
+    eventually("its ReplicaSet to go", || of_gateway("replicasets,pods").is_empty());
+    assert_eq!(shop.held(), ["gateway"]);
+    ns.kubectl("scale deployment/shop-gateway --replicas 1").ok();
+
+    eventually("a pod", || of_gateway("pods").len() == 1);
+    assert_eq!(shop.held(), [""; 0]);
 }

@@ -5,8 +5,8 @@ use serde_json::json;
 use super::{assert_finishes, holding, start_upgrade, three_components};
 use crate::client::Client;
 use crate::harness::{Rollguard, Setup, shared};
-use crate::order::declare;
-use crate::shop::{Fault, Shop, five_components};
+use crate::order::{await_status, declare};
+use crate::shop::{Fault, Shop, deployment, five_components, stateful_set};
 
 /// One StatefulSet states `partition: 0` and the other leaves it out. Sending it again must change nothing.
 fn rolls_in_order(client: Client) {
@@ -114,4 +114,19 @@ fn independent_components_of_one_release_roll_in_order() {
 
     assert_finishes(&shop, "3.2.0");
     shop.assert_rolled(&["queue", "index", "gateway"]);
+}
+
+#[test]
+fn the_next_stage_waits_for_min_ready_seconds() {
+    let Some(ns) = shared::node() else { return };
+    let mut shop = holding(&ns, Client::Apply, vec![stateful_set("store", 1), deployment("gateway", 1)]);
+    shop.components[0]["spec"] = json!({"minReadySeconds": 3600});
+
+    shop.upgrade("2.0.0").ok();
+
+    shop.await_complete("store", "2.0.0");
+    await_status(&ns, "1/1 ready, 0 of them for minReadySeconds");
+    assert_eq!(shop.held(), ["gateway"]);
+    shop.patch("store", json!({"spec": {"minReadySeconds": 1}})).ok();
+    assert_finishes(&shop, "2.0.0");
 }

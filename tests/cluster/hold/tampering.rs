@@ -2,7 +2,9 @@
 
 use serde_json::json;
 
-use super::{HELD_PARTITION, assert_finishes, holding, partition, start_upgrade, three_components};
+use super::{
+    HELD_PARTITION, assert_finishes, holding, partition, start_upgrade, three_components, try_forced, without_pods,
+};
 use crate::client::Client;
 use crate::harness::{Rollguard, Setup, assert_mentions, eventually, shared};
 use crate::order::{await_guarded, manifest};
@@ -77,6 +79,17 @@ fn without_the_mutating_webhook_a_hold_can_be_neither_erased_nor_skipped() {
     let held = &shop.get("gateway")["metadata"]["annotations"]["rollguard.dev/held"];
     shop.patch("queue", json!({"metadata": {"annotations": {"rollguard.dev/held": held}}})).ok();
     assert_mentions(&shop.set("queue", "2.0.0").denied(), &["shop-index", "[upgrade-order]"]);
+}
+
+#[test]
+fn a_force_token_on_a_workload_that_is_not_held_skips_no_check() {
+    let Some(ns) = shared::control_plane() else { return };
+    let shop = without_pods(&ns, "Deny", 1);
+    let pod = json!({"containers": [{"name": "main", "image": shop.image("2.0.0")}]});
+
+    let forced = try_forced(&ns, "deployment/shop-gateway", json!({"spec": {"template": {"spec": pod}}}));
+
+    forced.fails(&["shop-index", "[upgrade-order]"]);
 }
 
 #[test]

@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::shop::{PASSWORD, Shop};
+use super::shop::{PASSWORD, Shop, member};
 use super::{
     HOME, LogsOnFailure, UNREACHABLE, api_server_metric, await_outage, canary, chart, home, keys, logs, monitoring,
     replicas, traffic,
@@ -27,6 +27,7 @@ fn a_release_works_rotates_survives_an_outage_and_leaves_cleanly() {
 
     an_ordinary_write_costs_one_call(&shop);
     the_controller_releases_and_reports(&shop);
+    a_hold_that_can_make_no_pod_ends(&shop);
     monitoring::assert_uses_only_what_is_served(&home);
     assert_logs_are_clean(&home);
 
@@ -67,6 +68,22 @@ fn the_controller_releases_and_reports(shop: &Shop) {
         conditions.any(|each| each["type"] == "Stalled" && each["reason"] == "PodFailing" && each["status"] == "True")
             && !shop.0.list(events).is_empty()
     });
+}
+
+/// Telling that the Deployment has no ReplicaSet needs a permission that nothing else uses.
+fn a_hold_that_can_make_no_pod_ends(shop: &Shop) {
+    let ns = &shop.0;
+    let mut empty = member("empty", "web", 0);
+    empty["spec"]["revisionHistoryLimit"] = 0.into();
+    ns.apply(&empty.to_string()).ok();
+    shop.set_version("empty", "1.1.0").ok();
+    eventually("its ReplicaSet to go", || ns.list("replicasets -l name=empty").is_empty());
+    assert!(shop.is_held("empty"));
+
+    ns.kubectl("scale deployment/empty --replicas 1").ok();
+
+    eventually("its release", || !shop.is_held("empty"));
+    ns.kubectl("delete deployment/empty").ok();
 }
 
 fn assert_logs_are_clean(home: &Namespace) {

@@ -7,6 +7,7 @@ use serde_json::{Value, json};
 use super::shop::{ORDER, deployment};
 use super::{HOME, UNREACHABLE, await_outage, canary, chart};
 use crate::harness::{Cmd, Helm, Namespace, Setup, eventually, repo_path};
+use crate::hold::try_forced;
 
 /// `plain` is in no order, `member` is, and `held` is also held.
 fn create_workloads(ns: &Namespace) {
@@ -75,13 +76,14 @@ fn only_version_changes_and_holds_wait_for_rollguard() {
     }
     ns.kubectl("scale deployment/held --replicas 0").ok();
 
-    // The Deployment's controller may write its status in between.
-    eventually("a forced release", || {
-        let version = &ns.get("deployment/held")["metadata"]["resourceVersion"];
-        let force = format!("force:{}", version.as_str().unwrap());
-        let release = json!({"rollguard.dev/release": force, "rollguard.dev/held": null});
-        try_patch(&ns, "held", &annotations(release)).run().succeeded()
-    });
+    let unlabel = json!({"metadata": {"labels": {"rollguard.dev/ordered": null}}});
+    try_patch(&ns, "member", &unlabel).fails(&[UNREACHABLE]);
+
+    // A force token counts only on a held workload whose images stay.
+    try_forced(&ns, "deployment/held", annotations(json!({"rollguard.dev/held": null}))).ok();
+    try_forced(&ns, "deployment/held", new_image()).fails(&[UNREACHABLE]);
+    try_forced(&ns, "deployment/member", new_image()).fails(&[UNREACHABLE]);
+    try_forced(&ns, "deployment/member", unlabel).fails(&[UNREACHABLE]);
     ns.kubectl("delete deployment/held --cascade=foreground").ok();
 
     // The built-in role that they get also shows that it reaches orders.
@@ -93,6 +95,7 @@ fn only_version_changes_and_holds_wait_for_rollguard() {
     ns.apply(ORDER).words("--as rescuer").ok();
     ns.kubectl("annotate upgradeorder/shop note=same-spec").ok();
     ns.apply(&ORDER.replace("Hold", "Deny")).fails(&[UNREACHABLE]);
+    ns.kubectl("delete upgradeorder/shop").ok();
 
     for exempt in ["kube-system", HOME, "default"] {
         let order = cluster.kubectl(&format!("-n {exempt} apply -f -"));

@@ -10,7 +10,7 @@ mod stalls;
 
 use serde_json::{Value, json};
 
-use crate::harness::{Namespace, eventually, eventually_some};
+use crate::harness::{Namespace, Output, eventually, eventually_some};
 use crate::shop::Shop;
 
 /// An order named `shop`, with a stage for each of `components`; `spec` adds or replaces fields.
@@ -57,4 +57,21 @@ pub(crate) fn await_stall(ns: &Namespace, reason: &str) -> String {
         let message = stalled["message"].as_str()?.into();
         (stalled["status"] == "True" && stalled["reason"] == reason).then_some(message)
     })
+}
+
+/// Waits until the status of the order `shop` says `text` anywhere.
+#[track_caller]
+pub(crate) fn await_status(ns: &Namespace, text: &str) {
+    eventually(&format!("the order to say {text:?}"), || {
+        ns.fetch("/apis/rollguard.dev/v1alpha1", "upgradeorders/shop")["status"].to_string().contains(text)
+    });
+}
+
+/// Changes `whenEarly` of the order `shop`, and waits until the controller has acted on the new spec.
+#[track_caller]
+pub(crate) fn set_when_early(ns: &Namespace, when_early: &str) -> Output {
+    let patch = json!({"spec": {"whenEarly": when_early}});
+    let output = ns.patch("upgradeorder/shop", patch).words("--type merge").ok();
+    eventually("the order's new status", || condition(ns, "Ready").is_some());
+    output
 }

@@ -28,6 +28,10 @@ fn with_rollguard_down_only_ordered_upgrades_wait_and_a_broken_order_is_reported
     ns.kubectl("set image deployment/web web=registry.example/web:2").ok();
     ns.kubectl("rollout restart deployment/shop-gateway").ok();
     shop.set("gateway", "2.0.0").fails(&["failed calling webhook"]);
+    // A replace drops the member label, and the next write would then pass unseen.
+    Client::Replace.send(&ns, &shop.chart("1.0.0")).fails(&["failed calling webhook"]);
+    shop.patch("gateway", json!({"metadata": {"labels": {"team": "web"}}})).ok();
+    await_guarded(&shop);
     held_ns.kubectl("rollout resume deployment/shop-gateway").fails(&["failed calling webhook"]);
 
     held_ns.rollguard("release --all").ok();

@@ -1,16 +1,24 @@
 //! Upgrades without a pause, while rollguard and the API server are killed.
+//!
+//! In each round every instance goes to a new version, and each meets another [`Mishap`] on the way. Half of them also
+//! have their pods' tags rewritten. The pods' journal then shows whether anything started early.
+
+mod mirror;
+mod mishaps;
 
 use std::env;
 use std::time::{Duration, Instant};
 
 use serde_json::json;
 
+use self::mishaps::{Mishap, Upgrade};
 use crate::client::Client;
-use crate::harness::{Cluster, Rollguard, Setup, eventually};
+use crate::harness::{Cluster, Rollguard, Setup};
 use crate::order::{await_condition, await_guarded, declare};
 use crate::shop::{Shop, deployment, stateful_set};
 
 const RELEASES: [&str; 6] = ["ash", "beech", "cedar", "elm", "fir", "oak"];
+const MIRRORED: [&str; 3] = ["ash", "cedar", "fir"];
 const REPLICAS: usize = 2;
 /// The allocator's own drift, and the buffers of a relist.
 const TOLERATED_GROWTH_KIB: u64 = 2048;
@@ -26,18 +34,24 @@ struct Soak<'a> {
     cluster: &'a Cluster,
     rollguard: Rollguard,
     shops: Vec<Shop<'a>>,
-    round: u32,
+    round: usize,
 }
 
 impl Soak<'_> {
     /// Upgrades every instance once, with `blow` in the middle, and returns the leader's resident memory.
     fn round(&mut self, blow: Blow) -> u64 {
+        let previous = format!("1.{}.0", self.round);
         self.round += 1;
         let version = format!("1.{}.0", self.round);
+        let mut upgrades = Vec::new();
         for (index, shop) in self.shops.iter().enumerate() {
-            // A write may be refused while a server is away. As a pipeline would, try again.
-            eventually("the upgrade to be admitted", || shop.upgrade(&version).succeeded());
-            if index == self.round as usize % RELEASES.len() {
+            mirror::publish(shop, &version);
+            let mishap = Mishap::of(self.round, index);
+            println!("{} goes to {version} with {mishap:?}", shop.release);
+            let upgrade = Upgrade::new(shop, &previous, &version, mishap);
+            upgrade.start(&mut self.rollguard);
+            upgrades.push(upgrade);
+            if index == self.round % RELEASES.len() {
                 match blow {
                     Blow::Leader => self.rollguard.kill(self.rollguard.leader()),
                     Blow::EveryReplica => (0..REPLICAS).for_each(|replica| self.rollguard.kill(replica)),
@@ -46,9 +60,10 @@ impl Soak<'_> {
                 self.rollguard.revive();
             }
         }
-        for shop in &self.shops {
-            shop.await_all(&version);
+        for (shop, upgrade) in self.shops.iter().zip(upgrades) {
+            upgrade.finish();
             shop.assert_rolled(&shop.names());
+            assert_eq!(mirror::serves(shop), MIRRORED.contains(&shop.release), "{}", shop.release);
             assert!(shop.held().is_empty(), "{} still holds {:?}", shop.release, shop.held());
             shop.forget_journal();
         }
@@ -64,11 +79,12 @@ impl Soak<'_> {
 fn no_order_is_broken_no_hold_is_stranded_and_memory_stays_flat() {
     let minutes = env::var("ROLLGUARD_SOAK_MINUTES").map_or(6, |minutes| minutes.parse().unwrap());
     let half = Duration::from_secs(minutes * 30);
-    let Some(cluster) = Setup::node().start() else { return };
+    let Some(cluster) = Setup::node().mutating_policies().start() else { return };
     let rollguard = Rollguard::on(&cluster).replicas(REPLICAS).start();
     let ns = cluster.namespace();
-    let components = || vec![stateful_set("store", 1), deployment("worker", 1), deployment("gateway", 1)];
+    let components = || vec![stateful_set("store", 1), deployment("worker", 1), stateful_set("queue", 1)];
     let shops = RELEASES.map(|release| Shop::new(&ns, release, Client::ServerSideApply, components()).installed());
+    mirror::install(&ns, &MIRRORED);
     declare(&shops[0], json!({"whenEarly": "Hold"}));
     shops.iter().for_each(await_guarded);
     let mut soak = Soak { cluster: &cluster, rollguard, shops: shops.into(), round: 0 };
