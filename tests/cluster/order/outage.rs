@@ -75,10 +75,13 @@ fn the_cache_survives_an_api_server_restart_and_a_bad_stored_order() {
 #[test]
 fn a_change_that_the_cache_has_missed_still_keeps_the_next_stage_waiting() {
     let Some(cluster) = Setup::control_plane().start() else { return };
-    cluster.kubectl("create clusterrole get-only --verb get --resource deployments").ok();
-    for role in ["cluster-admin", "get-only"] {
+    let grant = |role: &str| {
         cluster.kubectl(&format!("create clusterrolebinding lagging-{role} --clusterrole {role} --user lagging")).ok();
-    }
+    };
+    cluster.kubectl("create clusterrole get-only --verb get --resource *.*").ok();
+    cluster.kubectl("create clusterrole watch-only --verb list,watch --resource *.*").ok();
+    grant("cluster-admin");
+    grant("get-only");
     eventually("the permissions", || cluster.kubectl("auth can-i watch deployments --as lagging").run().succeeded());
     let _rollguard = Rollguard::on(&cluster).user("lagging").start();
     let ns = cluster.namespace();
@@ -96,7 +99,10 @@ fn a_change_that_the_cache_has_missed_still_keeps_the_next_stage_waiting() {
     shop.patch("index", json!({"spec": {"replicas": 1}})).ok();
     shop.set("index", "2.0.0").ok();
 
-    assert_mentions(&try_gateway().denied(), &["shop-index", "[upgrade-order]"]);
+    assert_mentions(&try_gateway().denied(), &["rollguard cannot watch", "[upgrade-order]"]);
+
+    grant("watch-only");
+    eventually("the watches to work again", || try_gateway().denied().contains("shop-index"));
 
     cluster.kubectl("delete clusterrolebinding lagging-get-only").ok();
     eventually("the live read to fail", || try_gateway().denied().contains("could not be read from the API server"));

@@ -78,7 +78,8 @@ impl Golden {
     }
 }
 
-/// Asserts that a workload has the spec that it had, and every label and annotation of rollguard's.
+/// Asserts that a workload has the spec that it had, and every label and annotation of rollguard's. A hold may have
+/// gained `places`, which release 1 did not record.
 #[track_caller]
 pub(super) fn assert_unchanged(live: &Value, before: &Value) {
     let name = &before["metadata"]["name"];
@@ -86,7 +87,13 @@ pub(super) fn assert_unchanged(live: &Value, before: &Value) {
     for map in ["labels", "annotations"] {
         let entries = before["metadata"][map].as_object().into_iter().flatten();
         for (key, value) in entries.filter(|(key, _)| key.starts_with("rollguard.dev/")) {
-            assert_eq!(&live["metadata"][map][key], value, "{key} of {name}");
+            let mut stored = live["metadata"][map][key].clone();
+            if key == "rollguard.dev/held" {
+                let mut hold: Value = serde_json::from_str(stored.as_str().unwrap()).unwrap();
+                hold.as_object_mut().unwrap().remove("places");
+                stored = hold.to_string().into();
+            }
+            assert_eq!(&stored, value, "{key} of {name}");
         }
     }
 }
