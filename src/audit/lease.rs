@@ -37,7 +37,7 @@ impl<'c> StuckRollout<'c> {
             is_running
                 && pod.revision != old.revision
                 && pod.created >= old.created
-                && pod.created.is_some_and(is_overdue)
+                && pod.created.is_some_and(|created| is_overdue(created.time()))
         })?;
         let named_lock = template.annotation(names::LEADER_LOCK).map(str::to_owned);
         let (is_wrapped, is_owned) = (is_wrapped(template), workload.metadata.controller().is_some());

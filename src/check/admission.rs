@@ -19,7 +19,7 @@ use crate::policy::Policy;
 use crate::report::{CheckReport, Checked, Finding, Level, ObjectResult, Subject};
 use crate::rules::reports::UNKNOWN_ALLOCATION;
 use crate::rules::{Phase, World};
-use crate::snapshot::{Cluster, Content, Kind, WorkloadSummary};
+use crate::snapshot::{Cluster, Content, Kind, Moment, WorkloadSummary};
 use crate::text::printable;
 use crate::workload::pointers::POD_TEMPLATE;
 use crate::workload::{End, Progress};
@@ -160,7 +160,7 @@ impl<'a, 'm> Admission<'a, 'm> {
         let before = before.map(|tracked| &tracked.summary);
         if new.key.kind.runs_once() {
             let same = before.filter(|before| before.images == new.images);
-            new.created = same.map_or(Some(self.now), |same| same.created);
+            new.created = same.map_or(Some(Moment::of(self.now)), |same| same.created);
             let runs = runs_first(manifest) && same.is_none_or(|same| same.progress.succeeded().is_none());
             (new.progress.end, new.progress.failure) = match same {
                 _ if runs => (Some(Box::new(End::Succeeded(self.now))), None),

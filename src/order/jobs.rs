@@ -8,7 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::api::order::ImageVersion;
 use crate::kubernetes::version::Version;
-use crate::snapshot::{LastCompleted, WorkloadSummary};
+use crate::snapshot::{LastCompleted, Moment, WorkloadSummary};
 use crate::workload::{WorkloadKey, WorkloadKind};
 
 #[derive(Clone, Debug)]
@@ -62,13 +62,13 @@ impl<'c> Jobs<'c> {
     /// retry does. Otherwise it is a sibling that had other work to do.
     fn replaces(&self, job: &WorkloadSummary, image: &ImageVersion) -> bool {
         self.successes().any(|(success, began)| match success.version == image.version {
-            true => job.progress.failed().is_some() && began >= job.progress.failed(),
+            true => job.progress.failed().is_some() && began.map(Moment::time) >= job.progress.failed(),
             false => (began, success.version.is_above(&image.version)) > (job.created, false),
         })
     }
 
     /// The version of each known success, and when its Job was created.
-    fn successes(&self) -> impl Iterator<Item = (&ImageVersion, Option<Timestamp>)> {
+    fn successes(&self) -> impl Iterator<Item = (&ImageVersion, Option<Moment>)> {
         let present = self.present.iter().filter(|(job, _)| job.progress.succeeded().is_some());
         let remembered = self.remembered.map(|last_completed| (&last_completed.image, last_completed.began));
         present.map(|(job, image)| (image, job.created)).chain(remembered)

@@ -5,7 +5,7 @@
 
 use super::update::{Update, WorkloadWrite};
 use crate::api::order::{InstanceKey, Place};
-use crate::snapshot::{Departure, EXPECTED_BACK, WorkloadSummary};
+use crate::snapshot::{Departure, EXPECTED_BACK, Moment, WorkloadSummary};
 use crate::workload::{Progress, WorkloadKey};
 
 pub(crate) struct Recreation<'a> {
@@ -40,7 +40,9 @@ impl<'a> WorkloadWrite<'a> {
         let adopts_pods = (departure.orphaned || !is_recent)
             && cluster.namespace(namespace)?.pods_of(&key).iter().any(|pod| !pod.terminating);
         let is_unseen = cluster.workload(namespace, &key).is_some_and(|cached| !cached.deleting);
-        let is_older = |member| cluster.workload(namespace, member).is_some_and(|it| it.created < departure.time);
+        let is_older = |member| {
+            cluster.workload(namespace, member).is_some_and(|it| it.created.map(Moment::time) < departure.time)
+        };
         let instances = left.iter().filter_map(|(instance, _)| cluster.instance(instance));
         let has_outlived_it = || instances.flat_map(|instance| &instance.members).any(is_older);
         let old_pods = match (is_unseen, adopts_pods) {

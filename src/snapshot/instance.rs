@@ -6,6 +6,7 @@ use ecow::EcoString;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::last_completed::LastCompleted;
+use super::moment::Moment;
 use super::standings::Standings;
 use super::summary::WorkloadSummary;
 use crate::api::order::{ImageVersion, Order, Place};
@@ -137,7 +138,7 @@ impl Instance {
             let success = |time| last_completed(WorkloadKey::new(kind, ""), time, workload.created);
             workload.progress.succeeded().map(|time| self.with_what_ran_before(order, success(time)))
         } else {
-            let time = seen_at.or(workload.created).unwrap_or_default();
+            let time = seen_at.or(workload.created.map(Moment::time)).unwrap_or_default();
             workload.has_run_its_template().then(|| last_completed(workload.key.clone(), time, None))
         };
         if let Some(last_completed) = completion {

@@ -5,6 +5,7 @@ use ecow::EcoString;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
+use super::moment::Moment;
 use crate::api::order::{ImageVersion, InstanceKey};
 use crate::api::status::Remembered;
 use crate::kubernetes::version::Version;
@@ -23,7 +24,7 @@ pub(crate) struct LastCompleted {
     /// When a Job succeeded, or when a workload was last seen to change or go.
     pub time: Timestamp,
     /// For Jobs: when the last one to succeed with this version was created.
-    pub began: Option<Timestamp>,
+    pub began: Option<Moment>,
     /// For Jobs: up to three versions that ran before this one, the latest first. Only those that are neither above nor
     /// below it are kept, such as commit hashes. Going back to one of them counts as a rollback.
     pub previous: Vec<Version>,
@@ -43,7 +44,7 @@ impl LastCompleted {
                 foreign: stored.foreign.unwrap_or_default(),
             },
             time: stored.time.0,
-            began: stored.start_time.as_ref().map(|time| time.0),
+            began: stored.start_time.as_ref().map(|time| Moment::of(time.0)),
             previous: stored.previous_versions.iter().map(|version| Version::parse(version)).collect(),
             orphaned: stored.orphaned.unwrap_or_default(),
         })
@@ -62,7 +63,7 @@ impl LastCompleted {
             foreign: self.image.foreign.then_some(true),
             previous_versions: self.previous.iter().map(ToString::to_string).collect(),
             orphaned: self.orphaned.then_some(true),
-            start_time: self.began.map(Time),
+            start_time: self.began.map(|began| Time(began.time())),
             time: Time(self.time),
         }
     }

@@ -5,6 +5,7 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash, Hasher};
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use super::last_completed::LastCompleted;
+use super::moment::Moment;
 use super::pod::PodSummary;
 use super::revisions::Revisions;
 use super::summary::WorkloadSummary;
@@ -81,7 +82,7 @@ impl<'c> Member<'c> {
             old_pods: revisions.old_pods().map(|pod| &*pod.name).collect(),
             unread_pod,
             is_scaling: false,
-            completed_at: steady.map_or(Some(now), |tracked| tracked.completed_at),
+            completed_at: steady.map_or(Some(now), |tracked| tracked.completed_at.map(Moment::time)),
         };
         let replicas = steady.and_then(|tracked| tracked.steady_replicas);
         member.is_scaling = replicas.is_some_and(|replicas| member.has_only_scaled_from(replicas));
@@ -119,9 +120,9 @@ impl<'c> Member<'c> {
             |time: Timestamp, seconds: i32| time.checked_add(SignedDuration::from_secs(i64::from(seconds) + 1)).ok();
         match until {
             Until::Ready => self.completed_at.or_else(|| {
-                after(current.filter_map(|pod| pod.ready_since).max()?, self.workload.progress.min_ready_seconds)
+                after(current.filter_map(|pod| pod.ready_since).max()?.time(), self.workload.progress.min_ready_seconds)
             }),
-            Until::Started => after(current.filter_map(|pod| pod.created).min()?, 0),
+            Until::Started => after(current.filter_map(|pod| pod.created).min()?.time(), 0),
         }
     }
 

@@ -10,6 +10,7 @@ mod kind;
 mod last_completed;
 mod member;
 mod membership;
+mod moment;
 mod namespace;
 mod object;
 mod places;
@@ -30,6 +31,7 @@ pub(crate) use self::instance::{Departure, EXPECTED_BACK, Instance, KEEP_DEPARTE
 pub(crate) use self::kind::Kind;
 pub(crate) use self::last_completed::LastCompleted;
 pub(crate) use self::member::Member;
+pub(crate) use self::moment::Moment;
 pub(crate) use self::namespace::Namespace;
 pub(crate) use self::object::{Content, ObjectSummary, StoredOrder};
 pub(crate) use self::pod::PodSummary;

@@ -5,6 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
 
+use super::moment::Moment;
 use crate::api::images::Images;
 use crate::api::leader_probes::runs_rollguard;
 use crate::api::names;
@@ -66,9 +67,9 @@ pub(crate) struct PodSummary {
     /// The hash of the template that it came from.
     pub revision: EcoString,
     pub images: Images,
-    pub created: Option<Timestamp>,
+    pub created: Option<Moment>,
     pub ready: bool,
-    pub ready_since: Option<Timestamp>,
+    pub ready_since: Option<Moment>,
     pub terminating: bool,
     /// Such as `CrashLoopBackOff` or `Unschedulable`.
     pub trouble: Option<Box<str>>,
@@ -99,9 +100,9 @@ impl PodSummary {
             owner: WorkloadKey::new(kind, origin.workload),
             revision: origin.revision.into(),
             images: Images::of(&template),
-            created: meta.created(),
+            created: meta.created().map(Moment::of),
             ready: ready.is_some(),
-            ready_since: ready.and_then(Condition::since),
+            ready_since: ready.and_then(Condition::since).map(Moment::of),
             terminating: meta.deletion_timestamp.is_set(),
             trouble: reasons.find(|reason| *reason != "Completed").map(Into::into),
             leader_lock: meta.annotations.get(names::LEADER_LOCK).map(Into::into),

@@ -57,7 +57,7 @@ mod tests {
     use crate::snapshot::summary::Labels;
 
     fn service(app: &str) -> ServiceSummary {
-        ServiceSummary { selector: Labels::new([("team", "zoo"), ("app", app)].into_iter()), tcp_targets: Vec::new() }
+        ServiceSummary { selector: Labels::new([("team", "zoo"), ("app", app)].into_iter()), tcp_targets: [].into() }
     }
 
     #[test]

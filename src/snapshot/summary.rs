@@ -2,8 +2,8 @@
 
 use ecow::EcoString;
 use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
-use k8s_openapi::jiff::Timestamp;
 
+use super::moment::Moment;
 use crate::api::hold::Hold;
 use crate::api::images::Images;
 use crate::api::names;
@@ -62,7 +62,7 @@ impl WorkloadLabels {
 pub(crate) struct WorkloadSummary {
     pub key: WorkloadKey,
     pub resource_version: EcoString,
-    pub created: Option<Timestamp>,
+    pub created: Option<Moment>,
     /// The workload's own labels, and those of its pod template whose keys it lacks.
     pub labels: WorkloadLabels,
     pub images: Images,
@@ -89,7 +89,7 @@ impl WorkloadSummary {
         Self {
             key: WorkloadKey::new(kind, meta.display_name()),
             resource_version: meta.resource_version.as_str().into(),
-            created: meta.created(),
+            created: meta.created().map(Moment::of),
             labels: WorkloadLabels::new(meta.labels.iter().chain(spec.template.metadata.labels.iter())),
             images: Images::of(&spec.template),
             template: 0,
@@ -149,7 +149,7 @@ impl WorkloadSummary {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct ServiceSummary {
     pub selector: Labels,
-    pub tcp_targets: Vec<ServiceTarget>,
+    pub tcp_targets: Box<[ServiceTarget]>,
 }
 
 /// One TCP port of a Service.

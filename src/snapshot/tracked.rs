@@ -2,6 +2,7 @@
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
+use super::moment::Moment;
 use super::pod::PodSummary;
 use super::revisions::{KnownRevision, Revisions};
 use super::summary::WorkloadSummary;
@@ -18,7 +19,7 @@ pub(crate) struct Tracked {
     /// How many pods it had when it was last complete, if it has at most been scaled since.
     pub(super) steady_replicas: Option<i32>,
     /// When it was seen to become complete, if that happened while it was watched. Scaling does not change this.
-    pub completed_at: Option<Timestamp>,
+    pub completed_at: Option<Moment>,
     pub(super) known_revision: Option<KnownRevision>,
     /// When `known_revision` was first seen to be contradicted, if it has been ever since.
     disputed_since: Option<Box<Timestamp>>,
@@ -63,7 +64,7 @@ impl Tracked {
         self.complete = is_current && progress.is_rolled_out();
         (self.steady_replicas, self.completed_at) = match self.steady_replicas {
             Some(_) if self.complete => (Some(progress.desired), self.completed_at),
-            None if self.complete => (Some(progress.desired), seen_at),
+            None if self.complete => (Some(progress.desired), seen_at.map(Moment::of)),
             // The time is fixed now, or the new pods would later pass for the last to have become Ready.
             Some(replicas) if is_current && progress.has_only_scaled_from(replicas) => {
                 let last_ready = || pods.iter().filter_map(|pod| pod.ready_since).max();
