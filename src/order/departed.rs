@@ -8,11 +8,20 @@ use crate::api::order::ImageVersion;
 use crate::snapshot::{Member, PodSummary};
 use crate::workload::WorkloadKey;
 
-/// A workload that still exists, but whose labels no longer make it a member.
+/// A workload that still exists, but is no longer a member, because its labels or the order changed.
 pub(crate) struct Leaver<'c> {
     pub member: Member<'c>,
-    /// When it stops counting. `None` until it has been complete since it left.
-    pub counts_until: Option<Timestamp>,
+    pub counts: Counts,
+}
+
+/// How long a [`Leaver`] counts.
+#[derive(Clone, Copy)]
+pub(crate) enum Counts {
+    UntilComplete,
+    /// It has been complete since it left.
+    Until(Timestamp),
+    /// The order selects no member of the instance any more, but some are held.
+    WhileHoldsLast,
 }
 
 /// A member that was deleted, and that is expected back or still has pods.
@@ -29,13 +38,14 @@ pub(crate) struct Deleted<'c> {
 impl Leaver<'_> {
     /// Adds to what the gate says of a member that this one has left.
     pub(super) fn explain(&self, blocker: Blocker) -> Blocker {
-        let rest = match self.counts_until {
-            Some(end) => format!("until {end:.0}"),
-            None => "until it is complete".into(),
+        let (rest, end) = match self.counts {
+            Counts::UntilComplete => ("it has left the order, and counts until it is complete".into(), None),
+            Counts::Until(end) => (format!("it has left the order, and counts until {end:.0}"), Some(end)),
+            Counts::WhileHoldsLast => ("the order no longer selects any member of this instance".into(), None),
         };
         Blocker {
-            situation: format!("{}; it was relabelled, and counts {rest}", blocker.situation),
-            ends_at: blocker.ends_at.into_iter().chain(self.counts_until).min(),
+            situation: format!("{}; {rest}", blocker.situation),
+            ends_at: blocker.ends_at.into_iter().chain(end).min(),
             ..blocker
         }
     }

@@ -4,7 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::departed::{Deleted, Leaver};
+use super::departed::{Counts, Deleted, Leaver};
 use super::jobs::Jobs;
 use super::peers::PeerReads;
 use crate::api::order::{InstanceKey, Order, Stage};
@@ -23,6 +23,8 @@ pub(crate) struct InstanceView<'c> {
     pub(super) doubt: Option<String>,
     pub(super) cluster: &'c Cluster,
     is_whole: bool,
+    /// See [`Instance::rests_on_holds`].
+    rests_on_holds: bool,
     namespace: Option<&'c Namespace>,
     instance: Option<&'c Instance>,
 }
@@ -100,8 +102,9 @@ impl<'c> InstanceView<'c> {
             (None, PeerReads::Unconfirmed) => Some("the other stages could not be read from the API server".into()),
             (None, _) => None,
         };
-        let mut view =
-            Self { order, key, stages, now, doubt, cluster, is_whole: left_out.is_none(), namespace, instance };
+        let rests_on_holds = instance.is_some_and(|instance| instance.rests_on_holds(order, &key.name, namespace));
+        let is_whole = left_out.is_none();
+        let mut view = Self { order, key, stages, now, doubt, cluster, is_whole, rests_on_holds, namespace, instance };
 
         for success in instance.into_iter().flat_map(Instance::successes) {
             if let Some(stage) = order.stage_of(&success.component) {
@@ -200,10 +203,13 @@ impl<'c> InstanceView<'c> {
         if let Some(workload) = workload {
             // Its stage's soak runs from when it finished, so it counts for at least that long.
             let end = counts_for(EXPECTED_BACK.max(self.stages[stage].spec.soak));
-            if end.is_some() || !departure.finished {
-                let leaver = Leaver { member: self.member(workload), counts_until: end.filter(|_| departure.finished) };
-                self.stages[stage].leavers.push(leaver);
-            }
+            let counts = match (self.rests_on_holds, departure.finished) {
+                (true, _) => Some(Counts::WhileHoldsLast),
+                (false, false) => Some(Counts::UntilComplete),
+                (false, true) => end.map(Counts::Until),
+            };
+            let leaver = counts.map(|counts| Leaver { member: self.member(workload), counts });
+            self.stages[stage].leavers.extend(leaver);
             return;
         }
         let (pods, expected_until) = (self.pods_of(key), counts_for(EXPECTED_BACK));

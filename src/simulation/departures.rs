@@ -76,7 +76,7 @@ fn a_member_that_was_relabelled_counts_until_it_is_complete() {
     sim.pass(60);
     sim.turn();
     sim.restart();
-    assert!(waiting_for(&mut sim).ends_with("it was relabelled, and counts until it is complete"));
+    assert!(waiting_for(&mut sim).ends_with("it has left the order, and counts until it is complete"));
     sim.complete("db");
     sim.turn();
     assert!(held(&sim).is_empty());
@@ -174,4 +174,64 @@ fn an_instance_that_is_installed_again_is_not_ordered() {
     sim.pass(1);
     ["db", "api", "web"].into_iter().for_each(|name| sim.delete(&member(name, "1.0")));
     ["web", "api", "db"].into_iter().for_each(|name| sim.send(member(name, "2.0")).passes());
+}
+
+/// db is complete on 1.0 and has not been sent 2.0, for which api and web are held.
+fn blocked() -> Sim {
+    let mut sim = shop("1.0", HOLD);
+    ["api", "web"].into_iter().for_each(|name| sim.send(member(name, "2.0")).warns("held 2.0"));
+    sim.turn();
+    sim
+}
+
+fn staged(stages: &str) -> Value {
+    order(&format!("{{whenEarly: Hold, stages: {stages}}}"))
+}
+
+#[test]
+fn an_order_that_selects_nothing_any_more_keeps_its_holds_until_their_turn() {
+    for typo in ["selector: {matchLabels: {app: shpo}}", "componentLabel: compnent"] {
+        let mut sim = blocked();
+        sim.send(order(&format!("{{whenEarly: Hold, {typo}}}"))).passes();
+        for seconds in [60, 48 * 3600] {
+            sim.pass(seconds);
+            sim.cluster.tidy(sim.now);
+            (0..3).for_each(|_| sim.turn());
+            sim.restart();
+            assert_eq!(held(&sim), ["api", "web"], "{typo}");
+        }
+        assert!(waiting_for(&mut sim).contains("the order no longer selects any member of this instance"));
+        sim.turn();
+        sim.send(member("db", "2.0")).passes();
+        assert_eq!(roll_out(&mut sim), ["db", "api", "web"]);
+    }
+}
+
+#[test]
+fn a_component_that_is_misspelt_in_the_order_counts_until_it_is_complete() {
+    let mut sim = blocked();
+    sim.send(member("db", "2.0")).passes();
+    sim.send(staged("[{components: [bd]}, {components: [api]}, {components: [web]}]"))
+        .warns("after this, Deployment/api no longer follows StatefulSet/db, Deployment/web no longer follows");
+    sim.pass(60);
+    (0..3).for_each(|_| sim.turn());
+    assert_eq!(held(&sim), ["api", "web"]);
+    assert_eq!(roll_out(&mut sim), ["db", "api", "web"]);
+}
+
+#[test]
+fn an_edit_of_the_stages_that_frees_a_held_member_says_so() {
+    for stages in [
+        "[{components: [api]}, {components: [web]}]",
+        "[{components: [api]}, {components: [db]}, {components: [web]}]",
+        "[{components: [db, api]}, {components: [web]}]",
+    ] {
+        let mut sim = blocked();
+        sim.send(staged(stages)).warns("after this, Deployment/api no longer follows StatefulSet/db");
+        (0..3).for_each(|_| sim.turn());
+        assert_eq!(held(&sim), ["web"], "{stages}");
+    }
+    let mut sim = blocked();
+    sim.send(staged("[{components: [new]}, {components: [db]}, {components: [api]}, {components: [web]}]")).passes();
+    shop("1.0", HOLD).send(staged("[{components: [web]}, {components: [db]}]")).passes();
 }

@@ -118,8 +118,8 @@ impl Cluster {
         let tracked = self.namespaces.get(namespace).and_then(|contents| contents.workload(key));
         for instance_key in self.departed_from.get(&(namespace.into(), key.clone())).into_iter().flatten() {
             let departure = self.instances.get_mut(instance_key).and_then(|instance| instance.departures.get_mut(key));
-            if let Some(departure) = departure.filter(|departure| !departure.finished) {
-                if tracked.is_some_and(|tracked| tracked.complete) {
+            if let Some(departure) = departure {
+                if !departure.finished && tracked.is_some_and(|tracked| tracked.complete) {
                     (departure.finished, departure.time) = (true, seen_at.or(departure.time));
                 }
                 self.dirty.instances.insert(instance_key.clone());
@@ -189,7 +189,9 @@ impl Cluster {
                 .filter(|_| has_left)
                 .zip(self.workload(&instance.namespace, &member));
             if let Some(departure) = left.and_then(|(before, workload)| {
-                Some(Departure::of(before, workload.place_in(before, &instance.name)?, workload, seen_at))
+                let place = workload.place_in(before, &instance.name)?;
+                let component = renamed(before, &order, place).unwrap_or(place.component);
+                Some(Departure::of(before, Place { component, ..place }, workload, seen_at))
             }) {
                 self.depart(instance.clone(), &member, departure);
                 self.follow_departed(&instance.namespace, &member, seen_at);
@@ -272,9 +274,11 @@ impl Cluster {
         let is_recent = |time: Timestamp| now.duration_since(time) < KEEP_DEPARTED;
         self.instances.retain(|key, instance| {
             let contents = self.namespaces.get(&key.namespace);
+            let order = self.orders.get(&key.order).and_then(|stored| stored.order.as_ref().ok());
+            let are_awaited = order.is_some_and(|order| instance.rests_on_holds(order, &key.name, contents));
             instance.departures.retain(|workload, departure| {
                 let has_pods = contents.is_some_and(|contents| !contents.pods_of(workload).is_empty());
-                departure.time.is_some_and(is_recent) || (has_pods && !departure.finished)
+                are_awaited || departure.time.is_some_and(is_recent) || (has_pods && !departure.finished)
             });
             let mut completions = std::mem::take(&mut instance.completions);
             let known = completions.len();
@@ -303,4 +307,11 @@ impl Cluster {
         let workloads = self.namespace(namespace).into_iter().flat_map(|contents| contents.workloads());
         workloads.map(|tracked| tracked.summary.key.clone()).collect()
     }
+}
+
+/// The name that has replaced a component's in its stage. That may be a typo, so its members count there as departed.
+/// A component that is simply removed stops counting at once, since that is how a broken one is taken out of an order.
+fn renamed<'o>(before: &Order, after: &'o Order, place: Place<'_>) -> Option<&'o str> {
+    let stage = after.stages.get(place.stage).filter(|_| after.stage_of(place.component).is_none())?;
+    stage.components.iter().map(String::as_str).find(|component| before.stage_of(component).is_none())
 }

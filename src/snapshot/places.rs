@@ -6,6 +6,8 @@
 use std::sync::Arc;
 
 use super::Cluster;
+use super::instance::Instance;
+use super::namespace::Namespace;
 use super::summary::WorkloadSummary;
 use crate::api::order::{Order, OrderKey, Place};
 
@@ -15,10 +17,8 @@ impl WorkloadSummary {
         let labelled = order.place(|label| self.labels.get(label));
         let mut places = Vec::from_iter(labelled);
         let Some(hold) = &self.hold else { return places };
-        let [from, to] = [&hold.from, &self.images].map(|images| order.template_version(images).version);
-        let descends = from.is_above(&to);
         // Where there is a choice of stage, it takes the one whose turn comes later.
-        let last = if descends { 0 } else { order.stages.len().saturating_sub(1) };
+        let last = if self.holds_a_downgrade(order) { 0 } else { order.stages.len().saturating_sub(1) };
         for recorded in hold.places.iter().filter(|place| place.is_in(&order.key)) {
             let Some(stage) = order.stage_of(&recorded.component).or(labelled.is_none().then_some(last)) else {
                 continue;
@@ -35,6 +35,21 @@ impl WorkloadSummary {
 
     pub fn place_in(&self, order: &Order, instance: &str) -> Option<Place<'_>> {
         self.places_in(order).into_iter().find(|place| place.instance == instance)
+    }
+
+    pub fn holds_a_downgrade(&self, order: &Order) -> bool {
+        let [from, to] = [self.started_images(), &self.images].map(|images| order.template_version(images).version);
+        from.is_above(&to)
+    }
+}
+
+impl Instance {
+    /// Whether it has members, but `order` selects none of them for the instance called `name`. Only their holds keep
+    /// them in it, as after a typo in the order's selector. All that has left it then counts until those holds end.
+    pub fn rests_on_holds(&self, order: &Order, name: &str, namespace: Option<&Namespace>) -> bool {
+        let mut members = self.members.iter().filter_map(|key| Some(&namespace?.workload(key)?.summary.labels));
+        !self.members.is_empty()
+            && members.all(|labels| order.place(|label| labels.get(label)).is_none_or(|place| place.instance != name))
     }
 }
 

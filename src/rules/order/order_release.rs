@@ -1,7 +1,9 @@
+use std::collections::{BTreeMap, BTreeSet};
+
 use crate::api::crd::{OrderKind, WhenEarly};
-use crate::api::order::{Order, OrderKey};
+use crate::api::order::{InstanceKey, Order, OrderKey};
 use crate::rules::{Check, Control, Finding, OrderChange, Pass, Rule};
-use crate::snapshot::{Cluster, WorkloadSummary};
+use crate::snapshot::{Cluster, Instance, WorkloadSummary};
 use crate::text::listed;
 
 pub(crate) static RULE: Rule =
@@ -37,7 +39,54 @@ fn check(change: &OrderChange<'_>) -> Vec<Finding> {
     released.sort_unstable();
     let way_out = "they start together, out of order; to have them wait, let an upgrade finish before this change";
     let finding = || Finding::advise(pointer, format!("this ends the hold of {}", listed(&released)), way_out);
-    (!released.is_empty()).then(finding).into_iter().collect()
+    let loosened = after.as_ref().and_then(|after| loosened(cluster, after));
+    (!released.is_empty()).then(finding).into_iter().chain(loosened).collect()
+}
+
+/// Warns of held members that would no longer follow a member that they follow under the stored order.
+fn loosened(cluster: &Cluster, after: &Order) -> Option<Finding> {
+    let before = cluster.order(&after.key)?.order.as_ref().ok()?;
+    let instances = cluster.instances_of(&after.key).filter(|(key, _)| {
+        after.covers_namespace(&key.namespace, |label| cluster.namespace_label(&key.namespace, label))
+    });
+    let lost: Vec<_> =
+        instances.flat_map(|(key, instance)| lost_waits(cluster, before, after, key, instance)).collect();
+    let way_out =
+        "a held member may then start out of order; to have it wait, undo this until the upgrade has finished";
+    (!lost.is_empty()).then(|| Finding::advise("/spec", format!("after this, {}", listed(&lost)), way_out))
+}
+
+fn lost_waits(
+    cluster: &Cluster,
+    before: &Order,
+    after: &Order,
+    key: &InstanceKey,
+    instance: &Instance,
+) -> BTreeSet<String> {
+    let members = || instance.members.iter().filter_map(|member| cluster.workload(&key.namespace, member));
+    let stages = |member: &WorkloadSummary| {
+        let stage_in = |order| member.place_in(order, &key.name).map(|place| place.stage);
+        Some((stage_in(before)?, stage_in(after)))
+    };
+    let rests_on_holds = instance.rests_on_holds(after, &key.name, cluster.namespace(&key.namespace));
+    // One member stands for all that move between the same two stages, which keeps this linear.
+    let peers: BTreeMap<_, _> = members()
+        .filter_map(|peer| Some((stages(peer)?, &peer.key)))
+        .filter(|((_, is), peer)| is.is_some() || !rests_on_holds || peer.kind.runs_once())
+        .collect();
+    let lost = members().filter(|member| member.hold.is_some()).filter_map(|held| {
+        let (was, is) = stages(held)?;
+        let descends = held.holds_a_downgrade(before);
+        let follows = |own: usize, other: usize| if descends { own < other } else { own > other };
+        let (_, peer) = peers.iter().find(|((peer_was, peer_is), _)| {
+            follows(was, *peer_was) && !is.zip(*peer_is).is_some_and(|(is, peer_is)| follows(is, peer_is))
+        })?;
+        Some(match after.key.kind() {
+            OrderKind::Namespaced => format!("{} no longer follows {peer}", held.key),
+            OrderKind::ClusterWide => format!("{} in {} no longer follows {peer}", held.key, key.namespace),
+        })
+    });
+    lost.collect()
 }
 
 fn is_held_only_by(cluster: &Cluster, key: &OrderKey, namespace: &str, workload: &WorkloadSummary) -> bool {

@@ -113,6 +113,9 @@ impl<'a> Upgrade<'a> {
         self.send(&self.manifests[1..]);
         self.shop.inject(Fault::Linger, first, self.from);
         recreate();
+        // The garbage collector can miss an owner that is replaced while it reconnects to a restarted API server.
+        let old_pod = format!("{}-{first}-0", self.shop.release);
+        self.shop.ns.kubectl("delete pod --wait=false --ignore-not-found").arg(old_pod).ok();
         self.assert_later_stages_held();
         self.shop.lift(Fault::Linger, first, self.from);
     }
