@@ -54,7 +54,8 @@ pub(crate) fn peers(phase: Phase, request: &Request<'_>, policy: &Policy, world:
         peer_reads,
         now,
     };
-    let update = write.update().or_else(|| Some(write.recreation()?.update)).filter(|_| !is_exempt(request, policy));
+    let created = || write.recreation().map(|recreation| recreation.update).or_else(|| Some(write.succession()?.0));
+    let update = write.update().or_else(created).filter(|_| !is_exempt(request, policy));
     update.map_or_else(Vec::new, |update| match phase {
         Phase::Mutate => update.peers_to_hold(),
         Phase::Validate => update.peers_to_validate(),

@@ -74,6 +74,24 @@ impl<'a> Meta<'a> {
         self.applied(&managed_field(pointer))
     }
 
+    /// Whether this write applies a manifest that gives the field at `pointer` the JSON `value`, which it had before too.
+    ///
+    /// That a manifest states the field is not enough: it may state another value, and this write may be another
+    /// manager's, or one that only hands a client-side apply's fields to a server-side one.
+    pub fn restates(&self, pointer: &str, value: Option<&str>, old: &Self) -> bool {
+        if let Some(stated) = self.last_applied().and_then(|manifest| Json::new(manifest).at(pointer)) {
+            return Some(stated) == value && self.reapplied_since(old);
+        }
+        let field = managed_field(pointer);
+        let owns = |fields: &str| Json::new(fields).at(&field).is_some();
+        let updaters = |meta: &Self| {
+            let managers = meta.managed_fields.or_default();
+            managers.iter().filter(|manager| manager.operation != "Apply" && owns(manager.fields_v1.text())).count()
+        };
+        let earlier = old.applies();
+        self.applies().iter().any(|apply| owns(apply.1) && !earlier.contains(apply)) && updaters(self) >= updaters(old)
+    }
+
     /// Whether this write is an apply whose manifest is known to lack the field at `pointer`, which it changes. Every
     /// other kind of write becomes the owner of a field that it changes, even through a default.
     pub fn omits(&self, pointer: &str, old: &Self) -> bool {

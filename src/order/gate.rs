@@ -11,9 +11,10 @@ use k8s_openapi::jiff::Timestamp;
 use super::departed::Deleted;
 use super::instance::{InstanceView, StageMembers};
 use super::jobs::Jobs;
-use crate::api::crd::{Coupling, Until};
+use crate::api::crd::{Coupling, Until, WhenEarly};
 use crate::api::order::ImageVersion;
 use crate::kubernetes::version::Version;
+use crate::kubernetes::well_known;
 use crate::snapshot::Member;
 use crate::text::listed;
 
@@ -153,9 +154,22 @@ impl InstanceView<'_> {
         counted.into_iter().find(|version| image.version.is_above(version) && self.in_lockstep(&member.started, image))
     }
 
+    fn upgrade_first(&self, member: &Member<'_>, target: &ImageVersion) -> String {
+        self.or_prune(member, format!("upgrade {} to {} first", member.workload.key, target.version))
+    }
+
+    /// Helm deletes what a release no longer has only after every write has succeeded, so a denial keeps it there.
+    fn or_prune(&self, member: &Member<'_>, way_out: String) -> String {
+        let is_helms = member.workload.labels.get(well_known::MANAGED_BY) == Some("Helm");
+        match is_helms && self.order.when_early == WhenEarly::Deny {
+            true => format!("{way_out}, or delete it if the release no longer has it"),
+            false => way_out,
+        }
+    }
+
     fn lower_stage(&self, stage: usize, target: &ImageVersion) -> Option<Blocker> {
         let blocker = |index, member: &Member<'_>| {
-            let way_out = target.version.is_above(&member.target.version).then(|| upgrade_first(member, target));
+            let way_out = target.version.is_above(&member.target.version).then(|| self.upgrade_first(member, target));
             blocked_by(index, member, way_out)
         };
         let is_below =
@@ -203,7 +217,7 @@ impl TurnCheck<'_, '_> {
 
     fn member_blocker(&mut self, index: usize, stage: &StageMembers<'_>, member: &Member<'_>) -> Option<Blocker> {
         if self.lacks(&member.target) {
-            return Some(blocked_by(index, member, Some(upgrade_first(member, self.target))));
+            return Some(blocked_by(index, member, Some(self.view.upgrade_first(member, self.target))));
         }
         if !member.has_reached(stage.spec.until) {
             return Some(blocked_by(index, member, None));
@@ -294,7 +308,8 @@ impl TurnCheck<'_, '_> {
         }
         if member.present().iter().any(|version| version.is_above(target)) {
             let way_out = format!("a downgrade runs in reverse: take {} to {target} first", member.workload.key);
-            return Some(blocked_by(index, member, member.target.version.is_above(target).then_some(way_out)));
+            let way_out = member.target.version.is_above(target).then(|| self.view.or_prune(member, way_out));
+            return Some(blocked_by(index, member, way_out));
         }
         let pod = member.unread_pod?;
         let situation =
@@ -309,10 +324,6 @@ impl StageMembers<'_> {
     pub(super) fn soak_ends(&self, since: Option<Timestamp>, now: Timestamp) -> Option<Timestamp> {
         since?.checked_add(self.spec.soak).ok().filter(|end| !self.spec.soak.is_zero() && *end > now)
     }
-}
-
-fn upgrade_first(member: &Member<'_>, target: &ImageVersion) -> String {
-    format!("upgrade {} to {} first", member.workload.key, target.version)
 }
 
 fn blocked_by(stage: usize, member: &Member<'_>, way_out: Option<String>) -> Blocker {

@@ -1,10 +1,11 @@
-//! A create that brings back a member which was deleted.
+//! A create that brings back a member which was deleted, or that takes another's place.
 //!
 //! After `kubectl delete --cascade=orphan`, the new workload adopts the old pods and replaces them. That is an update
 //! in all but name, so it is judged as one, from the version that those pods were last created with.
 
-use super::update::{Update, WorkloadWrite};
+use super::update::{Membership, Update, WorkloadWrite};
 use crate::api::order::{InstanceKey, Place};
+use crate::kubernetes::version::Version;
 use crate::snapshot::{Departure, EXPECTED_BACK, Moment, WorkloadSummary};
 use crate::workload::{Progress, WorkloadKey};
 
@@ -57,9 +58,31 @@ impl<'a> WorkloadWrite<'a> {
         });
         let places = self.memberships(&before.collect::<Vec<_>>());
         let new = WorkloadSummary::of(self.kind, self.new);
-        let images = new.images.stating(&departure.image.version);
+        Some(Recreation { update: self.as_update_from(&departure.image.version, new, places), old_pods })
+    }
+
+    /// A create under a new name, as an update of a member of its component that has completed another version of the
+    /// same image. That is how a chart renames a workload.
+    pub fn succession(self) -> Option<(Update<'a>, &'a WorkloadKey)> {
+        let Self { cluster, namespace, .. } = self;
+        cluster.orders_in(namespace).next().filter(|_| self.old.is_none())?;
+        let (new, places) = (WorkloadSummary::of(self.kind, self.new), self.memberships(&[]));
+        let forerunner = places.iter().find_map(|place| {
+            let (instance, target) = (cluster.instance(&place.instance)?, place.order.template_version(&new.images));
+            instance.completions.iter().find(|known| {
+                *known.component == *place.component
+                    && known.image.version != target.version
+                    && known.image.shares_repository(&target)
+                    && instance.has_member(&known.workload)
+            })
+        })?;
+        Some((self.as_update_from(&forerunner.image.version, new, places), &forerunner.workload))
+    }
+
+    fn as_update_from(self, version: &Version, new: WorkloadSummary, places: Vec<Membership<'a>>) -> Update<'a> {
+        let images = new.images.stating(version);
         let old = WorkloadSummary { images, hold: None, progress: Progress::default(), ..new.clone() };
-        Some(Recreation { update: Update { write: self, old, new, places }, old_pods })
+        Update { write: self, old, new, places }
     }
 
     /// The instances that the workload `key` was a member of when it was deleted. The snapshot may be a moment behind,

@@ -2,11 +2,13 @@
 
 use serde_json::{Value, json};
 
-use super::holds::DB_LAST;
+use super::holds::{DB_LAST, HOLD};
 use super::progress::assert_is;
 use super::{Sim, member, shop, with};
 use crate::api::hold::ReleaseRequest;
+use crate::api::names;
 use crate::api::status::{Phase, Reason};
+use crate::kubernetes::well_known::LAST_APPLIED;
 
 fn strategy(sim: &Sim) -> Value {
     sim.get("db")["spec"]["updateStrategy"].take()
@@ -105,4 +107,31 @@ fn an_unknown_strategy_is_held_only_if_the_api_server_has_accepted_it() {
     }
     sim.request("db", ReleaseRequest::Force).passes();
     assert_eq!(strategy(&sim), json!({"type": "Later"}));
+}
+
+#[test]
+fn a_write_that_only_changes_who_manages_a_brakes_field_does_not_make_the_brake_the_users() {
+    let stated = json!({"spec": {"paused": false, "updateStrategy": {"type": "RollingUpdate"}}}).to_string();
+    let fields = json!({"f:spec": {"f:paused": {}, "f:updateStrategy": {"f:type": {}}}});
+    let owner = |operation| json!({"manager": "user", "operation": operation, "fieldsV1": fields});
+    let other = json!({"manager": "other", "operation": "Apply", "fieldsV1": {"f:metadata": {}}});
+    for (last_applied, before, after) in [
+        (Some(&stated), json!([owner("Update")]), json!([owner("Apply")])),
+        (Some(&stated), json!([owner("Update")]), json!([owner("Update"), other])),
+        (None, json!([owner("Update")]), json!([owner("Apply")])),
+        (None, json!([owner("Apply")]), json!([owner("Apply"), other])),
+    ] {
+        for (mut sim, name) in [(half_rolled(&["1.0", "2.0!"]), "db"), (shop("1.0", HOLD), "web")] {
+            sim.send(member(name, "3.0")).warns("held 3.0");
+            let mut stored = with(sim.get(name), "metadata: {creationTimestamp: '2025-01-01T00:00:00Z'}");
+            stored["metadata"]["managedFields"] = before.clone();
+            if let Some(manifest) = last_applied {
+                stored["metadata"]["annotations"][LAST_APPLIED] = json!(manifest);
+            }
+            let record = stored["metadata"]["annotations"][names::HELD].clone();
+            sim.put(stored);
+            sim.edit(name, |workload| workload["metadata"]["managedFields"] = after.clone()).passes();
+            assert_eq!(sim.get(name)["metadata"]["annotations"][names::HELD], record, "{name} after {after}");
+        }
+    }
 }

@@ -235,3 +235,25 @@ fn an_edit_of_the_stages_that_frees_a_held_member_says_so() {
     sim.send(staged("[{components: [new]}, {components: [db]}, {components: [api]}, {components: [web]}]")).passes();
     shop("1.0", HOLD).send(staged("[{components: [web]}, {components: [db]}]")).passes();
 }
+
+#[test]
+fn a_member_that_a_chart_renames_starts_at_once_with_a_warning() {
+    for spec in [HOLD, "{}"] {
+        let mut sim = shop("1.0", spec);
+        sim.send(member("db", "2.0")).passes();
+        sim.send(member("api-new", "2.0")).warns("it is created on 2.0 beside Deployment/api on 1.0, which is early");
+        assert!(!sim.is_held("api-new"));
+        sim.complete("db");
+        sim.send(member("api-newer", "2.0")).passes();
+    }
+}
+
+#[test]
+fn a_denial_says_what_to_do_with_a_member_that_helm_would_prune() {
+    let mut sim = shop("2.0", "{}");
+    for name in ["db", "web"] {
+        sim.merge(name, "metadata: {labels: {app.kubernetes.io/managed-by: Helm}}").passes();
+    }
+    sim.send(member("api", "3.0")).is_denied("db to 3.0 first, or delete it if the release no longer has it");
+    sim.send(member("api", "1.0")).is_denied("web to 1.0 first, or delete it if the release no longer has it");
+}

@@ -123,7 +123,7 @@ fn a_copied_hold_is_dropped() {
     assert!(held(&sim).is_empty());
     sim.edit("web", |web| web["metadata"]["annotations"] = export["metadata"]["annotations"].clone()).passes();
     assert!(held(&sim).is_empty());
-    sim.send(with(export, "metadata: {name: web-copy}")).passes();
+    sim.send(with(export, "metadata: {name: web-copy}")).warns("so it starts now");
     assert_eq!((sim.is_held("web-copy"), &sim.get("web-copy")["spec"]["paused"]), (false, &Value::Null));
 }
 

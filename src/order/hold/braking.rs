@@ -73,7 +73,6 @@ fn manifest_sets(write: WorkloadWrite<'_>, pointer: &str) -> bool {
     if meta.is_sent_whole() {
         return !meta.annotations.has(names::HELD);
     }
-    write.old.is_some_and(|old| meta.reapplied_since(&old.metadata))
-        && meta.states(pointer)
+    write.old.is_some_and(|old| meta.restates(pointer, write.new_json.at(pointer), &old.metadata))
         && !meta.states(&annotation(names::HELD))
 }

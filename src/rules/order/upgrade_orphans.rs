@@ -16,7 +16,7 @@ pub(crate) static RULE: Rule = Rule::new(
 .controlled(Control::Under(&upgrade_order::RULE));
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    let Some(recreation) = change.write().recreation() else { return Vec::new() };
+    let Some(recreation) = change.write().recreation() else { return check_new_name(change) };
     let held = if recreation.old_pods == OldPods::Gone { Vec::new() } else { holds(change, &recreation.update) };
     if !held.is_empty() {
         return held;
@@ -24,6 +24,22 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let early = recreation.update.moves().filter_map(|step| {
         let Turn::Wait(blocker) = &step.turn else { return None };
         Some(judge(&recreation, &step, blocker, change.namespace).under(&step.order.key))
+    });
+    early.collect()
+}
+
+/// A new workload has no pods of its own, and its forerunner is about to be pruned, so a hold would be an outage.
+fn check_new_name(change: &WorkloadChange<'_>) -> Vec<Finding> {
+    let Some((update, forerunner)) = change.write().succession() else { return Vec::new() };
+    let early = update.moves().filter(|step| !step.overridden).filter_map(|step| {
+        let (Turn::Wait(blocker), order) = (&step.turn, &step.order.key) else { return None };
+        let (from, to) = (&step.mover.started.version, &step.target.version);
+        let message = format!(
+            "it is created on {to} beside {forerunner} on {from}, which is early under {order}: {}",
+            blocker.situation
+        );
+        let way_out = "a new workload cannot wait, so it starts now; to keep the order, add or rename it in a change that keeps the version";
+        Some(Finding::advise(update.pointer(), message, way_out).under(order))
     });
     early.collect()
 }

@@ -111,11 +111,13 @@ impl<'a> Upgrade<'a> {
     fn remove_first(&self, recreate: impl FnOnce()) {
         let first = self.shop.names()[0];
         self.send(&self.manifests[1..]);
+        // A StatefulSet that is replaced while Kubernetes' controllers reconnect leaves a pod that nothing deletes.
+        eventually("the controllers to watch StatefulSets", || {
+            let last = self.shop.get(self.shop.names()[STAGES - 1]);
+            last["status"]["observedGeneration"] == last["metadata"]["generation"]
+        });
         self.shop.inject(Fault::Linger, first, self.from);
         recreate();
-        // The garbage collector can miss an owner that is replaced while it reconnects to a restarted API server.
-        let old_pod = format!("{}-{first}-0", self.shop.release);
-        self.shop.ns.kubectl("delete pod --wait=false --ignore-not-found").arg(old_pod).ok();
         self.assert_later_stages_held();
         self.shop.lift(Fault::Linger, first, self.from);
     }
