@@ -2,7 +2,7 @@
 
 use serde_json::json;
 
-use super::{HELD_PARTITION, holding, partition, start_upgrade, three_components, without_pods};
+use super::{HELD_PARTITION, assert_finishes, holding, partition, start_upgrade, three_components, without_pods};
 use crate::client::Client;
 use crate::harness::{assert_mentions, eventually, shared};
 use crate::shop::{Fault, deployment, stateful_set};
@@ -25,6 +25,29 @@ fn the_users_own_pause_and_partition_come_back_exactly() {
     shop.patch("queue", json!({"spec": {"updateStrategy": {"rollingUpdate": {"partition": 0}}}})).ok();
     eventually("the last release", || shop.held().is_empty());
     assert_eq!(shop.get("gateway")["spec"]["paused"], true);
+}
+
+#[test]
+fn a_move_to_server_side_apply_and_another_managers_apply_leave_the_brakes_as_rollguards() {
+    let Some(ns) = shared::node() else { return };
+    let mut components = three_components();
+    components[1]["spec"] = json!({"updateStrategy": {"type": "RollingUpdate", "rollingUpdate": {"partition": 0}}});
+    components[2]["spec"] = json!({"paused": false});
+    let shop = holding(&ns, Client::Apply, components);
+    start_upgrade(&shop);
+
+    for manifest in &shop.manifests("2.0.0")[1..] {
+        let metadata = json!({"name": manifest["metadata"]["name"], "annotations": {"team": "zoo"}});
+        let note = json!({"apiVersion": "apps/v1", "kind": manifest["kind"], "metadata": metadata});
+        ns.apply(&note.to_string()).words("--server-side --field-manager other").ok();
+        let moved = ns.apply(&manifest.to_string()).words("--server-side --force-conflicts").ok();
+        assert!(!moved.stderr.contains("denied"), "{}", moved.stderr);
+        assert_eq!(shop.held(), ["queue", "gateway"]);
+    }
+
+    shop.lift(Fault::Unready, "index", "2.0.0");
+    assert_finishes(&shop, "2.0.0");
+    shop.assert_rolled(&["index", "queue", "gateway"]);
 }
 
 #[test]
