@@ -39,9 +39,9 @@ fn a_move_to_server_side_apply_and_another_managers_apply_leave_the_brakes_as_ro
     for manifest in &shop.manifests("2.0.0")[1..] {
         let metadata = json!({"name": manifest["metadata"]["name"], "annotations": {"team": "zoo"}});
         let note = json!({"apiVersion": "apps/v1", "kind": manifest["kind"], "metadata": metadata});
-        ns.apply(&note.to_string()).words("--server-side --field-manager other").ok();
         let moved = ns.apply(&manifest.to_string()).words("--server-side --force-conflicts").ok();
         assert!(!moved.stderr.contains("denied"), "{}", moved.stderr);
+        ns.apply(&note.to_string()).words("--server-side --field-manager other").ok();
         assert_eq!(shop.held(), ["queue", "gateway"]);
     }
 
