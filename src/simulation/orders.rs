@@ -56,7 +56,8 @@ fn some_changes_are_never_blocked() {
     let mut sim = shop("1.0", "{}");
     sim.send(member("db", "2.0")).passes();
     sim.run("db", &["1.0", "2.0!"]);
-    sim.send(member("web-new", "1.0")).passes();
+    sim.send(member("web-new", "3.0")).warns("so it starts now");
+    sim.send(member("web-more", "1.0")).passes();
     sim.send(member("web-tool", "zoo/tool:3.0")).passes();
     sim.merge("web", "spec: {replicas: 5}").passes();
     sim.merge("web", "spec: {template: {metadata: {annotations: {restartedAt: now}}}}").passes();

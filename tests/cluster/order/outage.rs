@@ -67,6 +67,7 @@ fn the_cache_survives_an_api_server_restart_and_a_bad_stored_order() {
     await_guarded(&shop);
     // Until the last watch is back, the denial names that one instead.
     eventually("a denial that names the blocker", || shop.set("index", "2.0.0").denied().contains("shop-store"));
+    assert_mentions(&shop.set("index", "2.0.0").denied(), &["shop-store", "[upgrade-order]"]);
     assert_eq!(rollguard.leader(), 0);
     eventually("the bad order's status", || {
         elsewhere.get("upgradeorder/shop")["status"].to_string().contains("spec.stages[1]")
@@ -104,6 +105,7 @@ fn a_change_that_the_cache_has_missed_still_keeps_the_next_stage_waiting() {
 
     grant("watch-only");
     eventually("the watches to work again", || try_gateway().denied().contains("shop-index"));
+    assert_mentions(&try_gateway().denied(), &["shop-index", "[upgrade-order]"]);
 
     cluster.kubectl("delete clusterrolebinding lagging-get-only").ok();
     eventually("the live read to fail", || try_gateway().denied().contains("could not be read from the API server"));

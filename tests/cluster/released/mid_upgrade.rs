@@ -105,6 +105,9 @@ fn holds_stay_and_end_in_turn_and_no_pod_restarts() {
     }
     await_a_look(&ns, "1h");
     assert_nothing_moved();
+    let record = shop.get("queue")["metadata"]["annotations"]["rollguard.dev/held"].take();
+    let places = serde_json::from_str::<Value>(record.as_str().unwrap()).unwrap()["places"].take();
+    assert_eq!(places, json!([{"order": "UpgradeOrder/shop", "instance": "shop", "component": "queue"}]));
 
     shop.inject(Fault::Unready, "queue", "2.0.0");
     shop.lift(Fault::Unready, "index", "2.0.0");
