@@ -64,9 +64,8 @@ impl<'a> WorkloadWrite<'a> {
     /// A create under a new name, as an update of a member of its component that has completed another version of the
     /// same image. That is how a chart renames a workload.
     pub fn succession(self) -> Option<(Update<'a>, &'a WorkloadKey)> {
-        let Self { cluster, namespace, .. } = self;
-        cluster.orders_in(namespace).next().filter(|_| self.old.is_none())?;
-        let (new, places) = (WorkloadSummary::of(self.kind, self.new), self.memberships(&[]));
+        let places = self.old.is_none().then(|| self.memberships(&[])).filter(|places| !places.is_empty())?;
+        let (cluster, new) = (self.cluster, WorkloadSummary::of(self.kind, self.new));
         let forerunner = places.iter().find_map(|place| {
             let (instance, target) = (cluster.instance(&place.instance)?, place.order.template_version(&new.images));
             instance.completions.iter().find(|known| {
