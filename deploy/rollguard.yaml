@@ -61,7 +61,7 @@ rules:
     resources: [namespaces, persistentvolumeclaims, pods, services]
     verbs: [get, list, watch]
   - apiGroups: [apps]
-    resources: [deployments, statefulsets]
+    resources: [daemonsets, deployments, statefulsets]
     verbs: [get, list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
@@ -86,7 +86,7 @@ rules:
   - apiGroups: [""]
     resources: [events]
     verbs: [create]
-  # Labelling the pod that holds a leader lock.
+  # Labelling the pod that holds a leader lock, and the running pods of a workload whose selector is renamed.
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]
@@ -367,6 +367,101 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","kube-public","kube-node-lease","rollguard-system"]
+  - name: daemonsets.rollguard.dev
+    failurePolicy: Ignore
+    reinvocationPolicy: Never
+    rules:
+      - apiGroups: ["apps"]
+        apiVersions: [v1]
+        resources: [daemonsets]
+        operations: [CREATE, UPDATE]
+        scope: Namespaced
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        namespace: "rollguard-system"
+        name: rollguard
+        port: 443
+        path: /mutate
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease","rollguard-system"]
+    matchConditions:
+      - name: a-rule-could-help
+        expression: |-
+          oldObject == null || object.spec != oldObject.spec
+          || (has(object.metadata.annotations) && 'kubectl.kubernetes.io/last-applied-configuration' in object.metadata.annotations
+            ? object.metadata.annotations['kubectl.kubernetes.io/last-applied-configuration'] : '')
+          != (has(oldObject.metadata.annotations) && 'kubectl.kubernetes.io/last-applied-configuration' in oldObject.metadata.annotations
+            ? oldObject.metadata.annotations['kubectl.kubernetes.io/last-applied-configuration'] : '')
+  - name: claims.rollguard.dev
+    failurePolicy: Ignore
+    reinvocationPolicy: Never
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [persistentvolumeclaims]
+        operations: [UPDATE]
+        scope: Namespaced
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        namespace: "rollguard-system"
+        name: rollguard
+        port: 443
+        path: /mutate
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease","rollguard-system"]
+    matchConditions:
+      - name: a-rule-could-help
+        expression: |-
+          oldObject.spec.exists(field, !(field in object.spec) || object.spec[field] != oldObject.spec[field])
+          || object.spec.exists(field, !(field in oldObject.spec) && !(field in ['volumeName', 'storageClassName']))
+          || (has(object.metadata.annotations) && 'volume.beta.kubernetes.io/storage-class' in object.metadata.annotations
+            ? object.metadata.annotations['volume.beta.kubernetes.io/storage-class'] : '')
+          != (has(oldObject.metadata.annotations) && 'volume.beta.kubernetes.io/storage-class' in oldObject.metadata.annotations
+            ? oldObject.metadata.annotations['volume.beta.kubernetes.io/storage-class'] : '')
+  - name: jobs.rollguard.dev
+    failurePolicy: Ignore
+    reinvocationPolicy: Never
+    rules:
+      - apiGroups: ["batch"]
+        apiVersions: [v1]
+        resources: [jobs]
+        operations: [UPDATE]
+        scope: Namespaced
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        namespace: "rollguard-system"
+        name: rollguard
+        port: 443
+        path: /mutate
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease","rollguard-system"]
+    matchConditions:
+      - name: a-rule-could-help
+        expression: |-
+          ['template', 'selector', 'completions', 'completionMode', 'podFailurePolicy', 'successPolicy', 'backoffLimitPerIndex', 'managedBy']
+          .exists(field, (field in object.spec) != (field in oldObject.spec)
+            || (field in object.spec && object.spec[field] != oldObject.spec[field]))
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

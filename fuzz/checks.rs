@@ -14,7 +14,6 @@ use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::quantity::Quantity;
 use crate::kubernetes::version::Version;
 use crate::manifests::{self, InputError, Side, Source};
-use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::rules::{Phase, World};
 use crate::snapshot::{Cluster, Kind, ObjectSummary};
@@ -54,13 +53,8 @@ fn member(component: &str) -> Value {
 /// The mutating verdict. What either phase says must be printable.
 fn judge(body: &[u8]) -> Option<Verdict> {
     let request = Review::read(body).ok()?.request?;
-    let world = World {
-        surroundings: None,
-        cluster: &CLUSTER,
-        peer_reads: &PeerReads::Cached,
-        now: Timestamp::UNIX_EPOCH,
-        probe_image: Some("registry.example/rollguard:1"),
-    };
+    let world =
+        World { probe_image: Some("registry.example/rollguard:1"), ..World::of(&CLUSTER, Timestamp::UNIX_EPOCH) };
     let [_, mutating] = [Phase::Validate, Phase::Mutate].map(|phase| {
         let verdict = engine::decide(phase, &request, &Policy::default(), world);
         for line in verdict.warnings().into_iter().chain(verdict.denial()) {

@@ -25,6 +25,8 @@ pub(crate) struct Policy {
     rules: HashMap<RuleName, Setting>,
     #[serde(deserialize_with = "or_default")]
     exempt: Exempt,
+    #[serde(skip)]
+    judges_system_namespaces: bool,
 }
 
 /// The `userInfo` of an admission request.
@@ -33,6 +35,9 @@ pub(crate) struct Policy {
 pub(crate) struct Sender<'a> {
     pub username: Text<'a>,
     pub groups: List<Text<'a>>,
+    /// The name that the client gives itself in the request's options, such as `helm`.
+    #[serde(skip)]
+    pub field_manager: Text<'a>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize)]
@@ -76,6 +81,11 @@ impl Policy {
         })
     }
 
+    /// Every rule enforced in every namespace. `check` learns from it what the API server refuses in an exempt one.
+    pub fn exempting_nothing() -> Self {
+        Self { judges_system_namespaces: true, ..Self::default() }
+    }
+
     /// Adds `namespace`, if there is one, to the exempt namespaces.
     pub fn exempting(mut self, namespace: Option<&str>) -> Self {
         self.exempt.namespaces.extend(namespace.map(str::to_owned));
@@ -83,7 +93,8 @@ impl Policy {
     }
 
     pub fn exempts_namespace(&self, namespace: &str) -> bool {
-        SYSTEM_NAMESPACES.contains(&namespace) || self.exempt.namespaces.iter().any(|exempt| exempt == namespace)
+        (SYSTEM_NAMESPACES.contains(&namespace) && !self.judges_system_namespaces)
+            || self.exempt.namespaces.iter().any(|exempt| exempt == namespace)
     }
 
     /// Whether the policy or a namespace's label turns off this rule, or the one that governs it.
@@ -91,10 +102,10 @@ impl Policy {
         self.relaxed_by(namespace_label, None).mode(rule.governor()) == Mode::Off
     }
 
-    /// Whether an object's skip annotation silences a rule that only `check` or `audit` applies. The engine does the
-    /// same for the other rules.
+    /// Whether a finding that `check` or `audit` makes by itself is silenced, by the object's skip annotation or the
+    /// rule's mode. The engine does the same for its own findings.
     pub fn waives(&self, rule: &Rule, skip_annotation: Option<&str>) -> bool {
-        rule.admission.is_none() && self.relaxed_by(None, skip_annotation).mode(rule) == Mode::Off
+        rule.is_reported && self.relaxed_by(None, skip_annotation).mode(rule) == Mode::Off
     }
 
     pub(crate) fn exempts(&self, namespace: &str, sender: &Sender<'_>) -> bool {

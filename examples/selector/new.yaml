@@ -1,11 +1,11 @@
-# The chart renames a label. The Service's update succeeds, and the Deployment's cannot.
+# The chart gives a label another value. The Service's update succeeds, and the Deployment's cannot.
 apiVersion: v1
 kind: Service
 metadata:
   name: shop
 spec:
   selector:
-    app.kubernetes.io/name: shop
+    app: storefront
   ports:
     - port: 8080
 ---
@@ -16,11 +16,11 @@ metadata:
 spec:
   selector:
     matchLabels:
-      app.kubernetes.io/name: shop
+      app: storefront
   template:
     metadata:
       labels:
-        app.kubernetes.io/name: shop
+        app: storefront
     spec:
       containers:
         - name: shop

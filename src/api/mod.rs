@@ -2,11 +2,13 @@
 //!
 //! [`crd`] has the orders as users write them, and [`order_check`] turns one into an [`order::Order`] that can be
 //! evaluated, if it is within the [`limits`]. [`status`] is what the controller writes back. [`names`] lists the labels
-//! and annotations, and [`hold`], [`images`], [`readiness`] and [`leader_probes`] have the formats of their values.
+//! and annotations, and [`hold`], [`images`], [`kept_selector`], [`readiness`] and [`leader_probes`] have the formats of
+//! their values.
 
 pub(crate) mod crd;
 pub(crate) mod hold;
 pub(crate) mod images;
+pub(crate) mod kept_selector;
 pub(crate) mod leader_probes;
 pub(crate) mod limits;
 pub(crate) mod names;

@@ -6,6 +6,8 @@ pub(crate) const MODE: &str = "rollguard.dev/mode";
 pub(crate) const SKIP: &str = "rollguard.dev/skip";
 /// Object annotation: the rules whose repairs its manifest still needs.
 pub(crate) const REPAIRED: &str = "rollguard.dev/repaired";
+/// Workload annotation: the labels of a requested selector that the kept one lacks, which every pod is to have.
+pub(crate) const SELECTOR_LABELS: &str = "rollguard.dev/selector-labels";
 
 /// Workload label that makes the API server call the validating webhook.
 pub(crate) const ORDERED: &str = "rollguard.dev/ordered";

@@ -4,31 +4,35 @@
 //! [`AuditReport`]. It runs each workload through the engine as if it were created now, and adds what only a running
 //! cluster shows, such as a [`StuckRollout`] or a stalled upgrade.
 
+mod claims;
 mod lease;
 mod nodes;
 mod orders;
 mod reliance;
+mod services;
 
 use std::collections::{BTreeSet, HashMap};
 
 use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::jiff::Timestamp;
 
+use self::claims::ClaimSizes;
 use self::lease::StuckRollout;
 pub(crate) use self::nodes::Nodes;
+pub(crate) use self::services::PodLabels;
+use self::services::Selections;
 use crate::api::names;
 use crate::engine::{self, Outcome, Request, Ruling};
 use crate::kubernetes::meta::AnyObject;
-use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::report::{AuditReport, Finding, Level, Subject};
 use crate::rules::reports::{FAILING_PROBE, STUCK_PARTITION};
 use crate::rules::{self, Action, FailingProbeReport, InAudit, Objects, Phase, World};
 use crate::snapshot::{Cluster, Kind};
 use crate::text::listed;
-use crate::workload::DEPLOYMENT;
+use crate::workload::{DEPLOYMENT, STATEFUL_SET, Workload, WorkloadKey};
 
-/// The kinds that [`Audit::inspect`] wants to see.
+/// The kinds that [`Audit::inspect`] wants to see, in the order in which it needs them.
 pub(crate) fn audited_kinds() -> impl Iterator<Item = Kind> {
     // Orders are judged from the snapshot.
     Kind::all().filter(|kind| kind.is_judged() && !matches!(kind, Kind::Order(_)))
@@ -44,12 +48,21 @@ pub(crate) struct Audit<'a> {
     report: AuditReport,
     stuck_rollouts: Vec<StuckRollout<'a>>,
     skip_annotations: HashMap<Subject, String>,
+    selections: Selections,
+    claim_sizes: ClaimSizes,
 }
 
 impl<'a> Audit<'a> {
-    pub fn new(cluster: Option<&'a Cluster>, nodes: Option<Nodes>, policy: &'a Policy, now: Timestamp) -> Self {
-        let (report, stuck_rollouts, skip_annotations) = Default::default();
-        Self { cluster, policy, now, nodes, report, stuck_rollouts, skip_annotations }
+    pub fn new(
+        cluster: Option<&'a Cluster>,
+        pods: &PodLabels,
+        nodes: Option<Nodes>,
+        policy: &'a Policy,
+        now: Timestamp,
+    ) -> Self {
+        let (report, stuck_rollouts, skip_annotations, claim_sizes) = Default::default();
+        let selections = cluster.map(|cluster| Selections::new(cluster, pods)).unwrap_or_default();
+        Self { cluster, policy, now, nodes, report, stuck_rollouts, skip_annotations, selections, claim_sizes }
     }
 
     pub fn inspect(&mut self, kind: Kind, json: &str) -> serde_json::Result<()> {
@@ -60,14 +73,29 @@ impl<'a> Audit<'a> {
         self.report.findings.extend(reliance::findings(&subject, &request));
 
         let is_judged = !self.policy.exempts_namespace(&meta.namespace) && !meta.deletion_timestamp.is_set();
-        let (Some(cluster), Objects::Workload(_, workload, _), true) = (self.cluster, &request.objects, is_judged)
-        else {
-            return Ok(());
-        };
+        let Some(cluster) = self.cluster.filter(|_| is_judged) else { return Ok(()) };
         self.skip_annotations.extend(meta.annotations.get(names::SKIP).map(|skip| (subject.clone(), skip.to_owned())));
-        let world =
-            World { cluster, peer_reads: &PeerReads::Cached, surroundings: None, now: self.now, probe_image: None };
-        let rulings = engine::decide(Phase::Mutate, &request, self.policy, world).rulings;
+        match &request.objects {
+            Objects::Workload(kind, workload, _) => {
+                self.selections.note(cluster, WorkloadKey::new(*kind, &subject.name), workload);
+                self.claim_sizes.note_set(&subject, workload);
+                self.inspect_workload(cluster, subject, &request, workload);
+            }
+            Objects::Service(service, _) => self.report.findings.extend(self.selections.finding(&subject, service)),
+            Objects::Other(..) => _ = self.claim_sizes.note_claim(&subject, request.new_json),
+            Objects::Order(..) => {}
+        }
+        Ok(())
+    }
+
+    fn inspect_workload(
+        &mut self,
+        cluster: &'a Cluster,
+        subject: Subject,
+        request: &Request<'_>,
+        workload: &Workload<'_>,
+    ) {
+        let rulings = engine::decide(Phase::Mutate, request, self.policy, World::of(cluster, self.now)).rulings;
         let hazards = rulings.iter().filter(|ruling| match ruling.rule.in_audit {
             InAudit::Ignored => false,
             InAudit::HintsOnly => ruling.is_hint(),
@@ -83,10 +111,13 @@ impl<'a> Audit<'a> {
         self.report.findings.extend(hazards.map(|ruling| hazard(&subject, ruling, lacks_room(ruling))));
         self.report.findings.extend(failing_probe(cluster, &subject, self.now));
         self.report.findings.extend(stuck_partition(cluster, &subject));
-        if kind == DEPLOYMENT.into() && !workload.spec.is_paused() && !meta.annotations.has(names::HELD) {
+        if subject.kind == STATEFUL_SET.into() {
+            self.report.findings.extend(going_nowhere(cluster, &subject, self.now));
+        }
+        let is_moving = !workload.spec.is_paused() && !workload.metadata.annotations.has(names::HELD);
+        if subject.kind == DEPLOYMENT.into() && is_moving {
             self.stuck_rollouts.extend(StuckRollout::find(cluster, subject, workload, self.now));
         }
-        Ok(())
     }
 
     /// The namespaces whose Leases [`Self::finish`] needs. A healthy cluster has none.
@@ -97,6 +128,7 @@ impl<'a> Audit<'a> {
     pub fn finish(mut self, leases: &[Lease]) -> AuditReport {
         let findings = &mut self.report.findings;
         findings.extend(self.stuck_rollouts.iter().filter_map(|stuck| stuck.deadlock(leases, self.now)));
+        findings.extend(self.claim_sizes.findings());
         findings.extend(self.cluster.into_iter().flat_map(|cluster| orders::findings(cluster, self.policy, self.now)));
         let skip_of = |subject: &Subject| self.skip_annotations.get(subject).map(String::as_str);
         findings.retain(|finding| !finding.is_waived(self.policy, skip_of(&finding.subject)));
@@ -124,6 +156,14 @@ fn hazard(subject: &Subject, ruling: &Ruling, is_borne_out: bool) -> Finding<'st
 fn failing_probe(cluster: &Cluster, subject: &Subject, now: Timestamp) -> Option<Finding<'static>> {
     let report = FailingProbeReport::first(cluster, &subject.namespace, &subject.workload()?)?;
     (report.due <= now).then(|| Finding::new(&FAILING_PROBE, Level::Hazard, subject, &report.message, &report.way_out))
+}
+
+/// A StatefulSet whose pods will not reach its template by themselves, in an order or not.
+fn going_nowhere(cluster: &Cluster, subject: &Subject, now: Timestamp) -> Option<Finding<'static>> {
+    let (namespace, key) = ((&*subject.namespace, cluster.namespace(&subject.namespace)?), subject.workload()?);
+    let stuck = rules::stuck_now(namespace, &key, now).map(|finding| (&rules::STUCK_POD, finding));
+    let (rule, finding) = stuck.or_else(|| Some((&rules::ON_DELETE, rules::left_behind(namespace, &key)?)))?;
+    Some(Finding::new(rule, Level::Hazard, subject, &finding.message, &finding.way_out))
 }
 
 /// A StatefulSet that has rolled as far as its partition lets it, in an order or not.

@@ -163,9 +163,13 @@ impl Cache {
         self.missing.borrow().is_empty().then(Timestamp::now)
     }
 
-    /// Periodically reads the server's version, forgets departed members and updates the object counts.
+    /// Periodically asks whether it may label pods, reads the server's version, forgets departed members and updates the
+    /// object counts.
     async fn housekeeping(&self, client: &Client) {
         loop {
+            if let Ok(Ok(may)) = timeout(VERSION_RETRY, client::may_patch_pods(client)).await {
+                self.snapshot.update(|cluster| cluster.set_may_label_pods(may));
+            }
             // The control plane can be upgraded under a running rollguard.
             if let Ok(Ok(version)) = timeout(HOUSEKEEPING, client::server_version(client)).await {
                 self.snapshot.update(|cluster| cluster.server_version = version);

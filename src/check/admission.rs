@@ -7,20 +7,19 @@ use serde_json::Value;
 
 use super::endpoints::Endpoints;
 use super::rollout::Rollouts;
-use super::{runs_first, summary};
+use super::{refusals, summary};
 use crate::api::names;
 use crate::api::order::OrderKey;
 use crate::engine::{self, Request, Ruling, Verdict};
 use crate::json::{self, Json, Lazy, field_path, pointer_to_key, segments};
 use crate::kubernetes::meta::annotation;
 use crate::manifests::{InputError, Manifest, name_stand_ins, parallel, trust_pins};
-use crate::order::PeerReads;
 use crate::policy::Policy;
 use crate::report::{CheckReport, Checked, Finding, Level, ObjectResult, Subject};
 use crate::rules::reports::UNKNOWN_ALLOCATION;
-use crate::rules::{Phase, World};
+use crate::rules::{Pass, Phase, World};
 use crate::snapshot::{Cluster, Content, Kind, Moment, WorkloadSummary};
-use crate::text::printable;
+use crate::text::{printable, shortened};
 use crate::workload::pointers::POD_TEMPLATE;
 use crate::workload::{End, Progress};
 
@@ -39,12 +38,14 @@ pub(super) struct Admission<'a, 'm> {
     findings: Vec<(Finding<'a>, &'m Manifest<'a>)>,
     rollouts: Rollouts,
     endpoints: Endpoints<'a, 'm>,
+    /// A hook that runs before the upgrade and may delete objects.
+    pub deleting_hook: Option<&'m Manifest<'a>>,
 }
 
 impl<'a, 'm> Admission<'a, 'm> {
     pub fn new(cluster: Cluster, policy: &'m Policy, now: Timestamp) -> Self {
         let (report, findings, rollouts, endpoints) = Default::default();
-        Self { cluster, policy, now, report, findings, rollouts, endpoints }
+        Self { cluster, policy, now, report, findings, rollouts, endpoints, deleting_hook: None }
     }
 
     /// Takes in an object that admission never sees, since rules may consult it.
@@ -57,20 +58,23 @@ impl<'a, 'm> Admission<'a, 'm> {
     }
 
     pub fn send(&mut self, manifest: &'m Manifest<'a>, old: Option<&str>, subject: Subject) -> Result<(), InputError> {
-        let first_finding = self.findings.len();
         let old = old.map(|old| self.with_pins_trusted(manifest, old, &subject));
         let old = old.as_deref();
+        let (findings, stored) = self.judge(manifest, &subject, old)?;
+        let mut result = ObjectResult::of(findings.iter().map(|finding| finding.outcome));
+        let is_allowed = result != ObjectResult::Denied;
+        // Where a rule only warns of a selector, the API server refuses it.
+        let is_unrepaired = |finding: &Finding<'_>| {
+            matches!(finding.outcome, Level::WouldDeny | Level::WouldRepair)
+                && finding.pointer.as_deref() == Some("/spec/selector")
+        };
+        let is_stored = is_allowed && !findings.iter().any(is_unrepaired);
+        self.findings.extend(findings.into_iter().map(|finding| (finding, manifest)));
 
-        let (verdict, stored) = self.decide(manifest, &subject, old)?;
-        let is_allowed = verdict.is_allowed();
-        // A repair that is followed by a denial never happens.
-        let told = |ruling: &&Ruling| !ruling.is_silent() && (is_allowed || !ruling.outcome.is_patch());
-        let findings =
-            verdict.rulings.iter().filter(told).map(|ruling| finding(&verdict, ruling, manifest, old, &subject));
-        self.findings.extend(findings.map(|finding| (finding, manifest)));
-
-        let Some(mut object) = summary(manifest, &stored)? else { return Ok(()) };
-        let mut result = ObjectResult::of(self.findings[first_finding..].iter().map(|(finding, _)| finding.outcome));
+        let Some(mut object) = summary(manifest, &stored)?.filter(|object| object.kind != Kind::Pod) else {
+            self.report.objects.push(Checked::new(subject, old.is_some(), result));
+            return Ok(());
+        };
         if let Some(Content::Workload(summary)) = &mut object.content {
             if is_allowed && summary.hold.is_some() {
                 result = ObjectResult::Held;
@@ -84,8 +88,8 @@ impl<'a, 'm> Admission<'a, 'm> {
             // An update keeps an order's uid and status, so the order still remembers the Jobs that are gone.
             (order.uid, order.status) = (before.uid.clone(), before.status.clone());
         }
-        self.endpoints.note(manifest, &subject, old, is_allowed);
-        if is_allowed {
+        self.endpoints.note(&self.cluster, manifest, &subject, old, is_stored);
+        if is_stored {
             self.cluster.apply(object, None);
         }
         self.report.objects.push(Checked::new(subject, old.is_some(), result));
@@ -103,6 +107,58 @@ impl<'a, 'm> Admission<'a, 'm> {
         self.report
     }
 
+    /// The findings about one object, and the object as it would be stored.
+    fn judge(
+        &self,
+        manifest: &'m Manifest<'a>,
+        subject: &Subject,
+        old: Option<&str>,
+    ) -> Result<(Vec<Finding<'a>>, Cow<'m, str>), InputError> {
+        let is_exempt = self.policy.exempts_namespace(&subject.namespace);
+        let mut refused: Vec<_> = match old {
+            Some(old) if subject.kind.is_only_checked() => {
+                let finding = refusals::of_update(subject, [manifest.json(), old], manifest.written());
+                finding.into_iter().filter(|it| !it.is_waived(self.policy, skip_of(manifest).as_deref())).collect()
+            }
+            Some(_) if is_exempt => {
+                refusals::unguarded(subject, &read(manifest, subject, manifest.json(), old)?, self.world())
+            }
+            _ => Vec::new(),
+        };
+        refused.iter_mut().for_each(|finding| self.add_doubt(finding, old));
+        if subject.kind.is_only_checked() || is_exempt {
+            return Ok((refused, manifest.json().into()));
+        }
+
+        let (verdict, stored) = self.decide(manifest, subject, old)?;
+        // A repair that is followed by a denial never happens.
+        let told = |ruling: &&Ruling| !ruling.is_silent() && (verdict.is_allowed() || !ruling.outcome.is_patch());
+        let findings = verdict.rulings.iter().filter(told).map(|ruling| {
+            let mut finding = finding(&verdict, ruling, manifest, old, subject);
+            if ruling.rule.runs_in(Pass::Repair, subject.kind) {
+                self.add_doubt(&mut finding, old);
+            }
+            finding
+        });
+        Ok((findings.collect(), stored))
+    }
+
+    /// Adds to the denial of an immutable field that the object may be gone by then, so that the update is a create.
+    fn add_doubt(&self, finding: &mut Finding<'_>, old: Option<&str>) {
+        let Some(old) = old.filter(|_| finding.outcome == Level::Denied).map(Json::new) else { return };
+        if old.at("/spec/ttlSecondsAfterFinished").is_some() && old.at("/metadata/uid").is_none() {
+            finding.outcome = Level::Warned;
+            finding.message += ", unless ttlSecondsAfterFinished has removed the old Job by then";
+        } else if let Some(hook) = self.deleting_hook {
+            let hook = printable(&shortened(&hook.to_string(), 300)).into_owned();
+            finding.message += &format!("; but the pre-upgrade hook {hook} may delete it first, and then this passes");
+        }
+    }
+
+    fn world(&self) -> World<'_> {
+        World { probe_image: Some(PROBE_IMAGE), ..World::of(&self.cluster, self.now) }
+    }
+
     /// The rulings of both phases, and the object as it would be stored.
     fn decide(
         &self,
@@ -110,12 +166,8 @@ impl<'a, 'm> Admission<'a, 'm> {
         subject: &Subject,
         old: Option<&str>,
     ) -> Result<(Verdict, Cow<'m, str>), InputError> {
-        let (cluster, peer_reads) = (&self.cluster, &PeerReads::Cached);
-        let world = World { cluster, peer_reads, surroundings: None, now: self.now, probe_image: Some(PROBE_IMAGE) };
-        let decide = |phase, request: &Request<'_>| engine::decide(phase, request, self.policy, world);
-        let read = |new| {
-            Request::read(subject.kind, &subject.namespace, new, old).map_err(|error| manifest.unreadable(&error))
-        };
+        let decide = |phase, request: &Request<'_>| engine::decide(phase, request, self.policy, self.world());
+        let read = |new| read(manifest, subject, new, old);
 
         let sent = Request { manifest: manifest.written().map(Json::new), ..read(manifest.json())? };
         let mut verdict = decide(Phase::Mutate, &sent);
@@ -130,10 +182,11 @@ impl<'a, 'm> Admission<'a, 'm> {
         Ok((verdict, stored))
     }
 
-    /// The old Service after [`trust_pins`], with a warning for each value that had to be guessed.
+    /// The old Service or claim after [`trust_pins`], with a warning for each value that had to be guessed.
     fn with_pins_trusted<'o>(&mut self, manifest: &'m Manifest<'a>, old: &'o str, subject: &Subject) -> Cow<'o, str> {
         let pins = ["\"clusterIP", "\"ipFamilies\"", "\"healthCheckNodePort\""];
-        if subject.kind != Kind::Service || !pins.iter().any(|field| manifest.json().contains(field)) {
+        let has_pins = subject.kind == Kind::Service && pins.iter().any(|field| manifest.json().contains(field));
+        if !has_pins && subject.kind != Kind::Claim {
             return old.into();
         }
         let [mut live, new] =
@@ -161,7 +214,7 @@ impl<'a, 'm> Admission<'a, 'm> {
         if new.key.kind.runs_once() {
             let same = before.filter(|before| before.images == new.images);
             new.created = same.map_or(Some(Moment::of(self.now)), |same| same.created);
-            let runs = runs_first(manifest) && same.is_none_or(|same| same.progress.succeeded().is_none());
+            let runs = manifest.runs_first() && same.is_none_or(|same| same.progress.succeeded().is_none());
             (new.progress.end, new.progress.failure) = match same {
                 _ if runs => (Some(Box::new(End::Succeeded(self.now))), None),
                 Some(same) => (same.progress.end.clone(), same.progress.failure.clone()),
@@ -179,6 +232,15 @@ impl<'a, 'm> Admission<'a, 'm> {
         (is.total, is.updated, is.ready, is.available) = (was.total, was.updated, was.ready, was.available);
         is.unfinished.clone_from(&was.unfinished);
     }
+}
+
+fn read<'r>(
+    manifest: &Manifest<'_>,
+    subject: &'r Subject,
+    new: &'r str,
+    old: Option<&'r str>,
+) -> Result<Request<'r>, InputError> {
+    Request::read(subject.kind, &subject.namespace, new, old).map_err(|error| manifest.unreadable(&error))
 }
 
 fn skip_of(manifest: &Manifest<'_>) -> Option<String> {
@@ -212,8 +274,9 @@ fn finding<'a>(
     let mut finding = Finding::new(ruling.rule, Level::of(ruling), subject, &message, &way_out).at(pointer);
     let requested = Json::new(manifest.json()).at(pointer);
     let live = old.and_then(|old| counterpart(old, manifest.json(), pointer));
-    if old.is_some() && live != requested && [live, requested].iter().flatten().all(|json| json.len() <= LONGEST_VALUE)
-    {
+    // An environment may hold secrets.
+    let is_shown = old.is_some() && live != requested && !pointer.contains("/env");
+    if is_shown && [live, requested].iter().flatten().all(|json| json.len() <= LONGEST_VALUE) {
         let shown = |json: &str| {
             let text = serde_json::from_str::<String>(json).unwrap_or_else(|_| json.into());
             printable(&name_stand_ins(&text)).into_owned()

@@ -6,6 +6,7 @@
 
 mod admission;
 mod endpoints;
+mod refusals;
 mod rollout;
 
 use std::collections::{BTreeSet, HashMap};
@@ -15,9 +16,6 @@ use serde_json::Value;
 
 use self::admission::Admission;
 use crate::api::crd::OrderKind;
-use crate::json::Json;
-use crate::kubernetes::meta::annotation;
-use crate::kubernetes::well_known;
 use crate::manifests::{self, InputError, Manifest, Side, Source, parallel};
 use crate::policy::Policy;
 use crate::report::{CheckReport, Subject};
@@ -46,6 +44,8 @@ pub(crate) struct Live {
     pub cluster: Cluster,
     /// The JSON of the live objects that the new manifests would replace.
     pub objects: HashMap<Subject, String>,
+    /// The objects that could not be read, and so cannot be judged.
+    pub unread: BTreeSet<Subject>,
 }
 
 impl<'a> ManifestSet<'a> {
@@ -69,16 +69,18 @@ impl<'a> ManifestSet<'a> {
         Ok(set)
     }
 
-    /// The objects that admission would see.
+    /// The objects that are judged.
     pub fn subjects(&self) -> BTreeSet<Subject> {
-        self.new.iter().filter_map(subject).collect()
+        let is_needed =
+            |manifest: &&Manifest<'_>| !manifest.is_always_new() || manifest.kind.is_some_and(Kind::is_judged);
+        self.new.iter().filter(is_needed).filter_map(subject).collect()
     }
 
     /// If no old object matches a new one, an old and a new object of the same kind to show as an example. The likely
     /// cause is a wrong Helm release name or namespace.
     pub fn mismatch(&self) -> Option<[Subject; 2]> {
         let new = self.subjects();
-        let old = || self.old.iter().filter_map(subject).filter(|old| !old.kind.runs_once());
+        let old = || self.old.iter().filter_map(subject).filter(|old| old.kind.is_judged() && !old.kind.runs_once());
         if old().any(|old| new.contains(&old)) {
             return None;
         }
@@ -87,7 +89,7 @@ impl<'a> ManifestSet<'a> {
     }
 
     pub fn check(&self, live: Live, policy: &Policy, now: Timestamp) -> Result<CheckReport<'a>, InputError> {
-        let Live { mut cluster, mut objects } = live;
+        let Live { mut cluster, mut objects, unread } = live;
         for (subject, json) in &mut objects {
             normalise(subject.kind, json);
         }
@@ -100,9 +102,16 @@ impl<'a> ManifestSet<'a> {
         }
 
         let mut admission = Admission::new(cluster, policy, now);
+        let deletes =
+            |manifest: &&Manifest<'_>| manifest.hook.is_some_and(|hook| hook.runs_first && hook.mentions_delete);
+        admission.deleting_hook =
+            self.new.iter().filter(deletes).max_by_key(|hook| hook.kind.is_some_and(Kind::runs_once));
         for manifest in &self.new {
-            match subject(manifest) {
-                Some(subject) => admission.send(manifest, old.get(&subject).copied(), subject)?,
+            match subject(manifest).filter(|subject| !unread.contains(subject)) {
+                Some(subject) => {
+                    let old = old.get(&subject).copied().filter(|_| !manifest.is_always_new());
+                    admission.send(manifest, old, subject)?;
+                }
                 None => admission.pass(manifest)?,
             }
         }
@@ -125,21 +134,15 @@ fn subject(manifest: &Manifest<'_>) -> Option<Subject> {
 /// The sort key for Helm's order, except that orders come first, so that they govern the upgrade that brings them.
 fn sending_order(manifest: &Manifest<'_>) -> (u8, Option<Kind>) {
     match manifest.checked_kind() {
-        None | Some(Kind::Order(_)) => (0, None),
-        Some(kind) if kind.runs_once() && runs_first(manifest) => (1, None),
+        None | Some(Kind::Order(_) | Kind::Claim | Kind::Unwatched(_)) => (0, None),
+        Some(kind) if kind.runs_once() && manifest.runs_first() => (1, None),
         Some(kind) => (2, Some(kind)),
     }
 }
 
-/// Whether Helm or Argo CD waits for this Job before it sends the rest.
-fn runs_first(job: &Manifest<'_>) -> bool {
-    let hook = |key| Json::new(job.json()).at(&annotation(key)).unwrap_or_default();
-    hook(well_known::HELM_HOOK).contains("pre-upgrade") || hook("argocd.argoproj.io/hook").contains("PreSync")
-}
-
 /// What the snapshot keeps of `manifest`, once it has become `json`.
 fn summary(manifest: &Manifest<'_>, json: &str) -> Result<Option<ObjectSummary>, InputError> {
-    let Some(kind) = manifest.kind else { return Ok(None) };
+    let Some(kind) = manifest.kind.filter(|kind| !matches!(kind, Kind::Unwatched(_))) else { return Ok(None) };
     let read = || {
         // An order copies its namespace as it is read; other summaries can be given theirs after.
         if kind != Kind::Order(OrderKind::Namespaced) {
@@ -156,7 +159,7 @@ fn summary(manifest: &Manifest<'_>, json: &str) -> Result<Option<ObjectSummary>,
 /// Rewrites a live object with the defaults and formatting that a manifest gets, because rules compare fields as text.
 fn normalise(kind: Kind, json: &mut String) {
     if let Ok(mut object) = serde_json::from_str::<Value>(json)
-        && (kind.resource().apply_defaults)(&mut object).is_ok()
+        && kind.normalise(&mut object).is_ok()
     {
         *json = object.to_string();
     }

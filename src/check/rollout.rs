@@ -22,7 +22,7 @@ impl Rollouts {
     pub fn note(&mut self, cluster: &Cluster, namespace: &str, workload: &WorkloadSummary, result: ObjectResult) {
         let before = cluster.namespace(namespace).and_then(|namespace| namespace.workload(&workload.key));
         for order in cluster.orders_in(namespace) {
-            let Some(place) = order.place(|label| workload.labels.get(label)) else { continue };
+            let Some(place) = workload.labelled_place(order) else { continue };
             let from = before.map(|before| order.template_version(before.summary.started_images()).version);
             let to = order.template_version(&workload.images).version;
             if from.as_ref() == Some(&to) {

@@ -8,16 +8,17 @@ use k8s_openapi::api::coordination::v1::Lease;
 use k8s_openapi::api::core::v1::Node;
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
-use kube::{Api, Client};
+use kube::{Api, Client, ResourceExt};
 
 use super::kubectl::{Scope, duration, refused, within};
 use super::reader::{ClusterReader, emit, read_sources, refuse_second_stdin};
 use super::{Exit, Failure, Output};
 use crate::api::order::OrderKey;
-use crate::audit::{Audit, Nodes, audited_kinds};
+use crate::audit::{Audit, Nodes, PodLabels, audited_kinds};
 use crate::check::read_orders;
 use crate::client::{self, PAGE_SIZE, Raw};
 use crate::config::read_policy;
+use crate::kubernetes::resource::Need;
 use crate::policy::Policy;
 use crate::report::AuditReport;
 use crate::snapshot::{Cluster, Kind, ObjectSummary};
@@ -78,25 +79,32 @@ impl Args {
         policy: &Policy,
         orders: Vec<ObjectSummary>,
     ) -> Result<AuditReport, Failure> {
-        let (reader, namespace) = (ClusterReader::new(client)?, self.scope.namespace(client));
+        let (mut reader, namespace) = (ClusterReader::new(client)?, self.scope.namespace(client));
         // A mistyped namespace lists as an empty one, which must not pass for a healthy one.
         if let Some(name) = namespace
             && let Ok(None) = client::get(client, Kind::Namespace, "", name).await
         {
             return Err(format!("there is no namespace {name}").into());
         }
-        let (mut cluster, mut nodes) = (None, None);
+        let (mut cluster, mut nodes, mut pods) = (None, None, PodLabels::default());
         if !self.relying {
+            let keep_labels = |kind, raw: &Raw| {
+                if kind == Kind::Pod {
+                    pods.add(&raw.namespace().unwrap_or_default(), raw.json());
+                }
+            };
             let snapshot =
-                cluster.insert(reader.snapshot(namespace.as_ref().map(std::slice::from_ref), |_, _| {}).await?);
+                cluster.insert(reader.snapshot(namespace.as_ref().map(std::slice::from_ref), keep_labels).await?);
             add_orders(snapshot, orders)?;
             nodes = list_nodes(client).await;
         }
         // Rules consult the whole snapshot, so the objects are read a second time, not kept.
-        let mut audit = Audit::new(cluster.as_ref(), nodes, policy, Timestamp::now());
+        let mut audit = Audit::new(cluster.as_ref(), &pods, nodes, policy, Timestamp::now());
         for kind in audited_kinds() {
             let inspect = |raw: &Raw| audit.inspect(kind, raw.json()).map_err(kube::Error::SerdeError);
-            reader.list(kind, namespace, inspect).await.map_err(refused)?;
+            // Roles that were written for `--relying` under rollguard 0.1.0 name none of these kinds.
+            let is_optional = kind.resource().need == Need::Optional || kind.runs_once();
+            reader.list(kind, namespace, inspect).await.or_else(|error| reader.excuse_if(is_optional, kind, error))?;
         }
         let mut leases = Vec::new();
         for namespace in audit.lease_namespaces() {

@@ -5,6 +5,7 @@ use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
+use futures::{StreamExt, stream};
 use k8s_openapi::jiff::Timestamp;
 use kube::{Client, ResourceExt};
 
@@ -12,10 +13,12 @@ use super::kubectl::{Kubectl, duration, within};
 use super::reader::{ClusterReader, emit, read_sources, refuse_second_stdin};
 use super::{Exit, Failure, complain};
 use crate::check::{Live, ManifestSet};
-use crate::client::Raw;
+use crate::client::{self, Raw};
 use crate::config::read_policy;
 use crate::report::Subject;
 use crate::snapshot::Kind;
+
+const READS_AT_ONCE: usize = 8;
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
@@ -96,7 +99,8 @@ impl Args {
     }
 }
 
-async fn read_live(client: &Client, wanted: BTreeSet<Subject>) -> Result<Live, Failure> {
+async fn read_live(client: &Client, subjects: BTreeSet<Subject>) -> Result<Live, Failure> {
+    let (named, wanted): (BTreeSet<_>, BTreeSet<_>) = subjects.into_iter().partition(|it| it.kind.is_only_checked());
     let mut namespaces: Vec<_> =
         wanted.iter().map(|subject| &*subject.namespace).filter(|name| !name.is_empty()).collect();
     namespaces.dedup();
@@ -107,9 +111,28 @@ async fn read_live(client: &Client, wanted: BTreeSet<Subject>) -> Result<Live, F
             objects.insert(subject, raw.json().to_owned());
         }
     };
-    let cluster = ClusterReader::new(client)?.snapshot(Some(&namespaces), keep).await?;
+    let mut reader = ClusterReader::new(client)?;
+    let cluster = reader.snapshot(Some(&namespaces), keep).await?;
     for name in namespaces.into_iter().filter(|name| cluster.namespace(name).is_none()) {
         complain(&format!("found nothing in the namespace {name}, so every object there counts as new"));
     }
-    Ok(Live { cluster, objects })
+
+    // These are read by name, so that `check` needs no permission to list Secrets.
+    let get = async |subject: Subject| {
+        (client::objects(client, subject.kind, Some(&subject.namespace)).get_opt(&subject.name).await, subject)
+    };
+    let mut answers = stream::iter(named).map(get).buffered(READS_AT_ONCE);
+    let is_refused = |subject: &Subject| reader.was_refused(subject.kind) && !objects.contains_key(subject);
+    let mut unread: BTreeSet<_> =
+        wanted.into_iter().filter(|it| is_refused(it) && !matches!(it.kind, Kind::Order(_))).collect();
+    while let Some((answer, subject)) = answers.next().await {
+        match answer {
+            Ok(found) => objects.extend(found.map(|raw| (subject, raw.json().to_owned()))),
+            Err(error) => {
+                reader.excuse_if(true, subject.kind, error)?;
+                unread.insert(subject);
+            }
+        }
+    }
+    Ok(Live { cluster, objects, unread })
 }

@@ -25,7 +25,7 @@ pub(super) async fn load(client: &Client, namespace: Option<&str>) -> kube::Resu
     }
     if cluster.orders().next().is_some() {
         // Pods come last, so that none is older than the status of its workload.
-        for kind in WorkloadKind::all().map(Kind::Workload).chain([Kind::Pod]) {
+        for kind in WorkloadKind::members().map(Kind::Workload).chain([Kind::Pod]) {
             client::load(client, &mut cluster, kind, namespace).await?;
         }
     }

@@ -1,5 +1,6 @@
 //! What `check` and `audit` share: reading files, reading a cluster with progress, and printing.
 
+use std::collections::BTreeSet;
 use std::io::{self, BufWriter, ErrorKind, Write};
 use std::path::{Path, PathBuf};
 use std::time::Duration;
@@ -46,6 +47,8 @@ pub(super) fn emit(write: impl FnOnce(&mut dyn Write) -> io::Result<()>) -> Resu
 pub(super) struct ClusterReader<'c> {
     client: &'c Client,
     progress: ProgressBar,
+    /// The kinds that it was not allowed to read, and went on without.
+    refused: BTreeSet<Kind>,
 }
 
 impl<'c> ClusterReader<'c> {
@@ -53,7 +56,7 @@ impl<'c> ClusterReader<'c> {
         let style = ProgressStyle::with_template("{spinner} Reading {msg}; {human_pos} objects so far")?;
         let progress = ProgressBar::new_spinner().with_style(style).with_finish(ProgressFinish::AndClear);
         progress.enable_steady_tick(Duration::from_millis(100));
-        Ok(Self { client, progress })
+        Ok(Self { client, progress, refused: BTreeSet::new() })
     }
 
     pub async fn list(
@@ -68,7 +71,7 @@ impl<'c> ClusterReader<'c> {
 
     /// The snapshot that the webhook would have of `namespaces`, or of all. `each` sees the objects too.
     pub async fn snapshot(
-        &self,
+        &mut self,
         namespaces: Option<&[&str]>,
         mut each: impl FnMut(Kind, &Raw),
     ) -> Result<Cluster, Failure> {
@@ -100,15 +103,25 @@ impl<'c> ClusterReader<'c> {
     }
 
     /// Lets the read go on after `error` if the command can do without this kind.
-    fn excuse(&self, kind: Kind, error: kube::Error) -> Result<(), Failure> {
+    fn excuse(&mut self, kind: Kind, error: kube::Error) -> Result<(), Failure> {
         // Someone confined to a namespace, or to the `view` role, may be refused these.
-        let is_optional = kind.resource().need != Need::Required || !kind.is_namespaced();
+        self.excuse_if(kind.resource().need != Need::Required || !kind.is_namespaced(), kind, error)
+    }
+
+    pub fn was_refused(&self, kind: Kind) -> bool {
+        self.refused.contains(&kind)
+    }
+
+    /// Lets the read go on after a refusal, if the kind `is_optional`. It says so once for each kind.
+    pub fn excuse_if(&mut self, is_optional: bool, kind: Kind, error: kube::Error) -> Result<(), Failure> {
         match client::status_code(&error).filter(|_| is_optional) {
             // The CRD is not installed.
             Some(404) => Ok(()),
             Some(403) => {
-                self.progress
-                    .suspend(|| complain(&format!("going on without {}: {}", kind.plural(), client::describe(&error))));
+                if self.refused.insert(kind) {
+                    let message = format!("going on without {}: {}", kind.plural(), client::describe(&error));
+                    self.progress.suspend(|| complain(&message));
+                }
                 Ok(())
             }
             _ => Err(refused(error)),

@@ -41,10 +41,10 @@ pub(super) struct Args {
 fn workload(text: &str) -> Result<WorkloadKey, String> {
     let (kind, name) =
         text.split_once('/').filter(|(_, name)| !name.is_empty() && !name.contains('/')).unwrap_or_default();
-    let kind = WorkloadKind::rolling().find(|known| known.resource().is_called(kind));
+    let kind = WorkloadKind::holdable().find(|known| known.resource().is_called(kind));
     kind.map(|kind| WorkloadKey::new(kind, name)).ok_or_else(|| {
         let forms: Vec<_> =
-            WorkloadKind::rolling().map(|kind| format!("{}/NAME", kind.name().to_lowercase())).collect();
+            WorkloadKind::holdable().map(|kind| format!("{}/NAME", kind.name().to_lowercase())).collect();
         format!("expected {}", forms.join(" or "))
     })
 }
@@ -93,7 +93,7 @@ async fn is_registered(client: &Client, name: &str) -> Result<bool, Failure> {
 
 async fn held(client: &Client, namespace: Option<&str>) -> Result<Vec<(String, WorkloadKey)>, Failure> {
     let mut held = Vec::new();
-    for kind in WorkloadKind::rolling() {
+    for kind in WorkloadKind::holdable() {
         let note = |object: &client::Raw| {
             let meta = object.metadata();
             held.extend(

@@ -17,7 +17,7 @@ mod transport;
 pub(crate) mod watch;
 
 use json_patch::Patch as JsonPatch;
-use kube::api::{Api, ListParams, Patch, PatchParams};
+use kube::api::{Api, ListParams, Patch, PatchParams, PostParams};
 use kube::{Client, Error};
 use serde_json::{Value, json};
 
@@ -65,6 +65,14 @@ pub(crate) async fn server_version(client: &Client) -> Result<Option<(u64, u64)>
     let number = |text: &str| text.trim_end_matches(|c: char| !c.is_ascii_digit()).parse().ok();
     let tag = crate::kubernetes::version::Version::parse(&info.git_version);
     Ok(number(&info.major).zip(number(&info.minor)).or(tag.is_numbered().then(|| (tag.part(0), tag.part(1)))))
+}
+
+/// Whether this client may patch pods in every namespace.
+pub(crate) async fn may_patch_pods(client: &Client) -> Result<bool, Error> {
+    let review = json!({"spec": {"resourceAttributes": {"verb": "patch", "resource": "pods"}}});
+    let reviews = kube::core::Request::new("/apis/authorization.k8s.io/v1/selfsubjectaccessreviews");
+    let request = reviews.create(&PostParams::default(), review.to_string().into()).map_err(Error::BuildRequest)?;
+    Ok(client.request::<Value>(request).await?["status"]["allowed"] == true)
 }
 
 /// Gives `each` every object of one resource, a page at a time.

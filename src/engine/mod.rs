@@ -10,6 +10,7 @@ mod repaired;
 mod request;
 mod verdict;
 
+pub(crate) use recreation::recreator;
 pub(crate) use request::Request;
 pub(crate) use verdict::{Outcome, Ruling, Verdict};
 
@@ -42,6 +43,9 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
 /// them and the snapshot may lag.
 pub(crate) fn peers(phase: Phase, request: &Request<'_>, policy: &Policy, world: World<'_>) -> Vec<WorkloadKey> {
     let Objects::Workload(kind, new, old) = &request.objects else { return Vec::new() };
+    if !kind.can_be_held() {
+        return Vec::new();
+    }
     let World { cluster, peer_reads, now, .. } = world;
     let write = WorkloadWrite {
         kind: *kind,
@@ -63,8 +67,8 @@ pub(crate) fn peers(phase: Phase, request: &Request<'_>, policy: &Policy, world:
 }
 
 /// Whether to read the request's namespace and its Services from the API server before [`decide`], for
-/// [`World::surroundings`]. A probe is about to be inferred from them, and the snapshot may not yet show a Service or a
-/// label from a moment ago.
+/// [`World::surroundings`]. A probe is about to be inferred from them, or a pod label kept for them, and the snapshot
+/// may not yet show a Service or a label from a moment ago.
 pub(crate) fn needs_surroundings(request: &Request<'_>, policy: &Policy, world: World<'_>) -> bool {
     let Objects::Workload(kind, new, old) = &request.objects else { return false };
     let &Request { new_json, old_json, manifest, deletes, .. } = request;
@@ -79,9 +83,19 @@ pub(crate) fn needs_surroundings(request: &Request<'_>, policy: &Policy, world: 
         old_json,
         manifest,
         deletes,
+        field_manager: &request.sender.field_manager,
         world,
     };
-    rules::infers_probe(&change) && !is_exempt(request, policy) && !policy.turns_off(&rules::READINESS_PROBE, None)
+    let infers_probe = rules::infers_probe(&change) && !policy.turns_off(&rules::READINESS_PROBE, None);
+    (infers_probe || rules::loses_labels(&change)) && !is_exempt(request, policy)
+}
+
+/// A Service's live and requested selector, if their pods are to be read before [`decide`], for
+/// [`World::loses_endpoints`]. The snapshot keeps no pod's labels.
+pub(crate) fn selectors_to_read(request: &Request<'_>, policy: &Policy) -> Option<[String; 2]> {
+    let Objects::Service(new, Some(old)) = &request.objects else { return None };
+    let is_wanted = || !is_exempt(request, policy) && !policy.turns_off(&rules::SERVICE_ENDPOINTS, None);
+    rules::selectors_to_compare(new, old).filter(|_| is_wanted())
 }
 
 /// Whether no rule applies to this write. Besides the policy's exemptions, that is so for an object that is being

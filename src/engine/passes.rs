@@ -42,11 +42,11 @@ impl<'r> Run<'r> {
         self.run(self.phase.passes(), self.sent);
         if !self.verdict.is_allowed() {
             self.verdict.failure = None;
-            self.verdict.bypass = recreation::bypass(self.sent, self.modes, self.verdict);
             self.verdict.drop_patch();
         } else if self.verdict.failure.is_some() || self.verdict.patch.is_empty() {
             self.verdict.drop_patch();
         }
+        self.verdict.bypass = recreation::bypass(self.sent, self.modes, self.verdict);
     }
 
     /// Runs the first of `passes`, then the rest. `current` is the new object as the earlier passes have left it.
@@ -80,15 +80,22 @@ impl<'r> Run<'r> {
     }
 
     fn check(&self, rule: &Rule, current: &Request<'_>) -> Vec<Finding> {
-        let Some((_, check)) = rule.admission else { return Vec::new() };
+        let Some((_, check)) = rule.admission.filter(|(_, check)| check.applies_to(current.kind)) else {
+            return Vec::new();
+        };
         match (check, &self.sent.objects, &current.objects) {
-            (Check::Service(check), Objects::Service(sent, old), Objects::Service(new, _)) => {
+            (
+                Check::Service(check) | Check::ServiceOrWorkload(check, _),
+                Objects::Service(sent, old),
+                Objects::Service(new, _),
+            ) => check(&self.change((), sent, old, new, current)),
+            (
+                Check::Workload(_, check) | Check::ServiceOrWorkload(_, check),
+                Objects::Workload(kind, sent, old),
+                Objects::Workload(_, new, _),
+            ) => check(&self.change(*kind, sent, old, new, current)),
+            (Check::Claim(check), Objects::Other(sent, old), Objects::Other(new, _)) => {
                 check(&self.change((), sent, old, new, current))
-            }
-            (Check::Workload(kinds, check), Objects::Workload(kind, sent, old), Objects::Workload(_, new, _))
-                if kinds.include(*kind) =>
-            {
-                check(&self.change(*kind, sent, old, new, current))
             }
             (Check::Order(check), Objects::Order(kind, sent, old), Objects::Order(_, new, _)) => {
                 check(&self.change(*kind, sent, old, new, current))
@@ -116,6 +123,7 @@ impl<'r> Run<'r> {
             old_json,
             manifest: self.sent.manifest,
             deletes: self.sent.deletes,
+            field_manager: &self.sent.sender.field_manager,
             world: self.world,
         }
     }

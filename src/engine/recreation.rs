@@ -10,6 +10,7 @@ use crate::api::names;
 use crate::kubernetes::meta::Meta;
 use crate::policy::Relaxed;
 use crate::rules::{Action, Finding, Rule, kubectl_object};
+use crate::snapshot::Kind;
 use crate::text::{printable, shortened};
 
 /// The tools that re-create an object on request, each with its label or annotation and the option that asks for it.
@@ -23,17 +24,22 @@ const FORCE_OPTIONS: [(&str, &str, &str); 4] = [
 /// If another program answers for the object's immutable fields, leaves only the `findings` that do not get in its way:
 /// silent restores, advice, and each denial as a hint.
 pub(super) fn stand_aside(rule: &Rule, request: &Request<'_>, modes: &Relaxed<'_>, findings: &mut Vec<Finding>) {
+    let Some(program) = recreator(request, modes.is_locked(rule)) else { return };
+    findings.retain(|finding| !matches!(finding.action, Action::Repair { silent: false, .. }));
+    for finding in findings.iter_mut().filter(|finding| matches!(finding.action, Action::Deny | Action::Explain)) {
+        finding.action = Action::Hint;
+        finding.way_out = format!("the API server will refuse this, and re-creating it is left to {program}");
+    }
+}
+
+/// The program that re-creates the object when an update is refused, if the object shows one.
+pub(crate) fn recreator(request: &Request<'_>, only_owner: bool) -> Option<String> {
     // The tools read their option from the live object too.
     let mut both = [Some(request.metadata()), request.old_metadata()].into_iter().flatten();
     let owner =
         both.clone().find_map(Meta::controller).map(|owner| format!("its owner, {}/{}", owner.kind, owner.name));
-    let mut tool = || both.find_map(forcing_tool).filter(|_| !modes.is_locked(rule));
-    let Some(program) = owner.or_else(|| tool().map(|tool| format!("{tool}, as the object asks"))) else { return };
-    findings.retain(|finding| !matches!(finding.action, Action::Repair { silent: false, .. }));
-    for finding in findings.iter_mut().filter(|finding| finding.action == Action::Deny) {
-        finding.action = Action::Hint;
-        finding.way_out = format!("the API server will refuse this, and re-creating it is left to {program}");
-    }
+    let mut tool = || both.find_map(forcing_tool).filter(|_| !only_owner);
+    owner.or_else(|| tool().map(|tool| format!("{tool}, as the object asks")))
 }
 
 fn forcing_tool(meta: &Meta<'_>) -> Option<&'static str> {
@@ -44,13 +50,15 @@ fn forcing_tool(meta: &Meta<'_>) -> Option<&'static str> {
     FORCE_OPTIONS.into_iter().find(asks).map(|(tool, ..)| tool)
 }
 
-/// The sentence that a denial for immutable fields adds to its way out. It names all the rules that object, since
+/// The sentence that a denial for immutable fields, or a renamed selector's repair, adds to its way out. It names all the
+/// rules that object, since
 /// skipping only some of them would not let the write through.
 pub(super) fn bypass(request: &Request<'_>, modes: &Relaxed<'_>, verdict: &Verdict) -> Option<String> {
-    let rules = || verdict.rulings.iter().filter(|ruling| ruling.denies_immutable_field()).map(|ruling| ruling.rule);
+    let rules = || verdict.rulings.iter().filter(|ruling| ruling.blocks_recreation()).map(|ruling| ruling.rule);
     rules().next()?;
     if let Some(locked) = rules().find(|rule| modes.is_locked(rule)) {
-        return Some(format!("The policy locks {}, so {} cannot let this through", locked.name, names::SKIP));
+        let text = format!("The policy locks {}, so {} cannot let this through", locked.name, names::SKIP);
+        return (!verdict.is_allowed()).then_some(text);
     }
     let skipped = names::rules_in(request.metadata().annotations.get(names::SKIP)).filter_map(Rule::named);
     let mut skip: Vec<_> = rules().chain(skipped).map(|rule| rule.name).collect();
@@ -60,7 +68,11 @@ pub(super) fn bypass(request: &Request<'_>, modes: &Relaxed<'_>, verdict: &Verdi
         request.old_json.at("/spec/persistentVolumeClaimRetentionPolicy/whenDeleted") == Some("\"Delete\"");
     let text = format!(
         "To let a forced apply delete and re-create it{}, first run `kubectl annotate --overwrite {} {}={}`",
-        if deletes_claims { ", which also deletes its PVCs" } else { "" },
+        match request.kind {
+            Kind::Claim => ", which loses its data",
+            _ if deletes_claims => ", which also deletes its PVCs",
+            _ => "",
+        },
         kubectl_object(request.kind.name(), &shortened(&verdict.name, 253), &shortened(&request.namespace, 63)),
         names::SKIP,
         skip.join(",")

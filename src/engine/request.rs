@@ -36,7 +36,9 @@ impl<'a> Request<'a> {
             Kind::Service => both(new, old, Objects::Service),
             Kind::Workload(kind) => both(new, old, |new, old| Objects::Workload(kind, new, old)),
             Kind::Order(kind) => both(new, old, |new, old| Objects::Order(kind, new, old)),
-            Kind::Namespace | Kind::Pod | Kind::Autoscaler | Kind::Claim => both(new, old, Objects::Other),
+            Kind::Namespace | Kind::Pod | Kind::Autoscaler | Kind::Claim | Kind::Unwatched(_) => {
+                both(new, old, Objects::Other)
+            }
         }?;
         Ok(Self {
             kind,

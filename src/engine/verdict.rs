@@ -20,7 +20,7 @@ pub(crate) struct Verdict {
     pub rulings: Vec<Ruling>,
     /// The patch, which is known to apply. It is empty on a denial.
     pub patch: Vec<PatchOperation>,
-    /// How to let a deliberate re-creation through, if the write is denied for an immutable field.
+    /// How to let a deliberate re-creation through, if a ruling blocks one.
     pub bypass: Option<String>,
     /// Why the repairs were given up, leaving the object as sent.
     pub failure: Option<PatchError>,
@@ -52,7 +52,7 @@ impl Outcome {
         Some(match (action, mode) {
             (Action::Cleanup { .. }, _) => Self::Repaired,
             (_, Mode::Off) => return None,
-            (Action::Advise | Action::Hint, _) => Self::Warned,
+            (Action::Explain | Action::Advise | Action::Hint, _) => Self::Warned,
             (Action::Deny, Mode::Enforce) => Self::Denied,
             (Action::Deny, Mode::Warn) => Self::WouldDeny,
             (Action::Repair { .. }, Mode::Enforce) => Self::Repaired,
@@ -89,9 +89,17 @@ impl Ruling {
         self.finding.action == Action::Hint
     }
 
-    /// Whether the write is denied for a change that the API server would refuse too.
-    pub fn denies_immutable_field(&self) -> bool {
-        self.outcome == Outcome::Denied && self.rule.admission.is_some_and(|(pass, _)| pass == Pass::Repair)
+    /// Whether it keeps a forced apply from the API server's refusal, and so from re-creating the object.
+    pub fn blocks_recreation(&self) -> bool {
+        match self.outcome {
+            Outcome::Denied => self.rule.admission.is_some_and(|(pass, _)| pass == Pass::Repair),
+            outcome => outcome == Outcome::Repaired && self.finding.forestalls_recreation,
+        }
+    }
+
+    /// Whether the write fails, at rollguard or at the API server.
+    pub fn is_refusal(&self) -> bool {
+        self.outcome == Outcome::Denied || self.finding.action == Action::Explain
     }
 
     /// The finding's message, safe to print. In `warn` mode it starts by saying that this only would have happened.
@@ -142,9 +150,9 @@ impl Verdict {
         (!self.is_allowed()).then(|| self.lines(|ruling| ruling.outcome == Outcome::Denied).join(". "))
     }
 
-    /// The way out of one of these rulings. The first denial for an immutable field also has the bypass for them all.
+    /// The way out of one of these rulings. The first that blocks a re-creation also has the bypass for them all.
     pub fn way_out(&self, ruling: &Ruling) -> String {
-        let first = self.rulings.iter().find(|ruling| ruling.denies_immutable_field());
+        let first = self.rulings.iter().find(|ruling| ruling.blocks_recreation());
         match self.bypass.as_ref().filter(|_| first.is_some_and(|first| std::ptr::eq(first, ruling))) {
             Some(bypass) => format!("{}. {bypass}", ruling.way_out()),
             None => ruling.way_out(),

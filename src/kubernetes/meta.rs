@@ -4,6 +4,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
+use serde_json::Value;
 
 use super::well_known;
 use crate::json::{Json, Lazy, List, Text, TextMap, pointer_to_key, segments};
@@ -22,7 +23,7 @@ pub(crate) struct Meta<'a> {
     pub labels: TextMap<'a>,
     pub annotations: TextMap<'a>,
     pub owner_references: List<Owner<'a>>,
-    finalizers: List<Text<'a>>,
+    pub finalizers: List<Text<'a>>,
     managed_fields: Lazy<'a, List<FieldManager<'a>>>,
 }
 
@@ -124,6 +125,16 @@ impl<'a> Meta<'a> {
         self.applies().iter().any(|(_, fields)| Json::new(fields).at(pointer).is_some())
     }
 
+    /// The fields that each manager owns, in managedFields' notation. What a webhook has added belongs to none.
+    pub fn field_sets(&self) -> Vec<Value> {
+        self.managed_fields.or_default().iter().map(|manager| manager.fields_v1.cast().or_default()).collect()
+    }
+
+    /// As [`Self::field_sets`], but `None` for a manifest that was never stored, and so has stated all that it has.
+    pub fn stored_field_sets(&self) -> Option<Vec<Value>> {
+        (!self.uid.is_empty()).then(|| self.field_sets())
+    }
+
     /// The manifest of the last client-side apply.
     pub fn last_applied(&self) -> Option<&str> {
         self.annotations.get(well_known::LAST_APPLIED)
@@ -169,7 +180,7 @@ pub(crate) struct AnyObject<'a, Spec = IgnoredAny, Status = IgnoredAny> {
 }
 
 /// A pointer in managedFields' notation.
-fn managed_field(pointer: &str) -> String {
+pub(crate) fn managed_field(pointer: &str) -> String {
     segments(pointer).fold(String::new(), |path, key| pointer_to_key(&path, &format!("f:{key}")))
 }
 

@@ -28,6 +28,8 @@ pub(crate) enum Role {
     Judged,
     /// It is only kept in the snapshot, for rules and orders to consult.
     Watched,
+    /// Only `check` reads it.
+    Unwatched,
 }
 
 /// Whether rollguard can start without listing a resource.
@@ -70,7 +72,7 @@ pub(crate) const PODS: Resource = Resource {
     is_namespaced: true,
     role: Role::Watched,
     need: Need::Required,
-    apply_defaults: defaults::metadata_only,
+    apply_defaults: defaults::pod,
 };
 
 pub(crate) const AUTOSCALERS: Resource = Resource {
@@ -90,9 +92,9 @@ pub(crate) const CLAIMS: Resource = Resource {
     plural: "persistentvolumeclaims",
     short_name: Some("pvc"),
     is_namespaced: true,
-    role: Role::Watched,
+    role: Role::Judged,
     need: Need::Optional,
-    apply_defaults: defaults::metadata_only,
+    apply_defaults: defaults::claim,
 };
 
 impl Resource {

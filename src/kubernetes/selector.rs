@@ -20,6 +20,19 @@ fn holds(requirement: &LabelSelectorRequirement, value: Option<&str>) -> bool {
     }
 }
 
+/// The keys that a pod must have to match `selector`.
+pub(crate) fn required_keys(selector: &LabelSelector) -> impl Iterator<Item = &str> {
+    let expressions = selector.match_expressions.iter().flatten();
+    let needed = expressions.filter(|requirement| matches!(requirement.operator.as_str(), "In" | "Exists"));
+    let labels = selector.match_labels.iter().flatten().map(|(key, _)| key);
+    labels.chain(needed.map(|requirement| &requirement.key)).map(String::as_str)
+}
+
+/// Labels in kubectl's notation, such as `app=shop,tier=web`.
+pub(crate) fn joined<'l>(labels: impl Iterator<Item = (&'l str, &'l str)>) -> String {
+    labels.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
+}
+
 /// The selector in kubectl's notation, one term for each requirement.
 pub(crate) fn terms(selector: &LabelSelector) -> Vec<String> {
     let labels = selector.match_labels.iter().flatten().map(|(key, value)| format!("{key}={value}"));

@@ -40,6 +40,7 @@ pub(crate) struct Container<'a> {
     pub readiness_probe: Option<Probe<'a>>,
     pub liveness_probe: Option<Probe<'a>>,
     pub startup_probe: Option<Probe<'a>>,
+    pub lifecycle: Lazy<'a, Value>,
     pub volume_mounts: Lazy<'a, List<VolumeMount<'a>>>,
     pub volume_devices: Lazy<'a, List<VolumeMount<'a>>>,
     pub resources: Lazy<'a, Value>,

@@ -1,7 +1,14 @@
 //! The labels and annotations of Kubernetes and Helm that rollguard reads.
 
+pub(crate) const ARGO_CD_HOOK: &str = "argocd.argoproj.io/hook";
+/// On a claim, this picks the storage class.
+pub(crate) const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 pub(crate) const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 pub(crate) const HELM_HOOK: &str = "helm.sh/hook";
 pub(crate) const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+
+/// The labels that say which chart, version and tool made an object. None of them says what a pod is for.
+pub(crate) const HELM_BOOKKEEPING: [&str; 5] =
+    ["heritage", "chart", "helm.sh/chart", MANAGED_BY, "app.kubernetes.io/version"];

@@ -4,6 +4,7 @@ use std::collections::{BTreeSet, HashMap};
 
 use super::error::{Cause, InputError};
 use super::manifest::Manifest;
+use crate::snapshot::Kind;
 
 /// The namespace of the objects that state none, when neither a flag nor a cluster tells.
 ///
@@ -35,7 +36,14 @@ pub(crate) fn infer_namespace(old: &[Manifest<'_>], new: &[Manifest<'_>]) -> Res
         // No object has a counterpart that tells, so use the namespace that the new manifests state. An order that
         // states none is meant for the Helm release beside it. What a chart puts in kube-system says nothing of where
         // the rest goes.
-        None => new_stated.into_values().flatten().filter(|name| !name.starts_with("kube-")).collect(),
+        None => {
+            // Dashboards and permissions often go into other namespaces too.
+            let watched = new.iter().filter(|manifest| !matches!(manifest.kind, None | Some(Kind::Unwatched(_))));
+            watched
+                .map(|manifest| &*manifest.namespace)
+                .filter(|name| !name.is_empty() && !name.starts_with("kube-"))
+                .collect()
+        }
     };
     Ok(candidates.first().filter(|_| candidates.len() == 1).map_or("default", |only| only).into())
 }

@@ -6,8 +6,9 @@ use std::ops::Range;
 use serde_json::Value;
 
 use super::error::{Cause, InputError};
+use super::hook::Hook;
 use super::locate::locate;
-use super::running::assume_running;
+use super::running::{assume_running, is_removed_version, select_all_labels};
 use super::source::Source;
 use crate::kubernetes::resource::group_version;
 use crate::kubernetes::well_known;
@@ -37,10 +38,11 @@ pub(crate) struct Manifest<'a> {
     pub(crate) name: String,
     /// Whether it may share its name: a Helm hook, or an object that has only `generateName`.
     pub(super) repeatable: bool,
+    pub(crate) hook: Option<Hook>,
     /// The defaulted object. Text, since a value takes ten times the memory; empty for a kind
     /// that no rule reads.
     json: Box<str>,
-    /// The object before its defaults. It is kept only for a new Service, since no other kind's rules ask.
+    /// The object before its defaults. It is kept only for a new Service or Pod, since no other kind's rules ask.
     written: Option<Box<str>>,
 }
 
@@ -69,6 +71,7 @@ impl<'a> Manifest<'a> {
         let kind = Kind::identify(api_version, kind_name).or_else(|| Kind::all().find(built_in));
         let metadata = &object["metadata"];
         let name = text(&metadata["name"]);
+        let kind = kind.filter(|kind| name.is_some() || !matches!(kind, Kind::Unwatched(_)));
         let mut manifest = Self {
             source,
             place: place.clone(),
@@ -81,8 +84,10 @@ impl<'a> Manifest<'a> {
             namespace: text(&metadata["namespace"]).unwrap_or_default().into(),
             name: name.or(text(&metadata["generateName"])).unwrap_or_default().into(),
             repeatable: name.is_none() || metadata["annotations"].get(well_known::HELM_HOOK).is_some(),
+            hook: Hook::of(&object),
             json: Box::default(),
-            written: (kind == Some(Kind::Service) && side == Side::New).then(|| object.to_string().into()),
+            written: (matches!(kind, Some(Kind::Service | Kind::Pod)) && side == Side::New)
+                .then(|| object.to_string().into()),
         };
         // A mistyped kind must not pass for one that no rule reads.
         let is_well_formed = kind_name.chars().all(|c| c.is_ascii_alphanumeric() || c == '-');
@@ -93,11 +98,15 @@ impl<'a> Manifest<'a> {
             return Ok(Some(manifest));
         };
         let expected = kind.resource().api_version;
-        // Every version of an autoscaler names its target in the same way.
-        if api_version != expected && !(kind == Kind::Autoscaler && group == group_version(expected).0) {
+        // The few fields that are read of these kinds are the same in every version.
+        let is_any_version =
+            matches!(kind, Kind::Autoscaler | Kind::Unwatched(_)) && group == group_version(expected).0;
+        let is_cured = side == Side::Old && is_removed_version(kind, api_version);
+        if api_version != expected && !is_any_version && !is_cured {
             return Err(manifest.error("/apiVersion", Cause::ApiVersion { kind: kind.name(), expected }));
         }
-        if let Err(wrong) = (kind.resource().apply_defaults)(&mut object) {
+        let lacks_selectors = is_cured && api_version.ends_with("v1beta1");
+        if let Err(wrong) = kind.normalise(&mut object) {
             return Err(manifest.invalid(&wrong.pointer, wrong.to_string()));
         }
         if manifest.name.is_empty() {
@@ -108,6 +117,9 @@ impl<'a> Manifest<'a> {
         }
         if !manifest.is_namespaced() {
             manifest.namespace.clear();
+        }
+        if lacks_selectors {
+            select_all_labels(&mut object);
         }
         if side == Side::Old {
             assume_running(kind, &mut object);
@@ -120,9 +132,19 @@ impl<'a> Manifest<'a> {
         self.kind.is_none_or(Kind::is_namespaced)
     }
 
-    /// The kind, if `check` reports on it: rules judge it, or it can be a member of an order.
+    /// The kind, if `check` reports on it: a rule judges it.
     pub(crate) fn checked_kind(&self) -> Option<Kind> {
-        self.kind.filter(|kind| kind.is_judged() || kind.workload().is_some())
+        self.kind.filter(|kind| kind.is_judged() || kind.is_only_checked())
+    }
+
+    /// Whether it is created for each upgrade, so that no old object is its counterpart.
+    pub(crate) fn is_always_new(&self) -> bool {
+        self.repeatable || self.hook.is_some()
+    }
+
+    /// Whether Helm or Argo CD waits for it before it sends the rest.
+    pub(crate) fn runs_first(&self) -> bool {
+        self.hook.is_some_and(|hook| hook.runs_first)
     }
 
     pub(crate) fn json(&self) -> &str {

@@ -6,6 +6,7 @@
 
 mod documents;
 mod error;
+mod hook;
 mod identity;
 mod locate;
 mod manifest;

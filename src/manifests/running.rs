@@ -10,16 +10,39 @@ use crate::snapshot::Kind;
 const ALLOCATED: &str = "(allocated)";
 /// Stands in for a port that the API server chose. It is out of range, so no valid manifest asks for it.
 const ALLOCATED_PORT: i32 = i32::MAX - 1;
+/// The fields of a claim that the cluster may choose.
+const CHOSEN: [&str; 2] = ["/spec/volumeName", "/spec/storageClassName"];
 
-/// Fills in what the object would have once applied and rolled out: a Service's address and ports, or a workload's
-/// finished status. An export from a cluster keeps the values that it has.
+/// Fills in what the object would have once applied and rolled out: a Service's address and ports, a claim's volume,
+/// or a workload's finished status. An export from a cluster keeps the values that it has.
 pub(super) fn assume_running(kind: Kind, object: &mut Value) {
     let is_export = object["metadata"].get("generation").is_some() && object["status"].is_object();
     if kind == Kind::Service {
         allocate(&mut object["spec"]);
+    } else if kind == Kind::Claim && object["metadata"].get("uid").is_none() {
+        bind(object);
     } else if let Some(kind) = kind.workload().filter(|_| !is_export) {
         kind.assume_finished(object);
     }
+}
+
+/// Whether a workload had this API version before Kubernetes 1.16. The upgrade that leaves it is the cure.
+pub(super) fn is_removed_version(kind: Kind, api_version: &str) -> bool {
+    kind.workload().is_some_and(|kind| !kind.runs_once())
+        && ["extensions/v1beta1", "apps/v1beta1", "apps/v1beta2"].contains(&api_version)
+}
+
+/// Under `v1beta1`, a workload with no selector got all its pod labels as one.
+pub(super) fn select_all_labels(workload: &mut Value) {
+    let labels = workload["spec"]["template"]["metadata"]["labels"].clone();
+    default(&mut workload["spec"]["selector"], json!({"matchLabels": labels}));
+}
+
+fn bind(claim: &mut Value) {
+    let stated = claim["spec"].as_object().into_iter().flatten().map(|(field, _)| (format!("f:{field}"), json!({})));
+    claim["metadata"]["managedFields"] = json!([{"fieldsV1": {"f:spec": Value::from_iter(stated)}}]);
+    claim["status"] = json!({"phase": "Bound", "capacity": claim["spec"]["resources"]["requests"]});
+    CHOSEN.into_iter().for_each(|pointer| default(&mut claim["spec"][pointer.trim_start_matches("/spec/")], ALLOCATED));
 }
 
 fn allocate(spec: &mut Value) {
@@ -44,12 +67,19 @@ fn allocate(spec: &mut Value) {
     }
 }
 
-/// A *pin* is a value, such as `clusterIP`, that the `new` Service states and the `old` one left to the API server.
+/// A *pin* is a value, such as `clusterIP`, that the `new` Service or claim states and the `old` one left to the cluster.
 /// This assumes that each pin is the allocated value, as it is when someone copies it into a chart, and updates `old`
 /// to match. Returns the pointer of each guess.
 pub(crate) fn trust_pins(old: &mut Value, new: &Value) -> Vec<&'static str> {
-    let (old, spec) = (&mut old["spec"], &new["spec"]);
     let mut guesses = Vec::new();
+    for pointer in CHOSEN {
+        if let Some((live, pin)) = old.pointer_mut(pointer).filter(|live| **live == ALLOCATED).zip(new.pointer(pointer))
+        {
+            live.clone_from(pin);
+            guesses.push(pointer);
+        }
+    }
+    let (old, spec) = (&mut old["spec"], &new["spec"]);
     let is_address = |value: &Value| value.as_str().is_some_and(|text| !["", HEADLESS].contains(&text));
     let address = ["/spec/clusterIP", "/spec/clusterIPs/0"]
         .into_iter()

@@ -32,7 +32,7 @@ fn objects(bytes: impl Into<Vec<u8>>) -> Result<Vec<Value>, String> {
     assign_namespace(&mut manifests, "default").map_err(|error| error.to_string())?;
     Ok(manifests
         .iter()
-        .filter(|manifest| manifest.kind.is_some())
+        .filter(|manifest| !matches!(manifest.kind, None | Some(crate::snapshot::Kind::Unwatched(_))))
         .map(|manifest| serde_json::from_str(manifest.json()).unwrap())
         .collect())
 }

@@ -63,11 +63,8 @@ impl Member<'_> {
     /// A pod that is not Ready, and is on neither the template's revision nor the last one that finished rolling out.
     /// A StatefulSet waits for such a pod to become Ready even after its template has been corrected.
     fn abandoned_pod(&self) -> Option<&(&PodSummary, ImageVersion)> {
-        let Progress { observed, waits_for_broken_pods, ref revision, ref unfinished, .. } = self.workload.progress;
-        let is_abandoned = |pod: &PodSummary| {
-            let is_wanted = pod.revision == *revision || unfinished.as_ref().is_some_and(|it| it.from == pod.revision);
-            !(pod.ready || pod.terminating || pod.revision.is_empty() || is_wanted)
-        };
+        let progress @ &Progress { observed, waits_for_broken_pods, .. } = &self.workload.progress;
+        let is_abandoned = |pod: &PodSummary| !pod.ready && !pod.terminating && progress.has_abandoned(&pod.revision);
         self.pods.iter().find(|(pod, _)| observed && waits_for_broken_pods && !self.is_held() && is_abandoned(pod))
     }
 
@@ -81,8 +78,7 @@ impl Member<'_> {
 
     /// Whether such a pod has failed, and is not merely slow to start. Waiting then cures nothing.
     pub(super) fn is_deadlocked(&self) -> bool {
-        let trouble = self.abandoned_pod().and_then(|(pod, _)| pod.trouble.as_deref());
-        trouble.is_some_and(|trouble| ["BackOff", "Err", "Invalid"].iter().any(|word| trouble.contains(word)))
+        self.abandoned_pod().is_some_and(|(pod, _)| pod.has_failed())
     }
 
     /// Describes the pods that started on the held version in spite of the hold. That can happen after a scale to zero,

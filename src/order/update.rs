@@ -68,7 +68,7 @@ pub(crate) struct Move<'m> {
 impl<'a> WorkloadWrite<'a> {
     /// The orders that the new object is a member of, with its place in each.
     pub fn orders(self) -> impl Iterator<Item = (&'a Order, Place<'a>)> {
-        let orders = self.cluster.orders_in(self.namespace);
+        let orders = self.cluster.orders_in(self.namespace).filter(move |_| self.kind.can_be_member());
         orders.filter_map(move |order| Some((&**order, order.place(|key| self.new.label(key))?)))
     }
 

@@ -90,6 +90,7 @@ impl fmt::Display for Subject {
 impl Level {
     pub fn of(ruling: &Ruling) -> Self {
         match ruling.outcome {
+            Outcome::Warned if ruling.is_refusal() => Self::Denied,
             Outcome::Held => Self::Held,
             Outcome::Repaired => Self::Repaired,
             Outcome::Denied => Self::Denied,
@@ -162,7 +163,10 @@ impl<'a> Finding<'a> {
     }
 
     pub fn locate_in(&self, manifest: &Manifest<'a>) -> Option<Location<'a>> {
-        Some(Location::new(manifest.source, manifest.locate(self.pointer.as_deref()?)))
+        let location = Location::new(manifest.source, manifest.locate(self.pointer.as_deref()?));
+        // A Secret's data may be on the same line.
+        let is_secret = matches!(self.subject.kind, Kind::Unwatched(kind) if kind.is_secret());
+        Some(if is_secret { Location { excerpt: [""; 3], ..location } } else { location })
     }
 }
 

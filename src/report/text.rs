@@ -22,7 +22,7 @@ impl CheckReport<'_> {
         let summary = self.summary();
         let others = match summary.other_objects {
             0 => String::new(),
-            others => format!("; {others} of other kinds skipped"),
+            others => format!("; {others} skipped"),
         };
         writeln!(
             out,

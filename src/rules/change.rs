@@ -19,12 +19,26 @@ pub(crate) struct World<'a> {
     pub peer_reads: &'a PeerReads,
     /// The request's namespace and its Services, if they were read from the API server for this request.
     pub surroundings: Option<&'a Cluster>,
+    /// Pods were read for this request: the Service's live selector matches a Ready one, and the requested one none.
+    pub loses_endpoints: bool,
     pub now: Timestamp,
     /// The image that leader-election probes are copied from.
     pub probe_image: Option<&'a str>,
 }
 
 impl<'a> World<'a> {
+    /// The snapshot alone, with nothing read live and no image for probes.
+    pub fn of(cluster: &'a Cluster, now: Timestamp) -> Self {
+        Self {
+            cluster,
+            peer_reads: &PeerReads::Cached,
+            surroundings: None,
+            loses_endpoints: false,
+            now,
+            probe_image: None,
+        }
+    }
+
     /// Where to look up the labels and the Services of the request's namespace.
     pub fn freshest(&self) -> &'a Cluster {
         self.surroundings.unwrap_or(self.cluster)
@@ -40,7 +54,7 @@ pub(crate) enum Objects<'a> {
     Service(Service<'a>, Option<Service<'a>>),
     Workload(WorkloadKind, Workload<'a>, Option<Workload<'a>>),
     Order(OrderKind, AnyObject<'a>, Option<AnyObject<'a>>),
-    /// A kind that no rule reads.
+    /// Any other kind. Rules read only claims.
     Other(AnyObject<'a>, Option<AnyObject<'a>>),
 }
 
@@ -60,10 +74,13 @@ pub(crate) struct Change<'a, T, K = ()> {
     pub manifest: Option<Json<'a>>,
     /// `new` is being deleted. Only the deletion of an order is ever reviewed.
     pub deletes: bool,
+    /// The name that the client gives itself, if any.
+    pub field_manager: &'a str,
     pub world: World<'a>,
 }
 
 pub(crate) type WorkloadChange<'a> = Change<'a, Workload<'a>, WorkloadKind>;
+pub(crate) type ClaimChange<'a> = Change<'a, AnyObject<'a>>;
 pub(crate) type OrderChange<'a> = Change<'a, AnyObject<'a>, OrderKind>;
 
 impl<'a, T, K> Change<'a, T, K> {

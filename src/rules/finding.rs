@@ -14,12 +14,17 @@ pub(crate) struct Finding {
     pub action: Action,
     /// The order that it speaks for. A finding supersedes only those about the same order.
     pub order: Option<OrderKey>,
+    /// It is a repair that a sender may not want, having asked for a re-creation. Its way out then ends as a denial's does.
+    pub forestalls_recreation: bool,
 }
 
 /// What a finding asks for. The rule's mode decides whether that happens.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum Action {
     Deny,
+    /// Explains in a warning why the API server will refuse the write. The refusal is left to it, because clients that
+    /// re-create the object wait for its 422. `check` counts this as a denial.
+    Explain,
     /// Admits the write unchanged, with a warning.
     Advise,
     /// Advice on weak evidence, or that the sender cannot act on. Only `check` and `audit` show it.
@@ -47,7 +52,7 @@ impl Action {
     pub fn edits(&self) -> &[Edit] {
         match self {
             Self::Repair { edits, .. } | Self::Cleanup { edits } | Self::Hold { edits, .. } => edits,
-            Self::Deny | Self::Advise | Self::Hint => &[],
+            Self::Deny | Self::Explain | Self::Advise | Self::Hint => &[],
         }
     }
 
@@ -58,12 +63,18 @@ impl Action {
 
 impl Finding {
     fn new(pointer: impl Into<String>, message: impl Into<String>, way_out: impl Into<String>, action: Action) -> Self {
-        Self { pointer: pointer.into(), message: message.into(), way_out: way_out.into(), action, order: None }
+        let (pointer, message, way_out) = (pointer.into(), message.into(), way_out.into());
+        Self { pointer, message, way_out, action, order: None, forestalls_recreation: false }
     }
 
     /// The message must avoid "is immutable" and "immutable field": Flux answers those by deleting the object.
     pub fn deny(pointer: impl Into<String>, message: impl Into<String>, way_out: impl Into<String>) -> Self {
         Self::new(pointer, message, way_out, Action::Deny)
+    }
+
+    /// The message must avoid the same two phrases as a denial's.
+    pub fn explain(pointer: impl Into<String>, message: impl Into<String>, way_out: impl Into<String>) -> Self {
+        Self::new(pointer, message, way_out, Action::Explain)
     }
 
     pub fn advise(pointer: impl Into<String>, message: impl Into<String>, way_out: impl Into<String>) -> Self {

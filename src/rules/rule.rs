@@ -1,7 +1,7 @@
 //! One row of the rule table.
 
 use super::RULES;
-use super::change::{Change, Objects, OrderChange, WorkloadChange};
+use super::change::{Change, ClaimChange, Objects, OrderChange, WorkloadChange};
 use super::finding::Finding;
 use crate::kubernetes::service::Service;
 use crate::snapshot::Kind;
@@ -17,6 +17,8 @@ pub(crate) enum Phase {
 /// A group of rules that read the same object. Each pass reads the object as the earlier ones have patched it.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Pass {
+    /// Undoes what a client's merge got wrong, so that the later passes read what the manifest means.
+    Merge,
     /// Repairs or denies changes to immutable fields. The API server's own validation runs before it calls a validating
     /// webhook, so only the mutating one sees such a change.
     Repair,
@@ -36,7 +38,7 @@ pub(crate) enum Pass {
 impl Phase {
     pub fn passes(self) -> &'static [Pass] {
         match self {
-            Self::Mutate => &[Pass::Repair, Pass::Inject, Pass::Wrap, Pass::Deadlock, Pass::Order],
+            Self::Mutate => &[Pass::Merge, Pass::Repair, Pass::Inject, Pass::Wrap, Pass::Deadlock, Pass::Order],
             Self::Validate => &[Pass::Validate],
         }
     }
@@ -47,14 +49,21 @@ impl Phase {
 pub(crate) enum Check {
     Service(fn(&Change<'_, Service<'_>>) -> Vec<Finding>),
     Workload(Kinds, fn(&WorkloadChange<'_>) -> Vec<Finding>),
+    /// For Services, and for every workload that rolls out.
+    ServiceOrWorkload(fn(&Change<'_, Service<'_>>) -> Vec<Finding>, fn(&WorkloadChange<'_>) -> Vec<Finding>),
+    Claim(fn(&ClaimChange<'_>) -> Vec<Finding>),
     Order(fn(&OrderChange<'_>) -> Vec<Finding>),
 }
 
 impl Check {
-    fn applies_to(self, kind: Kind) -> bool {
+    pub fn applies_to(self, kind: Kind) -> bool {
         match self {
             Self::Service(_) => kind == Kind::Service,
             Self::Workload(kinds, _) => kind.workload().is_some_and(|kind| kinds.include(kind)),
+            Self::ServiceOrWorkload(..) => {
+                kind == Kind::Service || kind.workload().is_some_and(|kind| !kind.runs_once())
+            }
+            Self::Claim(_) => kind == Kind::Claim,
             Self::Order(_) => matches!(kind, Kind::Order(_)),
         }
     }
@@ -65,6 +74,10 @@ impl Check {
 pub(crate) enum Kinds {
     /// Every kind that rolls out, including those that are added later.
     Rolling,
+    /// The kinds that roll out and have `spec.replicas`.
+    Replicated,
+    /// The kinds that an order can hold.
+    Holdable,
     Only(WorkloadKind),
 }
 
@@ -72,6 +85,8 @@ impl Kinds {
     pub fn include(self, kind: WorkloadKind) -> bool {
         match self {
             Self::Rolling => !kind.runs_once(),
+            Self::Replicated => kind.has_replicas(),
+            Self::Holdable => kind.can_be_held(),
             Self::Only(only) => only == kind,
         }
     }
@@ -142,13 +157,15 @@ pub(crate) struct Rule {
     pub reliance: fn(&Objects<'_>) -> Option<Reliance>,
     /// `check` lists this rule's holds in its table of the rollout, and so not among its findings.
     pub is_shown_in_rollout: bool,
+    /// `check` or `audit` makes findings under this rule's name by itself, outside the engine.
+    pub is_reported: bool,
     /// Markdown: a heading, a one-line summary, then the details.
     pub page: &'static str,
 }
 
 impl Rule {
     pub(super) const fn new(pass: Pass, name: &'static str, check: Check, page: &'static str) -> Self {
-        Self { admission: Some((pass, check)), control: Control::Own, ..Self::reported(name, page) }
+        Self { admission: Some((pass, check)), control: Control::Own, is_reported: false, ..Self::reported(name, page) }
     }
 
     /// A rule that only `check` or `audit` applies.
@@ -161,6 +178,7 @@ impl Rule {
             in_audit: InAudit::Ignored,
             reliance: |_| None,
             is_shown_in_rollout: false,
+            is_reported: true,
             page,
         }
     }
@@ -179,6 +197,10 @@ impl Rule {
 
     pub(super) const fn relied_on(self, reliance: fn(&Objects<'_>) -> Option<Reliance>) -> Self {
         Self { reliance, ..self }
+    }
+
+    pub(super) const fn also_reported(self) -> Self {
+        Self { is_reported: true, ..self }
     }
 
     pub(super) const fn shown_in_rollout(self) -> Self {

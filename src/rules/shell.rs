@@ -12,9 +12,10 @@ pub(super) fn word(text: &str) -> Cow<'_, str> {
     }
 }
 
-/// kubectl's arguments for one object, such as `deployment web -n shop`.
+/// kubectl's arguments for one object, such as `deployment web -n shop`. A cluster-wide one has no namespace.
 pub(crate) fn object(kind: &str, name: &str, namespace: &str) -> String {
-    format!("{} {} -n {}", kind.to_lowercase(), word(name), word(namespace))
+    let object = format!("{} {}", kind.to_lowercase(), word(name));
+    if namespace.is_empty() { object } else { format!("{object} -n {}", word(namespace)) }
 }
 
 #[cfg(test)]

@@ -81,7 +81,7 @@ fn a_workloads_own_on_delete_is_never_turned_into_a_roll() {
     sim.send(db("3.0", "{type: OnDelete}")).is_denied("this write would end its hold");
     sim.send(db("2.0", "{type: OnDelete}")).passes();
     assert_eq!((sim.is_held("db"), strategy(&sim)), (false, json!({"type": "OnDelete"})));
-    sim.send(export).warns("cannot be held");
+    sim.send(export).warns_of(&["[on-delete]", "cannot be held"]);
     assert_eq!((sim.is_held("db"), strategy(&sim)), (false, json!({"type": "OnDelete"})));
 }
 

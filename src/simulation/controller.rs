@@ -111,6 +111,16 @@ impl Sim {
                 object["status"] = status;
                 self.put(object);
             }
+            Write::PodLabels(labels) => {
+                let Some(mut pod) = self.objects.get(&(Kind::Pod, labels.pod.to_string())).cloned() else {
+                    return done;
+                };
+                let present = pod["metadata"]["labels"].to_string();
+                if let Some(patch) = labels.merge_patch(&serde_json::from_str(&present).unwrap()) {
+                    json_patch::merge(&mut pod, &patch);
+                    self.put(pod);
+                }
+            }
             Write::Event(announcement) => self.record(announcement.into_event(self.now)),
             Write::ProbeEvent(warning) => self.record(warning.event("", self.now)),
         }

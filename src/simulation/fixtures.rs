@@ -71,7 +71,7 @@ fn every_case_has_its_outcome_and_every_rule_a_case() {
                     answer.denial.is_none() && !answer.patch.is_empty() && !answer.warnings.is_empty(),
                     "{name}: {answer:#?}"
                 ),
-                "warn" => assert!(
+                "warn" | "refused" => assert!(
                     answer.denial.is_none() && answer.patch.is_empty() && !answer.warnings.is_empty(),
                     "{name}: {answer:#?}"
                 ),
@@ -101,6 +101,8 @@ fn every_case_has_its_outcome_and_every_rule_a_case() {
     }
     // These need a server's version or a rollout's history, and have tests of their own.
     covered.extend(["revision-history", "upgrade-recreate", "upgrade-orphans", "order-release"]);
+    // So do these, which need pods or a patch.
+    covered.extend(["stuck-pod", "service-endpoints", "merge-leftovers", "lost-ports"]);
     assert_eq!(covered, Rule::of_admission().map(|rule| rule.name).collect());
 }
 

@@ -67,8 +67,8 @@ fn some_changes_are_never_blocked() {
     let elsewhere = |tag| with(member("web-other", tag), "metadata: {labels: {app.kubernetes.io/instance: other}}");
     sim.send(elsewhere("1.0")).passes();
     sim.send(elsewhere("2.0")).passes();
-    sim.send(member("db", "2.0.1")).passes();
-    sim.send(member("db", "1.0")).passes();
+    sim.send(member("db", "2.0.1")).warns("[stuck-pod]");
+    sim.send(member("db", "1.0")).warns("[stuck-pod]");
 }
 
 #[test]
@@ -181,9 +181,9 @@ fn a_template_that_never_ran_is_no_stepping_stone() {
     sim.reconcile();
     sim.restart();
     sim.send(member("db", "1.2")).is_denied("1.0 to 1.2 skips a minor");
-    sim.send(member("db", "1.1.1")).passes();
-    sim.send(member("db", "1.0")).warns("returns to 1.0 while no pod of 1.1.1 is Ready");
-    sim.send(member("db", "1.1.1")).passes();
+    sim.send(member("db", "1.1.1")).warns("[stuck-pod]");
+    sim.send(member("db", "1.0")).warns_of(&["[stuck-pod]", "returns to 1.0 while no pod of 1.1.1 is Ready"]);
+    sim.send(member("db", "1.1.1")).warns("[stuck-pod]");
     sim.run("db", &["1.0", "1.1.1"]);
     sim.send(member("db", "1.0")).is_denied("1.1.1 to 1.0 is a downgrade");
 }
@@ -284,5 +284,5 @@ fn a_mistyped_first_install_can_be_corrected() {
     sim.run("db", &["8.51!"]);
     sim.send(member("db", "8.15")).is_denied("is a downgrade");
     sim.run("db", &["8.51?!"]);
-    sim.send(member("db", "8.15")).passes();
+    sim.send(member("db", "8.15")).warns("[stuck-pod]");
 }

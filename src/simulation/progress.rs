@@ -38,7 +38,8 @@ fn each_kind_of_stall_is_told_apart() {
         ("api", "{}", &["2", "2", "1~"], Reason::NoProgress, "old pods still ending: api-2"),
     ] {
         let mut sim = shop("1", "stages: [{components: [db, api]}]");
-        sim.send(with(member(name, "2"), &format!("spec: {spec}"))).passes();
+        let warnings = Vec::from_iter(spec.contains("OnDelete").then_some("[on-delete]"));
+        sim.send(with(member(name, "2"), &format!("spec: {spec}"))).warns_of(&warnings);
         sim.run(name, pods);
         assert_is(&mut sim, Phase::Progressing, Reason::Rolling, name);
         sim.pass(599);
@@ -177,7 +178,9 @@ fn a_status_stays_bounded_and_one_change_touches_one_instance() {
     (0..2000).for_each(|index| sim.put(job(index)));
     sim.cluster.take_dirty();
     sim.put(with(job(1999), "{metadata: {name: again}, status: {conditions: [{type: Failed, status: 'True'}]}}"));
-    sim.edit("again", |job| super::container(job)["image"] = "zoo/shop:2".into()).passes();
+    let mut again = sim.get("again");
+    super::container(&mut again)["image"] = "zoo/shop:2".into();
+    sim.put(again);
     assert_eq!(Vec::from_iter(sim.cluster.take_dirty().instances), [InstanceKey::new(&key, NAMESPACE, "1999")]);
 
     let stored = sim.cluster.order(&key).unwrap();
@@ -213,7 +216,7 @@ fn a_broken_pod_that_a_rollback_leaves_behind_is_named_at_once_with_its_cure() {
     let mut sim = shop("1", "{}");
     sim.send(member("db", "9")).passes();
     sim.run("db", &["1", "9?!"]);
-    sim.send(member("db", "1")).passes();
+    sim.send(member("db", "1")).warns("[stuck-pod]");
     sim.run("db", &["1", "9?!"]);
     assert_is(&mut sim, Phase::Stalled, Reason::PodFailing, "db-1 is still on 9 and will not be replaced: delete it");
 }

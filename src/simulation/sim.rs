@@ -63,6 +63,13 @@ impl Answer {
         assert!(self.denial.is_none() && self.warnings.len() == 1 && self.warnings[0].contains(part), "{self:#?}");
     }
 
+    /// As [`Self::warns`], for a write that gets one warning for each of `parts`.
+    #[track_caller]
+    pub fn warns_of(&self, parts: &[&str]) {
+        let each = self.warnings.iter().zip(parts).all(|(warning, part)| warning.contains(part));
+        assert!(self.denial.is_none() && self.warnings.len() == parts.len() && each, "{self:#?}");
+    }
+
     #[track_caller]
     pub fn is_denied(&self, part: &str) {
         assert!(self.denial.as_ref().is_some_and(|denial| denial.contains(part)), "{self:#?}");
@@ -141,9 +148,7 @@ impl Sim {
     /// A create or a replace.
     pub fn send(&mut self, mut object: Value) -> Answer {
         let mut answer = Answer::default();
-        let Some(kind) =
-            Kind::all().find(|kind| object["kind"] == kind.name() && (kind.is_judged() || kind.runs_once()))
-        else {
+        let Some(kind) = Kind::all().find(|kind| object["kind"] == kind.name() && kind.is_judged()) else {
             self.put(object);
             return answer;
         };
@@ -276,7 +281,7 @@ impl Sim {
 
     fn world(&self) -> World<'_> {
         let Self { ref cluster, now, probe_image, .. } = *self;
-        World { cluster, peer_reads: &PeerReads::Cached, surroundings: None, now, probe_image }
+        World { probe_image, ..World::of(cluster, now) }
     }
 
     fn announce(&mut self, record: ObjectSummary) {

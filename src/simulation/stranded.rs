@@ -84,7 +84,7 @@ fn a_held_deployment_that_can_make_no_pod_is_released() {
 #[test]
 fn leaving_on_delete_ends_its_stall_at_once() {
     let mut sim = shop("1.0", "{}");
-    sim.send(with(member("db", "2.0"), "spec: {updateStrategy: {type: OnDelete}}")).passes();
+    sim.send(with(member("db", "2.0"), "spec: {updateStrategy: {type: OnDelete}}")).warns("[on-delete]");
     sim.run("db", &["1.0", "1.0"]);
     sim.turn();
     sim.pass(600);

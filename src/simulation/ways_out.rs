@@ -3,7 +3,7 @@
 use super::sim::Sim;
 use super::{app, with};
 
-const RELABELLED: &str = "selector: {matchLabels: {tier: a}}, template: {metadata: {labels: {tier: a}}}";
+const RELABELLED: &str = "selector: {matchLabels: {app: a}}, template: {metadata: {labels: {app: a}}}";
 
 fn claim(name: &str, size: &str) -> String {
     format!("{{metadata: {{name: {name}}}, spec: {{resources: {{requests: {{storage: {size}}}}}}}}}")
@@ -35,7 +35,7 @@ fn every_rule_gives_the_same_steps_for_one_update() {
     let steps = [
         r#"kubectl patch pvc data-app-{5..7} -n zoo -p '{"spec":{"resources":{"requests":{"storage":"2Gi"}}}}'"#,
         "kubectl delete statefulset app -n zoo --cascade=orphan",
-        "kubectl label pod app-{5..7} -n zoo --overwrite tier=a",
+        "kubectl label pod app-{5..7} -n zoo --overwrite app=a",
         "kubectl rollout restart statefulset app -n zoo",
     ];
     assert_eq!(commands(&denial("ordinals: {start: 5}", &update)), steps.repeat(3));
@@ -70,7 +70,7 @@ fn a_manifest_that_cannot_be_created_is_corrected_before_the_delete() {
 #[test]
 fn a_command_is_given_whole_or_not_at_all() {
     for length in (1..600).step_by(13) {
-        let labels = format!("{{tier: {}}}", "a".repeat(length));
+        let labels = format!("{{app: {}}}", "a".repeat(length));
         let text =
             denial("", &format!("selector: {{matchLabels: {labels}}}, template: {{metadata: {{labels: {labels}}}}}"));
         assert!(text.contains("; or keep the live selector and its pod labels. "), "{text}");

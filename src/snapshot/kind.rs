@@ -1,14 +1,17 @@
-//! The table of every kind of object that rollguard watches.
+//! The table of every kind of object that rollguard reads.
 
 use std::fmt;
 
 use serde::{Serialize, Serializer};
+use serde_json::Value;
 
 use crate::api::crd::OrderKind;
 use crate::kubernetes::resource::{self, Resource, Role, group_version};
+use crate::kubernetes::schema::shape::WrongType;
+use crate::kubernetes::unwatched::UnwatchedKind;
 use crate::workload::WorkloadKind;
 
-/// A kind of object that rollguard watches. Reports sort objects in the order of these variants.
+/// A kind of object that rollguard reads. Reports sort objects in the order of these variants.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) enum Kind {
     Namespace,
@@ -18,10 +21,12 @@ pub(crate) enum Kind {
     Pod,
     Autoscaler,
     Claim,
+    /// Only `check` reads these.
+    Unwatched(UnwatchedKind),
 }
 
 impl Kind {
-    /// Every kind, in the order in which to list them. Pods follow workloads, so that no pod is older than the
+    /// Every watched kind, in the order in which to list them. Pods follow workloads, so that no pod is older than the
     /// status of its workload.
     pub fn all() -> impl Iterator<Item = Self> {
         let first = [Self::Namespace, Self::Order(OrderKind::Namespaced), Self::Order(OrderKind::ClusterWide)];
@@ -38,19 +43,34 @@ impl Kind {
             Self::Pod => &resource::PODS,
             Self::Autoscaler => &resource::AUTOSCALERS,
             Self::Claim => &resource::CLAIMS,
+            Self::Unwatched(kind) => &kind.description().resource,
         }
     }
 
     /// Finds a kind in any version of its group. Knative's `Service` and OpenKruise's `StatefulSet` give `None`.
     pub fn identify(api_version: &str, name: &str) -> Option<Self> {
         let (group, _) = group_version(api_version);
-        Self::all().find(|kind| kind.name() == name && kind.resource().group_version().0 == group)
+        let watched = Self::all().find(|kind| kind.name() == name && kind.resource().group_version().0 == group);
+        watched.or_else(|| UnwatchedKind::identify(group, name).map(Self::Unwatched))
     }
 
     /// Finds the kind of an admission request, if rules judge it.
     pub fn judged(group: &str, version: &str, name: &str) -> Option<Self> {
         let found = Self::all().find(|kind| kind.name() == name && kind.resource().group_version() == (group, version));
         found.filter(|kind| kind.is_judged())
+    }
+
+    /// Brings a manifest or a live object into the one form in which `check` compares them.
+    pub fn normalise(self, object: &mut Value) -> Result<(), WrongType> {
+        if let Self::Unwatched(kind) = self {
+            *object = kind.excerpt(object);
+        }
+        (self.resource().apply_defaults)(object)
+    }
+
+    /// Whether `check` looks for changes to its immutable fields, which no webhook of rollguard's sees.
+    pub fn is_only_checked(self) -> bool {
+        matches!(self, Self::Pod | Self::Unwatched(_))
     }
 
     pub fn name(self) -> &'static str {

@@ -34,16 +34,18 @@ pub(crate) use self::member::Member;
 pub(crate) use self::moment::Moment;
 pub(crate) use self::namespace::Namespace;
 pub(crate) use self::object::{Content, ObjectSummary, StoredOrder};
-pub(crate) use self::pod::PodSummary;
-pub(crate) use self::summary::{ServiceTarget, WorkloadSummary};
+pub(crate) use self::pod::{PodSummary, is_serving};
+pub(crate) use self::summary::{ServiceTarget, WorkloadLabels, WorkloadSummary};
 use crate::api::order::{InstanceKey, Order, OrderKey};
-use crate::workload::WorkloadKey;
+use crate::workload::{WorkloadKey, WorkloadKind};
 
 /// The snapshot itself.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Cluster {
     /// The API server's major and minor version. A review does not carry it.
     pub server_version: Option<(u64, u64)>,
+    /// The API server has said that rollguard may not patch pods.
+    cannot_label_pods: bool,
     namespaces: HashMap<EcoString, Namespace>,
     orders: BTreeMap<OrderKey, StoredOrder>,
     instances: BTreeMap<InstanceKey, Instance>,
@@ -63,6 +65,8 @@ pub(crate) struct Dirty {
     pub workloads: BTreeSet<(EcoString, WorkloadKey)>,
     /// The workloads that have a pod which fails an injected probe.
     pub failing_probes: BTreeSet<(EcoString, WorkloadKey)>,
+    /// The workloads that keep a selector, whose pods may lack the requested one's labels.
+    pub kept_selectors: BTreeSet<(EcoString, WorkloadKey)>,
 }
 
 impl Cluster {
@@ -121,15 +125,20 @@ impl Cluster {
         let ObjectSummary { kind, namespace, name, content, .. } = summary;
         match kind {
             Kind::Namespace => self.set_namespace(&name, content),
+            Kind::Unwatched(_) => {}
             Kind::Order(_) => self.set_order(OrderKey::new(&namespace, &name), content, seen_at),
             Kind::Workload(_) | Kind::Pod | Kind::Service | Kind::Autoscaler | Kind::Claim => {
                 let key = kind.workload().map(|kind| WorkloadKey::new(kind, &name));
-                let mut before = key.map(|key| self.memberships(&namespace, &key, seen_at)).unwrap_or_default();
+                let mut before = key.as_ref().map(|key| self.memberships(&namespace, key, seen_at)).unwrap_or_default();
                 if let Some(Content::Pod(pod @ PodSummary { failing_probe: Some(_), .. })) = &content {
                     self.dirty.failing_probes.insert((namespace.as_str().into(), pod.owner.clone()));
                 }
                 let contents = self.namespaces.entry(namespace.as_str().into()).or_default();
-                for workload in contents.set(kind, &name, content, seen_at) {
+                let kept_one = key.is_some_and(|key| contents.kept_selector(&key).is_some());
+                let affected = contents.set(kind, &name, content, seen_at);
+                let keeping = affected.iter().filter(|key| kept_one || contents.kept_selector(key).is_some());
+                self.dirty.kept_selectors.extend(keeping.map(|key| (namespace.as_str().into(), key.clone())));
+                for workload in affected {
                     self.rejoin(&namespace, &workload, std::mem::take(&mut before), seen_at);
                 }
                 self.drop_if_empty(&namespace);
@@ -148,6 +157,7 @@ impl Cluster {
             Kind::Namespace => Box::new(
                 self.namespaces().filter(|(_, contents)| contents.labels.is_some()).map(|(name, _)| ("", name)),
             ),
+            Kind::Unwatched(_) => Box::new(std::iter::empty()),
             Kind::Order(kind) => Box::new(
                 (self.orders.keys().filter(move |key| key.kind() == kind)).map(|key| (&*key.namespace, &*key.name)),
             ),
@@ -173,8 +183,21 @@ impl Cluster {
 
     /// A kind that turns depend on and that may be out of date. No turn is decided while there is one.
     pub fn stale_kind(&self) -> Option<Kind> {
-        let decides = |kind: &Kind| matches!(kind, Kind::Namespace | Kind::Workload(_) | Kind::Order(_) | Kind::Pod);
+        let decides = |kind: &Kind| {
+            matches!(kind, Kind::Namespace | Kind::Order(_) | Kind::Pod)
+                || kind.workload().is_some_and(WorkloadKind::can_be_member)
+        };
         self.unwatched.iter().copied().find(decides)
+    }
+
+    pub fn may_label_pods(&self) -> bool {
+        !self.cannot_label_pods
+    }
+
+    pub fn set_may_label_pods(&mut self, may: bool) {
+        if std::mem::replace(&mut self.cannot_label_pods, !may) && may {
+            self.mark_all_dirty();
+        }
     }
 
     pub fn take_dirty(&mut self) -> Dirty {
@@ -192,6 +215,9 @@ impl Cluster {
         for (namespace, contents) in &self.namespaces {
             let failing = contents.pods().filter(|pod| pod.failing_probe.is_some());
             self.dirty.failing_probes.extend(failing.map(|pod| (namespace.clone(), pod.owner.clone())));
+            self.dirty
+                .kept_selectors
+                .extend(contents.kept_selectors().map(|(key, _)| (namespace.clone(), key.clone())));
         }
     }
 

@@ -1,6 +1,6 @@
 //! The summaries of one namespace.
 
-use std::collections::{BTreeMap, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ecow::EcoString;
 use k8s_openapi::jiff::Timestamp;
@@ -11,6 +11,7 @@ use super::pod::PodSummary;
 use super::services::Services;
 use super::summary::{Labels, ServiceSummary, WorkloadSummary};
 use super::tracked::Tracked;
+use crate::api::kept_selector::KeptSelector;
 use crate::json::TextMap;
 use crate::workload::WorkloadKey;
 
@@ -24,6 +25,8 @@ pub(crate) struct Namespace {
     services: Services,
     autoscalers: BTreeMap<EcoString, WorkloadKey>,
     exclusive_claims: BTreeMap<EcoString, &'static str>,
+    /// The few workloads that have a [`KeptSelector`].
+    keeping: BTreeSet<WorkloadKey>,
 }
 
 impl Namespace {
@@ -44,9 +47,17 @@ impl Namespace {
         self.pods.values().flatten()
     }
 
-    /// The Services whose selector matches a pod with `labels`, sorted by name.
-    pub fn services_selecting(&self, labels: &TextMap<'_>) -> impl Iterator<Item = &ServiceSummary> {
+    /// The Services whose selector matches a pod with `labels`, each after its name and sorted by that.
+    pub fn services_selecting(&self, labels: &TextMap<'_>) -> impl Iterator<Item = (&str, &ServiceSummary)> {
         self.services.selecting(labels)
+    }
+
+    pub fn kept_selector(&self, key: &WorkloadKey) -> Option<&KeptSelector> {
+        self.workload(self.keeping.get(key)?)?.summary.kept_selector.as_deref()
+    }
+
+    pub fn kept_selectors(&self) -> impl Iterator<Item = (&WorkloadKey, &KeptSelector)> {
+        self.keeping.iter().filter_map(|key| Some((key, self.kept_selector(key)?)))
     }
 
     pub fn autoscaler_of(&self, workload: &WorkloadKey) -> Option<&str> {
@@ -67,7 +78,7 @@ impl Namespace {
             Kind::Workload(kind) => {
                 Box::new(self.workloads.keys().filter(move |key| key.kind == kind).map(|key| &*key.name))
             }
-            Kind::Namespace | Kind::Order(_) => Box::new(std::iter::empty()),
+            Kind::Namespace | Kind::Order(_) | Kind::Unwatched(_) => Box::new(std::iter::empty()),
         }
     }
 
@@ -109,16 +120,24 @@ impl Namespace {
 
     fn remove(&mut self, kind: Kind, name: &str) {
         match kind {
-            Kind::Workload(kind) => drop(self.workloads.remove(&WorkloadKey::new(kind, name))),
+            Kind::Workload(kind) => {
+                let key = WorkloadKey::new(kind, name);
+                self.keeping.remove(&key);
+                self.workloads.remove(&key);
+            }
             Kind::Service => self.services.remove(name),
             Kind::Autoscaler => drop(self.autoscalers.remove(name)),
             Kind::Claim => drop(self.exclusive_claims.remove(name)),
             // `set` has already removed a pod, and `Cluster` itself keeps namespaces and orders.
-            Kind::Pod | Kind::Namespace | Kind::Order(_) => {}
+            Kind::Pod | Kind::Namespace | Kind::Order(_) | Kind::Unwatched(_) => {}
         }
     }
 
     fn set_workload(&mut self, summary: WorkloadSummary) {
+        match summary.kept_selector {
+            Some(_) => self.keeping.insert(summary.key.clone()),
+            None => self.keeping.remove(&summary.key),
+        };
         match self.workloads.get_mut(&summary.key) {
             Some(tracked) => tracked.update(summary),
             None => drop(self.workloads.insert(summary.key.clone(), Box::new(Tracked::new(summary)))),

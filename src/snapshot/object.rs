@@ -103,6 +103,7 @@ impl ObjectSummary {
             }
             Kind::Namespace => other(|object| Some(Content::Namespace(Labels::new(object.metadata.labels.iter()))))?,
             Kind::Autoscaler => other(|object| scaled_workload(&object.spec.or_default()))?,
+            Kind::Unwatched(_) => other(|_| None)?,
             Kind::Claim => other(|object| exclusive_claim(&object.spec.or_default()))?,
         })
     }
@@ -110,7 +111,7 @@ impl ObjectSummary {
 
 fn scaled_workload(spec: &OtherSpec<'_>) -> Option<Content> {
     let target = &spec.scale_target_ref;
-    let kind = WorkloadKind::rolling().find(|kind| target.kind == kind.name())?;
+    let kind = WorkloadKind::all().find(|kind| kind.has_replicas() && target.kind == kind.name())?;
     Some(Content::Autoscaler(WorkloadKey::new(kind, &target.name)))
 }
 

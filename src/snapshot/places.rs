@@ -12,9 +12,14 @@ use super::summary::WorkloadSummary;
 use crate::api::order::{Order, OrderKey, Place};
 
 impl WorkloadSummary {
+    /// The place in `order` that its labels give it.
+    pub fn labelled_place(&self, order: &Order) -> Option<Place<'_>> {
+        order.place(|label| self.labels.get(label)).filter(|_| self.key.kind.can_be_member())
+    }
+
     /// Its place in each instance of `order` that it belongs to.
     pub fn places_in(&self, order: &Order) -> Vec<Place<'_>> {
-        let labelled = order.place(|label| self.labels.get(label));
+        let labelled = self.labelled_place(order);
         let mut places = Vec::from_iter(labelled);
         let Some(hold) = &self.hold else { return places };
         // Where there is a choice of stage, it takes the one whose turn comes later.

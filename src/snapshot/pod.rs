@@ -79,7 +79,20 @@ pub(crate) struct PodSummary {
     pub failing_probe: Option<Box<FailingProbe>>,
 }
 
+/// Whether a pod of any owner is Ready and not terminating, so that a Service sends it traffic.
+pub(crate) fn is_serving(pod: &str) -> bool {
+    crate::json::read::<Pod<'_>>(pod).is_ok_and(|Pod { metadata, status, .. }| {
+        !metadata.deletion_timestamp.is_set() && status.conditions.iter().any(|condition| condition.is("Ready", "True"))
+    })
+}
+
 impl PodSummary {
+    /// Whether a container crashes or cannot be started, and is not merely slow.
+    pub fn has_failed(&self) -> bool {
+        let is_failure = |trouble: &str| ["BackOff", "Err", "Invalid"].iter().any(|word| trouble.contains(word));
+        self.trouble.as_deref().is_some_and(is_failure)
+    }
+
     /// `None` for a pod that has ended and is not being deleted, such as an evicted one. Also `None` for a pod that
     /// belongs to no workload of a kind that rolls out.
     pub(super) fn of(pod: Pod<'_>) -> Option<Self> {

@@ -44,10 +44,10 @@ impl Services {
         }
     }
 
-    pub fn selecting(&self, labels: &TextMap<'_>) -> impl Iterator<Item = &ServiceSummary> {
+    pub fn selecting(&self, labels: &TextMap<'_>) -> impl Iterator<Item = (&str, &ServiceSummary)> {
         let filed: BTreeSet<_> = labels.iter().filter_map(|label| self.by_term.get(&term(label))).flatten().collect();
-        let services = filed.into_iter().filter_map(|name| self.by_name.get(name));
-        services.filter(|service| service.selector.iter().all(|(key, value)| labels.get(key) == Some(value)))
+        let services = filed.into_iter().filter_map(|name| Some((&**name, self.by_name.get(name)?)));
+        services.filter(|(_, service)| service.selector.iter().all(|(key, value)| labels.get(key) == Some(value)))
     }
 }
 
@@ -67,7 +67,7 @@ mod tests {
         assert!(services.by_term.values().all(|names| names.len() == 1));
 
         let seal: TextMap<'_> = serde_json::from_str(r#"{"app": "seal", "team": "zoo", "tier": "web"}"#).unwrap();
-        assert_eq!(services.selecting(&seal).collect::<Vec<_>>(), [&service("seal")]);
+        assert_eq!(services.selecting(&seal).collect::<Vec<_>>(), [("seal", &service("seal"))]);
         services.insert("otter", service("seal"));
         assert_eq!(services.selecting(&seal).count(), 2);
 

@@ -6,6 +6,7 @@ use k8s_openapi::apimachinery::pkg::util::intstr::IntOrString;
 use super::moment::Moment;
 use crate::api::hold::Hold;
 use crate::api::images::Images;
+use crate::api::kept_selector::KeptSelector;
 use crate::api::names;
 use crate::kubernetes::service::Service;
 use crate::kubernetes::version::Version;
@@ -17,11 +18,8 @@ use crate::workload::{Progress, Workload, WorkloadKey, WorkloadKind};
 pub(crate) struct Labels(Box<str>);
 
 impl Labels {
-    /// If a key comes twice, its first value wins.
     pub fn new<'l>(pairs: impl Iterator<Item = (&'l str, &'l str)>) -> Self {
-        let mut seen = std::collections::HashSet::new();
-        let unique = pairs.filter(|(key, _)| seen.insert(*key));
-        Self(unique.flat_map(|(key, value)| [key, "=", value, ","]).collect::<Vec<_>>().concat().into())
+        Self(pairs.flat_map(|(key, value)| [key, "=", value, ","]).collect::<Vec<_>>().concat().into())
     }
 
     pub fn iter(&self) -> impl Iterator<Item = (&str, &str)> {
@@ -29,28 +27,44 @@ impl Labels {
     }
 
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.split(',').find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
+        find(self.0.split(','), key)
     }
 }
 
-/// Labels whose keys are stored without [`COMMON_PREFIX`], which makes up half of a typical workload's. They keep its
-/// slash, with which no other key can start.
+fn find<'l>(mut pairs: impl Iterator<Item = &'l str>, key: &str) -> Option<&'l str> {
+    pairs.find_map(|pair| pair.strip_prefix(key)?.strip_prefix('='))
+}
+
+/// The labels of a pod template, then [`OWN`], then those of its workload that differ from them.
+///
+/// Keys are stored without [`COMMON_PREFIX`], which makes up half of a typical workload's. They keep its slash, with
+/// which no other key can start.
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct WorkloadLabels(Labels);
 
 const COMMON_PREFIX: &str = "app.kubernetes.io";
+const OWN: (&str, &str) = ("", "");
 
 impl WorkloadLabels {
-    fn new<'l>(pairs: impl Iterator<Item = (&'l str, &'l str)>) -> Self {
-        Self(Labels::new(pairs.map(|(key, value)| (Self::short(key), value))))
+    fn of(workload: &Workload<'_>) -> Self {
+        let of_pods = &workload.spec.template.metadata.labels;
+        let own = workload.metadata.labels.iter().filter(|(key, value)| of_pods.get(key) != Some(value));
+        Self(Labels::new(of_pods.iter().chain([OWN]).chain(own).map(|(key, value)| (Self::short(key), value))))
     }
 
+    /// A label of the workload or, failing that, of its pod template.
     pub fn get(&self, key: &str) -> Option<&str> {
-        self.0.get(Self::short(key))
+        find(self.0.0.rsplit(','), Self::short(key))
     }
 
-    pub fn values(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|(_, value)| value)
+    /// A label of the pod template.
+    pub fn of_pods(&self, key: &str) -> Option<&str> {
+        find(self.0.0.split(',').take_while(|pair| *pair != "="), Self::short(key))
+    }
+
+    /// The values of the pod template's labels.
+    pub fn values_of_pods(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().take_while(|pair| *pair != OWN).map(|(_, value)| value)
     }
 
     fn short(key: &str) -> &str {
@@ -63,8 +77,8 @@ pub(crate) struct WorkloadSummary {
     pub key: WorkloadKey,
     pub resource_version: EcoString,
     pub created: Option<Moment>,
-    /// The workload's own labels, and those of its pod template whose keys it lacks.
     pub labels: WorkloadLabels,
+    pub kept_selector: Option<Box<KeptSelector>>,
     pub images: Images,
     /// A hash of the pod template's JSON, or zero for an object that is not stored yet.
     pub template: u64,
@@ -90,7 +104,8 @@ impl WorkloadSummary {
             key: WorkloadKey::new(kind, meta.display_name()),
             resource_version: meta.resource_version.as_str().into(),
             created: meta.created().map(Moment::of),
-            labels: WorkloadLabels::new(meta.labels.iter().chain(spec.template.metadata.labels.iter())),
+            labels: WorkloadLabels::of(workload),
+            kept_selector: KeptSelector::of(workload).map(Box::new),
             images: Images::of(&spec.template),
             template: 0,
             hold: Hold::in_force_on(kind, workload).map(Box::new),

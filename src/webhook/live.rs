@@ -6,27 +6,41 @@ use std::time::Duration;
 
 use futures::{StreamExt, TryStreamExt, stream};
 use kube::Client;
+use kube::api::ListParams;
 use tracing::warn;
 
 use crate::client;
 use crate::order::PeerReads;
-use crate::snapshot::{Cluster, Content, Kind};
+use crate::snapshot::{Cluster, Content, Kind, is_serving};
 use crate::workload::WorkloadKey;
 
 /// How long a review's reads may take. The chart's `rollguard.timeout` keeps the API server's timeout above it.
 const LIVE_READ_DEADLINE: Duration = Duration::from_secs(2);
 const READS_AT_ONCE: usize = 16;
+const PODS_TO_READ: u32 = 20;
 
-pub(super) static NOTHING_READ: LiveReads = LiveReads { peers: PeerReads::Cached, surroundings: None };
+pub(super) static NOTHING_READ: LiveReads =
+    LiveReads { peers: PeerReads::Cached, surroundings: None, loses_endpoints: false };
 
 pub(super) struct LiveReads {
     /// The other members of an instance, when one of them changes version.
     pub peers: PeerReads,
     /// The namespace and its Services, when a probe is inferred. `None` leaves the decision to the cache.
     pub surroundings: Option<Cluster>,
+    /// See [`crate::rules::World::loses_endpoints`].
+    pub loses_endpoints: bool,
 }
 
 impl LiveReads {
+    pub async fn of_service(client: &Client, namespace: &str, [live, requested]: [String; 2]) -> Self {
+        let read = async {
+            Ok(has_ready_pod(client, namespace, &requested).await? == Some(false)
+                && has_ready_pod(client, namespace, &live).await? == Some(true))
+        };
+        let loses_endpoints = in_time(namespace, "a Service's pods", read).await.unwrap_or_default();
+        Self { peers: PeerReads::Cached, surroundings: None, loses_endpoints }
+    }
+
     pub async fn read(client: &Client, namespace: &str, peers: Vec<WorkloadKey>, surroundings: bool) -> Self {
         let peers = async {
             if peers.is_empty() {
@@ -42,7 +56,7 @@ impl LiveReads {
             in_time(namespace, "the namespace and its Services", read_surroundings(client, namespace)).await
         };
         let (peers, surroundings) = tokio::join!(peers, surroundings);
-        Self { peers, surroundings }
+        Self { peers, surroundings, loses_endpoints: false }
     }
 }
 
@@ -66,6 +80,14 @@ async fn read_peers(client: &Client, namespace: &str, peers: Vec<WorkloadKey>) -
     };
     let reads = stream::iter(peers).map(read).buffer_unordered(READS_AT_ONCE);
     reads.try_collect::<HashMap<_, _>>().await.map(PeerReads::Live)
+}
+
+/// `None` if the first page has no Ready pod and more follow.
+async fn has_ready_pod(client: &Client, namespace: &str, selector: &str) -> kube::Result<Option<bool>> {
+    let page = ListParams::default().labels(selector).limit(PODS_TO_READ);
+    let pods = client::objects(client, Kind::Pod, Some(namespace)).list(&page).await?;
+    let has_one = pods.items.iter().any(|pod| is_serving(pod.json()));
+    Ok((has_one || pods.metadata.continue_.is_none_or(|token| token.is_empty())).then_some(has_one))
 }
 
 async fn read_surroundings(client: &Client, namespace: &str) -> kube::Result<Cluster> {

@@ -105,12 +105,16 @@ impl Webhook {
 
     fn world<'w>(&'w self, cluster: &'w Cluster, live: &'w LiveReads) -> World<'w> {
         let (peer_reads, surroundings) = (&live.peers, live.surroundings.as_ref());
-        World { cluster, peer_reads, surroundings, now: Timestamp::now(), probe_image: self.probe_image.as_deref() }
+        let (loses_endpoints, probe_image) = (live.loses_endpoints, self.probe_image.as_deref());
+        World { cluster, peer_reads, surroundings, loses_endpoints, now: Timestamp::now(), probe_image }
     }
 
     /// Reads afresh what the verdict depends on and the cache may not show yet. Most requests need nothing.
     async fn read_live(&self, phase: Phase, request: &Request<'_>, policy: &Policy) -> Option<Box<LiveReads>> {
         let client = self.client.as_ref()?;
+        if let Some(selectors) = engine::selectors_to_read(request, policy).filter(|_| phase == Phase::Mutate) {
+            return Some(Box::new(Box::pin(LiveReads::of_service(client, &request.namespace, selectors)).await));
+        }
         let (peers, surroundings) = {
             let cluster = self.snapshot.read();
             let world = self.world(&cluster, &NOTHING_READ);

@@ -57,6 +57,7 @@ struct Fields<'a, T> {
     operation: Text<'a>,
     user_info: Option<Sender<'a>>,
     dry_run: Option<bool>,
+    options: Option<Options<'a>>,
     object: Option<T>,
     old_object: Option<T>,
 }
@@ -67,6 +68,12 @@ struct GroupVersionKind<'a> {
     group: Text<'a>,
     version: Text<'a>,
     kind: Text<'a>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]
+struct Options<'a> {
+    field_manager: Text<'a>,
 }
 
 impl Problem {
@@ -100,7 +107,7 @@ impl<'a> Review<'a> {
                 Self::read_as(text, kind, |new, old| Objects::Workload(workload, new, old))
             }
             Some(kind @ Kind::Order(order)) => Self::read_as(text, kind, |new, old| Objects::Order(order, new, old)),
-            Some(kind @ (Kind::Namespace | Kind::Pod | Kind::Autoscaler | Kind::Claim)) => {
+            Some(kind @ (Kind::Namespace | Kind::Pod | Kind::Autoscaler | Kind::Claim | Kind::Unwatched(_))) => {
                 Self::read_as(text, kind, Objects::Other)
             }
             None => Self::read_unjudged(text),
@@ -134,7 +141,10 @@ impl<'a> Review<'a> {
         let request = Request {
             kind,
             namespace: fields.namespace,
-            sender: fields.user_info.unwrap_or_default(),
+            sender: Sender {
+                field_manager: fields.options.unwrap_or_default().field_manager,
+                ..fields.user_info.unwrap_or_default()
+            },
             objects: wrap(new, old.transpose()?),
             new_json: Json::within(text, if deletes { OLD_OBJECT } else { OBJECT }),
             old_json: Json::within(text, OLD_OBJECT),

@@ -11,8 +11,8 @@ use crate::json::{Edit, Json};
 use crate::kubernetes::meta::Meta;
 use crate::kubernetes::resource::{Need, Resource, Role};
 use crate::kubernetes::schema::defaults::{default, pod_defaults};
-use crate::kubernetes::schema::fields::{HISTORY, MAX_UNAVAILABLE, METADATA, REPLICAS, SELECTOR, TEMPLATE};
-use crate::kubernetes::schema::shape::Shape::{self, Boolean, Integer, IntegerOrText, Struct, Text};
+use crate::kubernetes::schema::fields::{HISTORY, METADATA, REPLICAS, SELECTOR, SURGING_STRATEGY, TEMPLATE};
+use crate::kubernetes::schema::shape::Shape::{self, Boolean, Integer, Struct};
 use crate::kubernetes::schema::shape::{WrongType, plain, pointer};
 
 pub(crate) const DEPLOYMENT: WorkloadKind = WorkloadKind(&Description {
@@ -28,12 +28,14 @@ pub(crate) const DEPLOYMENT: WorkloadKind = WorkloadKind(&Description {
     },
     progress,
     assume_finished: assume_all_ready,
+    can_be_member: true,
     rollout: Some(Rollout {
         pod_origin,
         brake: &Paused,
         spare_brake: None,
         pods_come_from: Some("replicasets"),
         names_pod_revision: false,
+        has_replicas: true,
         strategy: "/spec/strategy",
         non_rolling_strategy: "Recreate",
         keeps_data: false,
@@ -99,13 +101,7 @@ const SPEC: Shape = Struct(&[
     plain("paused", Boolean),
     plain("minReadySeconds", Integer),
     pointer("progressDeadlineSeconds", Integer).or_integer(600),
-    plain(
-        "strategy",
-        Struct(&[
-            plain("type", Text).or_text("RollingUpdate"),
-            pointer("rollingUpdate", Struct(&[MAX_UNAVAILABLE, pointer("maxSurge", IntegerOrText)])),
-        ]),
-    ),
+    plain("strategy", SURGING_STRATEGY),
 ]);
 
 fn apply_defaults(deployment: &mut Value) -> Result<(), WrongType> {

@@ -1,4 +1,4 @@
-//! The Job. It can be a member of an order, but no rule judges it and nothing holds it.
+//! The Job. It can be a member of an order, but nothing holds it.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -21,12 +21,13 @@ pub(crate) const JOB: WorkloadKind = WorkloadKind(&Description {
         plural: "jobs",
         short_name: None,
         is_namespaced: true,
-        role: Role::Watched,
+        role: Role::Judged,
         need: Need::Required,
         apply_defaults,
     },
     progress,
     assume_finished,
+    can_be_member: true,
     rollout: None,
 });
 

@@ -21,6 +21,8 @@ pub(crate) struct Description {
     pub progress: fn(&Workload<'_>) -> Progress,
     /// Gives a manifest the status of a finished rollout, for `check --old`. An exported status is kept.
     pub assume_finished: fn(&mut Value),
+    /// Orders can have it as a member.
+    pub can_be_member: bool,
     /// `None` for a kind that runs once and is then replaced, as a Job is.
     pub rollout: Option<Rollout>,
 }
@@ -37,6 +39,8 @@ pub(crate) struct Rollout {
     pub pods_come_from: Option<&'static str>,
     /// Its status names the revision with which the pods of its template are labelled.
     pub names_pod_revision: bool,
+    /// It has `spec.replicas`, and not a pod for each node.
+    pub has_replicas: bool,
     /// The pointer to its update strategy.
     pub strategy: &'static str,
     /// The strategy's type under which the API server refuses a `rollingUpdate`.
@@ -62,13 +66,31 @@ impl WorkloadKind {
         Self::ALL.iter().copied()
     }
 
-    /// The kinds that roll out, and so can be held.
-    pub fn rolling() -> impl Iterator<Item = Self> + Clone {
-        Self::all().filter(|kind| !kind.runs_once())
+    /// The kinds that can be members of an order.
+    pub fn members() -> impl Iterator<Item = Self> + Clone {
+        Self::all().filter(|kind| kind.can_be_member())
     }
 
+    /// The kinds that can be held.
+    pub fn holdable() -> impl Iterator<Item = Self> + Clone {
+        Self::all().filter(|kind| kind.can_be_held())
+    }
+
+    /// The kind of a member that an order's status names.
     pub fn named(name: &str) -> Option<Self> {
-        Self::all().find(|kind| kind.name() == name)
+        Self::members().find(|kind| kind.name() == name)
+    }
+
+    pub fn can_be_member(self) -> bool {
+        self.0.can_be_member
+    }
+
+    pub fn can_be_held(self) -> bool {
+        self.can_be_member() && !self.runs_once()
+    }
+
+    pub fn has_replicas(self) -> bool {
+        self.rollout().is_some_and(|rollout| rollout.has_replicas)
     }
 
     pub fn name(self) -> &'static str {

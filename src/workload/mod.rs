@@ -7,6 +7,7 @@
 //! To add a kind, write its file and list it in [`WorkloadKind::ALL`].
 
 mod brake;
+mod daemon_set;
 mod deployment;
 mod job;
 mod kind;
@@ -27,5 +28,5 @@ pub(crate) use view::{Workload, WorkloadSpec};
 
 impl WorkloadKind {
     /// Every kind, in the order in which Helm sends them. Reports sort by this order too.
-    pub const ALL: &[Self] = &[DEPLOYMENT, STATEFUL_SET, JOB];
+    pub const ALL: &[Self] = &[daemon_set::DAEMON_SET, DEPLOYMENT, STATEFUL_SET, JOB];
 }

@@ -13,6 +13,10 @@ pub(crate) fn container_pointer(index: usize, field: &str) -> String {
     format!("{POD_TEMPLATE}/spec/containers/{index}/{field}")
 }
 
+pub(crate) fn template_label(key: &str) -> String {
+    pointer_to_key(&template_pointer("metadata/labels"), key)
+}
+
 pub(crate) fn template_annotation(key: &str) -> String {
     pointer_to_key(&template_pointer("metadata/annotations"), key)
 }

@@ -62,6 +62,13 @@ impl Progress {
         if let End::Failed(time) = **self.end.as_ref()? { Some(time) } else { None }
     }
 
+    /// Whether `revision` is neither the template's nor the last one that finished rolling out.
+    pub fn has_abandoned(&self, revision: &str) -> bool {
+        !revision.is_empty()
+            && self.revision != revision
+            && self.unfinished.as_ref().is_none_or(|it| it.from != revision)
+    }
+
     /// Whether it has as many pods as it wants, all updated and available.
     pub fn is_rolled_out(&self) -> bool {
         self.observed && [self.total, self.updated, self.ready, self.available] == [self.desired; 4]

@@ -29,7 +29,7 @@ pub(crate) struct WorkloadSpec<'a> {
     #[serde(alias = "updateStrategy")]
     pub strategy: Strategy<'a>,
     paused: Option<bool>,
-    pub(super) suspend: Option<bool>,
+    pub suspend: Option<bool>,
     pub(super) min_ready_seconds: Option<i32>,
     pub service_name: Text<'a>,
     pod_management_policy: Text<'a>,

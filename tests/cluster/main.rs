@@ -2,9 +2,11 @@
 //!
 //! One binary, so that its tests share clusters. `harness` explains how to write one.
 
+mod chart;
 mod client;
 mod connect;
 mod connection;
+mod corpus;
 mod harness;
 mod hold;
 mod immutable;

@@ -15,7 +15,7 @@ rules:
     resources: [namespaces, persistentvolumeclaims, pods, services]
     verbs: [get, list, watch]
   - apiGroups: [apps]
-    resources: [deployments, statefulsets]
+    resources: [daemonsets, deployments, statefulsets]
     verbs: [get, list, watch]
   - apiGroups: [autoscaling]
     resources: [horizontalpodautoscalers]
@@ -41,7 +41,7 @@ rules:
     resources: [events]
     verbs: [create]
   {{- if .Values.leaderLabels }}
-  # Labelling the pod that holds a leader lock.
+  # Labelling the pod that holds a leader lock, and the running pods of a workload whose selector is renamed.
   - apiGroups: [""]
     resources: [pods]
     verbs: [patch]

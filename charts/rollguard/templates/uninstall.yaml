@@ -30,7 +30,13 @@ metadata:
   {{- include "rollguard.hookMetadata" . | nindent 2 }}
 rules:
   - apiGroups: [""]
-    resources: [services]
+    resources: [persistentvolumeclaims, services]
+    verbs: [list]
+  - apiGroups: [apps]
+    resources: [daemonsets]
+    verbs: [list]
+  - apiGroups: [batch]
+    resources: [jobs]
     verbs: [list]
   - apiGroups: [apps]
     resources: [deployments, statefulsets]

@@ -45,6 +45,32 @@ namespaceSelector:
     .map(key, key in t.metadata.annotations ? t.metadata.annotations[key] : '') : ['', '']))
 {{- end }}
 
+{{- /* CEL: whether an update changes the annotation that is given. */}}
+{{- define "rollguard.annotationChanges" -}}
+{{- $value := "(has(%[1]s.metadata.annotations) && '%[2]s' in %[1]s.metadata.annotations\n  ? %[1]s.metadata.annotations['%[2]s'] : '')" -}}
+{{ printf $value "object" . }}
+!= {{ printf $value "oldObject" . }}
+{{- end }}
+
+{{- define "rollguard.condition.daemonsets" -}}
+oldObject == null || object.spec != oldObject.spec
+|| {{ include "rollguard.annotationChanges" "kubectl.kubernetes.io/last-applied-configuration" }}
+{{- end }}
+
+{{- /* Binding a claim and giving it the default class only fill in a field, and cost no call. */}}
+{{- define "rollguard.condition.claims" -}}
+oldObject.spec.exists(field, !(field in object.spec) || object.spec[field] != oldObject.spec[field])
+|| object.spec.exists(field, !(field in oldObject.spec) && !(field in ['volumeName', 'storageClassName']))
+|| {{ include "rollguard.annotationChanges" "volume.beta.kubernetes.io/storage-class" }}
+{{- end }}
+
+{{- /* These are the fields that the rule job-template knows to be fixed. */}}
+{{- define "rollguard.condition.jobs" -}}
+['template', 'selector', 'completions', 'completionMode', 'podFailurePolicy', 'successPolicy', 'backoffLimitPerIndex', 'managedBy']
+.exists(field, (field in object.spec) != (field in oldObject.spec)
+  || (field in object.spec && object.spec[field] != oldObject.spec[field]))
+{{- end }}
+
 {{- /* Exempt senders are left out here too, so that they still get through while rollguard is down. */}}
 {{- define "rollguard.senderConditions" -}}
 {{- with .Values.policy.exempt.users }}
@@ -85,6 +111,27 @@ webhooks:
         operations: [CREATE, UPDATE]
         scope: Namespaced
     {{- include "rollguard.webhook" (list . "/mutate") | nindent 4 }}
+  {{- range $kind := list
+    (list "daemonsets" "apps" "daemonsets" "CREATE, UPDATE")
+    (list "claims" "" "persistentvolumeclaims" "UPDATE")
+    (list "jobs" "batch" "jobs" "UPDATE") }}
+  - name: {{ first $kind }}.rollguard.dev
+    failurePolicy: Ignore
+    reinvocationPolicy: Never
+    rules:
+      - apiGroups: [{{ index $kind 1 | quote }}]
+        apiVersions: [v1]
+        resources: [{{ index $kind 2 }}]
+        operations: [{{ last $kind }}]
+        scope: Namespaced
+    {{- include "rollguard.webhook" (list $ "/mutate") | nindent 4 }}
+    {{- if $matchConditions }}
+    matchConditions:
+      - name: a-rule-could-help
+        expression: |-
+          {{- include (printf "rollguard.condition.%s" (first $kind)) $ | nindent 10 }}
+    {{- end }}
+  {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration

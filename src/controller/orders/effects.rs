@@ -4,6 +4,7 @@ use std::time::Duration;
 
 use serde_json::{Value, json};
 
+use super::pod_labels::PodLabels;
 use super::reconciler::Task;
 use crate::api::hold::ReleaseRequest;
 use crate::api::names;
@@ -38,6 +39,7 @@ pub(crate) enum Write {
     },
     Event(Announcement),
     ProbeEvent(ProbeWarning),
+    PodLabels(PodLabels),
 }
 
 /// The version of a workload that a write was decided for. The write fails if the workload has changed since.
@@ -69,7 +71,7 @@ impl Write {
         match self {
             // A status costs work for every instance and member, so a large order's is written less often.
             Self::Status { size, .. } => Outcome::Done(REST.max(Duration::from_millis((*size).min(5000) as u64))),
-            Self::Workload(..) | Self::Event(_) | Self::ProbeEvent(_) => Outcome::Done(REST),
+            Self::Workload(..) | Self::Event(_) | Self::ProbeEvent(_) | Self::PodLabels(_) => Outcome::Done(REST),
         }
     }
 }

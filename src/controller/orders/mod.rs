@@ -1,5 +1,5 @@
 //! The controller of orders: it ends holds in turn, labels members, and writes each order's status and Events. It
-//! also warns of injected probes that keep failing.
+//! also warns of injected probes that keep failing, and labels the pods of a workload whose selector was kept.
 //!
 //! [`Reconciler`] makes every decision and is pure. This file is the loop around it, which wakes on a change in the
 //! snapshot or on a timer, and carries out the [`Effect`]s that it returns.
@@ -7,6 +7,7 @@
 pub(crate) mod effects;
 mod gauges;
 mod lanes;
+pub(crate) mod pod_labels;
 mod probes;
 pub(crate) mod reconciler;
 mod writer;

@@ -9,6 +9,7 @@ use serde_json::json;
 
 use super::effects::{Effect, GaugeUpdate, Target, WorkloadJob, Write};
 use super::lanes::{Lane, Lanes, Rank};
+use super::pod_labels::{PodLabels, QueuedPods};
 use super::probes::ProbeWarnings;
 use crate::api::order::{InstanceKey, OrderKey};
 use crate::controller::events::Announcement;
@@ -35,6 +36,8 @@ pub(crate) enum Task {
     /// Works out an instance's status, and which of its holds may end. It writes nothing itself.
     Plan(InstanceKey),
     Release(EcoString, WorkloadKey),
+    /// Gives a pod of this workload the labels of its requested selector. The pod is named last.
+    LabelPod(EcoString, WorkloadKey, EcoString),
     /// Writes the Event that has this number in `Reconciler::announcements`.
     Announce(u64),
     Status(OrderKey),
@@ -64,6 +67,9 @@ impl Now {
 pub(crate) struct Reconciler {
     /// The workloads that have changed. Few of them need a write, so they are looked at before they become tasks.
     unseen: BTreeSet<(EcoString, WorkloadKey)>,
+    /// The same for the workloads that keep a selector, whose pods may need labels.
+    keeping: BTreeSet<(EcoString, WorkloadKey)>,
+    queued_pods: QueuedPods,
     queue: WorkQueue<Task>,
     /// The tasks that are due, and wait for room to write.
     lanes: Lanes<Task>,
@@ -87,6 +93,7 @@ impl Reconciler {
             std::mem::swap(&mut self.unseen, &mut dirty.workloads);
         }
         self.unseen.extend(dirty.workloads);
+        self.keeping.extend(dirty.kept_selectors);
         for (namespace, workload) in dirty.failing_probes {
             self.queue.add(Task::WarnOfProbe(namespace, workload));
         }
@@ -96,6 +103,12 @@ impl Reconciler {
     /// so that slow writes hide no step of an upgrade.
     pub fn step(&mut self, cluster: &Cluster, policy: &Policy, now: Now) -> Option<Vec<Effect>> {
         self.stale_since = cluster.stale_kind().map(|_| self.stale_since.unwrap_or(now.instant));
+        if let Some((namespace, key)) = self.keeping.pop_first() {
+            for pod in self.queued_pods.take_new(cluster, policy, (&namespace, &key)) {
+                self.queue.add(Task::LabelPod(namespace.clone(), key.clone(), pod));
+            }
+            return Some(Vec::new());
+        }
         if let Some((namespace, key)) = self.unseen.pop_first() {
             let is_held = find(cluster, &namespace, &key).is_some_and(|workload| workload.hold.is_some());
             let needs_label = label(cluster, policy, &namespace, &key).is_some();
@@ -117,6 +130,9 @@ impl Reconciler {
         let write = match &task {
             Task::Plan(_) => None,
             Task::Release(namespace, key) => self.release(cluster, namespace, key),
+            Task::LabelPod(namespace, key, pod) => {
+                PodLabels::of(cluster, policy, (namespace, key), pod).map(Write::PodLabels)
+            }
             Task::Announce(id) => self.announcements.get(id).cloned().map(Write::Event),
             Task::Status(key) => self.status(cluster, key, now.time, &mut effects),
             Task::Label(namespace, key) => label(cluster, policy, namespace, key),
@@ -167,6 +183,7 @@ impl Reconciler {
         let (namespace, writes_workloads, rank) = match task {
             Task::Plan(key) => (&*key.namespace, false, 0),
             Task::Release(namespace, _) => (&**namespace, true, 0),
+            Task::LabelPod(namespace, ..) => (&**namespace, true, 1),
             Task::Status(order) => (&*order.namespace, false, 1),
             Task::Announce(id) => (self.announcements.get(id).map_or("", |it| &it.instance.namespace), false, 2),
             Task::Label(namespace, _) => (&**namespace, true, 3),
@@ -258,5 +275,5 @@ fn label(cluster: &Cluster, policy: &Policy, namespace: &str, key: &WorkloadKey)
 }
 
 fn find<'c>(cluster: &'c Cluster, namespace: &str, key: &WorkloadKey) -> Option<&'c WorkloadSummary> {
-    cluster.workload(namespace, key).filter(|workload| !workload.deleting && !key.kind.runs_once())
+    cluster.workload(namespace, key).filter(|workload| !workload.deleting && key.kind.can_be_held())
 }

@@ -14,6 +14,7 @@ use crate::api::hold::ReleaseRequest;
 use crate::client;
 use crate::controller::queue::Outcome;
 use crate::metrics::{counters, registered};
+use crate::snapshot::Kind;
 
 const DEADLINE: Duration = Duration::from_secs(20);
 
@@ -51,6 +52,7 @@ impl Writer {
             Write::Status { order, .. } => ("status", format!("{}/{order}", order.namespace)),
             Write::Event(announcement) => ("event", announcement.reason.to_owned()),
             Write::ProbeEvent(warning) => ("event", format!("{}/{}", warning.namespace, warning.workload)),
+            Write::PodLabels(labels) => ("label", format!("{}/Pod/{}", labels.namespace, labels.pod)),
         };
         let error = match tokio::time::timeout(DEADLINE, self.attempt(write)).await {
             Ok(Ok(outcome)) => return outcome,
@@ -92,6 +94,16 @@ impl Writer {
             Write::Status { order, resource_version, status, .. } => {
                 let api = client::objects(&self.client, order.kind(), Some(&order.namespace));
                 client::put_status(&api, &order.name, &resource_version, status).await?;
+            }
+            Write::PodLabels(labels) => {
+                let (namespace, name) = (labels.namespace.as_str(), labels.pod.as_str());
+                let api = client::objects(&self.client, Kind::Pod, Some(namespace));
+                let Some(pod) = api.get_opt(name).await? else { return Ok(done) };
+                let meta = pod.metadata();
+                if let Some(patch) = labels.merge_patch(&meta.labels) {
+                    client::patch(&api, name, &meta.resource_version, patch).await?;
+                    info!(namespace, pod = name, "gave a pod the labels of its workload's requested selector");
+                }
             }
             Write::Event(announcement) => self.create(announcement.into_event(Timestamp::now())).await?,
             Write::ProbeEvent(warning) => {

@@ -73,6 +73,31 @@ pub(crate) fn service(service: &mut Value) -> Result<(), WrongType> {
     Ok(())
 }
 
+pub(crate) fn claim(claim: &mut Value) -> Result<(), WrongType> {
+    super::fields::CLAIM.conform(claim)
+}
+
+/// A pod gets three defaults that a pod template does not.
+pub(crate) fn pod(pod: &mut Value) -> Result<(), WrongType> {
+    super::fields::POD.conform(pod)?;
+    let spec = &mut pod["spec"];
+    pod_defaults(spec);
+    default(&mut spec["enableServiceLinks"], true);
+    let on_host_network = spec.get("hostNetwork").is_some();
+    for list in ["initContainers", "containers"] {
+        for container in items(spec, list) {
+            for (name, limit) in container["resources"]["limits"].as_object().cloned().unwrap_or_default() {
+                default(&mut container["resources"]["requests"][name], limit);
+            }
+            for port in items(container, "ports").filter(|_| on_host_network) {
+                let number = port["containerPort"].clone();
+                default(&mut port["hostPort"], number);
+            }
+        }
+    }
+    Ok(())
+}
+
 pub(crate) fn pod_defaults(spec: &mut Value) {
     if let Some(account) = spec.get("serviceAccountName").or(spec.get("serviceAccount")).cloned() {
         spec["serviceAccount"] = account.clone();

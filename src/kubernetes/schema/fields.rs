@@ -130,6 +130,14 @@ pub(crate) const REPLICAS: Field = pointer("replicas", Integer).or_integer(1);
 pub(crate) const HISTORY: Field = pointer("revisionHistoryLimit", Integer).or_integer(10);
 pub(crate) const MAX_UNAVAILABLE: Field = pointer("maxUnavailable", IntegerOrText);
 
+/// The update strategy of a Deployment or a DaemonSet.
+pub(crate) const SURGING_STRATEGY: Shape = Struct(&[
+    plain("type", Text).or_text("RollingUpdate"),
+    pointer("rollingUpdate", Struct(&[MAX_UNAVAILABLE, pointer("maxSurge", IntegerOrText)])),
+]);
+
+pub(super) const POD: Shape = Struct(&[METADATA, plain("spec", POD_SPEC)]);
+
 pub(crate) const CLAIM: Shape =
     Struct(&[METADATA, CLAIM_SPEC, plain("status", Struct(&[plain("phase", Text).or_text("Pending")]))]);
 

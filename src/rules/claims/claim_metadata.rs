@@ -1,11 +1,12 @@
 use std::cell::LazyCell;
 use std::collections::BTreeSet;
 
-use super::pairs::{CLASS_ANNOTATION, Claims, Pair, differing, shown};
+use super::pairs::{Claims, Pair, differing};
 use super::volumes::VolumeChanges;
 use crate::json::{Edit, TextMap, pointer_to_key};
+use crate::kubernetes::well_known::CLASS_ANNOTATION;
 use crate::rules::workload::recreate;
-use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange, shown};
 use crate::text::listed;
 use crate::workload::STATEFUL_SET;
 

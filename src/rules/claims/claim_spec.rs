@@ -4,11 +4,12 @@ use std::collections::BTreeSet;
 
 use serde_json::Value;
 
-use super::pairs::{CLASS_ANNOTATION, Claims, POINTER, Pair, differing, shown};
+use super::pairs::{Claims, POINTER, Pair, differing};
 use super::volumes::{SIZE, VolumeChanges, quantity};
 use crate::json::{Edit, field_path, lookup, pointer_to_key};
+use crate::kubernetes::well_known::CLASS_ANNOTATION;
 use crate::rules::workload::recreate;
-use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
+use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange, shown};
 use crate::text::listed;
 use crate::workload::STATEFUL_SET;
 
@@ -121,7 +122,7 @@ impl<'d> Difference<'d> {
     }
 }
 
-fn is_reordering((live, requested): (&Value, &Value)) -> bool {
+pub(super) fn is_reordering((live, requested): (&Value, &Value)) -> bool {
     let set = |list: &Value| Some(list.as_array()?.iter().map(Value::to_string).collect::<BTreeSet<_>>());
     set(live).is_some_and(|live| Some(live) == set(requested))
 }

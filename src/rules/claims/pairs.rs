@@ -3,15 +3,12 @@
 use std::collections::BTreeMap;
 
 use serde::Deserialize;
-use serde_json::Value;
 
 use crate::json::Lazy;
 use crate::kubernetes::claim::Claim;
 use crate::rules::WorkloadChange;
 
 pub(crate) const POINTER: &str = "/spec/volumeClaimTemplates";
-/// This annotation picks the storage class, so `claim-spec` judges a change to it and `claim-metadata` leaves it.
-pub(super) const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 
 pub(super) struct Claims<'a> {
     pub new: Vec<Claim<'a>>,
@@ -63,14 +60,4 @@ pub(super) fn differing<'a, T: Deserialize<'a> + Default>(new: &Lazy<'a, T>, old
 
 pub(super) fn by_name<'c>(claims: &'c [Claim<'_>]) -> BTreeMap<&'c str, usize> {
     claims.iter().enumerate().map(|(index, claim)| (claim.name(), index)).collect()
-}
-
-/// Formats a value for a message.
-pub(super) fn shown(value: Option<&Value>) -> String {
-    let text = match value {
-        None | Some(Value::Null) => return "unset".into(),
-        Some(Value::String(text)) if !text.is_empty() => text.clone(),
-        Some(other) => other.to_string(),
-    };
-    crate::text::shortened(&text, 80).into_owned()
 }

@@ -2,10 +2,11 @@
 
 use serde_json::Value;
 
-use super::pairs::{CLASS_ANNOTATION, Claims, Pair, by_name, differing, shown};
+use super::pairs::{Claims, Pair, by_name, differing};
 use crate::kubernetes::claim::Claim;
 use crate::kubernetes::quantity::Quantity;
-use crate::rules::WorkloadChange;
+use crate::kubernetes::well_known::CLASS_ANNOTATION;
+use crate::rules::{WorkloadChange, shown};
 
 pub(super) const SIZE: &str = "/resources/requests/storage";
 

@@ -1,4 +1,5 @@
 use super::{follow_hint, release_command};
+use crate::api::kept_selector::KeptSelector;
 use crate::api::names;
 use crate::json::pointer_to_key;
 use crate::order::hold::{self, Transition};
@@ -8,7 +9,7 @@ use crate::workload::pointers::template_pointer;
 use crate::workload::{Workload, WorkloadKey};
 
 pub(crate) static RULE: Rule =
-    Rule::new(Pass::Order, "upgrade-hold", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_hold.md"))
+    Rule::new(Pass::Order, "upgrade-hold", Check::Workload(Kinds::Holdable, check), include_str!("upgrade_hold.md"))
         .controlled(Control::Under(&super::upgrade_order::RULE))
         // A version that is denied anyway must not come with a warning that it is held.
         .superseded_by(&[&super::upgrade_path::RULE])
@@ -46,8 +47,11 @@ fn describe(change: &WorkloadChange<'_>, transition: &Transition) -> Vec<Finding
 fn starved_service(change: &WorkloadChange<'_>) -> Option<Finding> {
     let running = &change.old?.spec.template.metadata.labels;
     let services = change.neighbours()?.services_selecting(&change.new.spec.template.metadata.labels);
-    let mut terms = services.flat_map(|service| service.selector.iter());
-    let (key, value) = terms.find(|(key, value)| running.get(key) != Some(value))?;
+    let kept = KeptSelector::of(change.new).filter(|_| change.world.cluster.may_label_pods());
+    let will_get =
+        |key: &str| !running.has(key) && kept.iter().flat_map(KeptSelector::labels).any(|(own, _)| own == key);
+    let mut terms = services.flat_map(|(_, service)| service.selector.iter());
+    let (key, value) = terms.find(|(key, value)| running.get(key) != Some(value) && !will_get(key))?;
     let message = format!("a Service selects {key}={value}, which its pods will lack until the hold ends");
     let way_out = format!(
         "to start it now, out of order, run {}; or take that label out of the Service's selector",

@@ -11,7 +11,7 @@ use crate::workload::Workload;
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Validate,
     "upgrade-order",
-    Check::Workload(Kinds::Rolling, check),
+    Check::Workload(Kinds::Holdable, check),
     include_str!("upgrade_order.md"),
 )
 // `upgrade-path` takes precedence because waiting would not make an illegal version legal. `upgrade-hold` does because,

@@ -5,7 +5,7 @@ use crate::order::{Move, Turn, unchecked_move};
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 
 pub(crate) static RULE: Rule =
-    Rule::new(Pass::Validate, "upgrade-path", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_path.md"));
+    Rule::new(Pass::Validate, "upgrade-path", Check::Workload(Kinds::Holdable, check), include_str!("upgrade_path.md"));
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(update) = change.write().update() else { return Vec::new() };

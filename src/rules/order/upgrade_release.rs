@@ -10,7 +10,7 @@ use crate::rules::{Check, Control, Finding, Kinds, Pass, Rule, WorkloadChange};
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Order,
     "upgrade-release",
-    Check::Workload(Kinds::Rolling, check),
+    Check::Workload(Kinds::Holdable, check),
     include_str!("upgrade_release.md"),
 )
 .controlled(Control::Always);

@@ -12,7 +12,7 @@ use crate::workload::Workload;
 use crate::workload::pointers::template_annotation;
 
 pub(crate) static RULE: Rule =
-    Rule::new(Pass::Inject, "annotations", Check::Workload(Kinds::Rolling, check), include_str!("annotations.md"))
+    Rule::new(Pass::Inject, "annotations", Check::Workload(Kinds::Replicated, check), include_str!("annotations.md"))
         .audited_as(InAudit::Hazard);
 
 /// Reports only the faults that this write introduces, so a stored malformed annotation blocks no update.

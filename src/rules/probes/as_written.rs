@@ -40,6 +40,12 @@ pub(super) fn changes_template(change: &WorkloadChange<'_>) -> bool {
         || pairs.any(|(before, now)| configured_ports(before) != configured_ports(now))
 }
 
+/// Whether this update gives the pods another template. Unlike [`changes_template`], it counts what a patch removes.
+pub(crate) fn replaces_pods(change: &WorkloadChange<'_>) -> bool {
+    let is_patch = !change.new.metadata.is_sent_whole();
+    change.old.is_some() && change.rolls_pods() && (is_patch || changes_template(change))
+}
+
 fn template(object: Json<'_>) -> Option<Value> {
     serde_json::from_str(object.at(POD_TEMPLATE)?).ok()
 }

@@ -13,7 +13,7 @@ use crate::rules::{Check, Finding, Kinds, Objects, Pass, Reliance, Rule, Workloa
 use crate::workload::pointers::{container_pointer, template_annotation};
 
 pub(crate) static RULE: Rule =
-    Rule::new(Pass::Wrap, "leader-probes", Check::Workload(Kinds::Rolling, check), include_str!("leader_probes.md"))
+    Rule::new(Pass::Wrap, "leader-probes", Check::Workload(Kinds::Replicated, check), include_str!("leader_probes.md"))
         .relied_on(reliance);
 
 /// The least `timeoutSeconds` of a wrapped exec probe. The kubelet counts a timeout as a failure, so the deadlines

@@ -9,7 +9,7 @@
 //! `audit`.
 
 pub(super) mod annotations;
-mod as_written;
+pub(super) mod as_written;
 mod containers;
 mod delivery;
 mod election;

@@ -6,7 +6,7 @@ use crate::rules::{Check, Finding, InAudit, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::pointers::container_pointer;
 
 pub(crate) static RULE: Rule =
-    Rule::new(Pass::Deadlock, "probe-port", Check::Workload(Kinds::Rolling, check), include_str!("probe_port.md"))
+    Rule::new(Pass::Deadlock, "probe-port", Check::Workload(Kinds::Replicated, check), include_str!("probe_port.md"))
         .audited_as(InAudit::Hazard);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {

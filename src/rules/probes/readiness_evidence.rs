@@ -39,7 +39,7 @@ impl<'i, 'a> ProbeSelector<'i, 'a> {
             .or_else(|| cluster.namespace_label(change.namespace, names::READINESS));
         let namespace = cluster.namespace(change.namespace).into_iter();
         let selecting = namespace.flat_map(|namespace| namespace.services_selecting(&template.metadata.labels));
-        let targets = selecting.flat_map(|service| &service.tcp_targets).collect();
+        let targets = selecting.flat_map(|(_, service)| &service.tcp_targets).collect();
         Self { change, template, setting: setting.and_then(ReadinessSetting::parse), targets }
     }
 

@@ -16,7 +16,7 @@ use crate::workload::{DEPLOYMENT, Workload};
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Inject,
     "readiness-probe",
-    Check::Workload(Kinds::Rolling, check),
+    Check::Workload(Kinds::Replicated, check),
     include_str!("readiness_probe.md"),
 )
 .audited_as(InAudit::HintsOnly)
@@ -78,7 +78,7 @@ pub(crate) fn infers_probe(change: &WorkloadChange<'_>) -> bool {
     is_candidate
         && matches!(template.annotation(names::READINESS), None | Some("auto"))
         && change.new.metadata.controller().is_none()
-        && !change.kind.runs_once()
+        && change.kind.has_replicas()
         && change.rolls_pods()
 }
 

@@ -6,7 +6,8 @@ use super::rule::{Control, Rule};
 /// The reports about orders are turned off and locked together with `upgrade-order`.
 const OF_ORDERS: Control = Control::SkipOnly(Some(&super::order::upgrade_order::RULE));
 
-pub(crate) static SERVICE_ENDPOINTS: Rule = Rule::reported("service-endpoints", include_str!("service_endpoints.md"));
+pub(crate) static REFUSED_UPDATE: Rule = Rule::reported("refused-update", include_str!("refused_update.md"));
+pub(crate) static SMALL_CLAIM: Rule = Rule::reported("small-claim", include_str!("small_claim.md"));
 pub(crate) static UNKNOWN_ALLOCATION: Rule =
     Rule::reported("unknown-allocation", include_str!("unknown_allocation.md"));
 pub(crate) static LEASE_DEADLOCK: Rule = Rule::reported("lease-deadlock", include_str!("lease_deadlock.md"));

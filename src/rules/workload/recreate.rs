@@ -45,7 +45,7 @@ pub(crate) fn way_out_given(change: &WorkloadChange<'_>, volumes: &VolumeChanges
     if change.write().orders().next().is_some() {
         steps.costs.push("no order holds a create, so do this in its turn".into());
     }
-    let first = obstacle(change).map(|cure| format!("a create would fail, so first {cure}, then ")).unwrap_or_default();
+    let first = obstacle(change);
     let after = steps.after.map(|step| format!(", then {step}")).unwrap_or_default();
     let commands = format!("{first}run {} and apply again{after}", steps.before.join(", then "));
     [
@@ -75,15 +75,20 @@ fn orphan_delete(name: &str, namespace: &str) -> String {
     format!("`kubectl delete {} --cascade=orphan`", object("statefulset", name, namespace))
 }
 
-/// What the manifest needs before the API server will create it. An update can pass without that, by a repair.
-fn obstacle(change: &WorkloadChange<'_>) -> Option<&'static str> {
+/// The start of a way out, if the API server may not create the manifest as it is. An update can pass all the same, by
+/// a repair.
+fn obstacle(change: &WorkloadChange<'_>) -> &'static str {
     let spec = &change.new.spec;
     let requested = spec.selector.or_default();
-    let selects_own_pods = !selector::terms(&requested).is_empty()
-        && selector::matches(&requested, |key| spec.template.metadata.labels.get(key));
-    match selects_own_pods {
-        false => Some("give the manifest a selector that matches its pod labels"),
-        true => strategy_leftover::has_leftover(change).then_some("remove rollingUpdate from the manifest"),
+    let is_stated = !selector::terms(&requested).is_empty();
+    if is_stated && selector::matches(&requested, |key| spec.template.metadata.labels.get(key)) {
+        let cure = "a create would fail, so first remove rollingUpdate from the manifest, then ";
+        if strategy_leftover::has_leftover(change) { cure } else { "" }
+    } else if is_stated && !change.new.metadata.is_sent_whole() {
+        // A patch carries along the labels of a kept selector, which the manifest may no longer have.
+        "if the manifest's own selector matches its pod labels, "
+    } else {
+        "a create would fail, so first give the manifest a selector that matches its pod labels, then "
     }
 }
 

@@ -4,7 +4,7 @@ use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Repair,
     "replicas-reset",
-    Check::Workload(Kinds::Rolling, check),
+    Check::Workload(Kinds::Replicated, check),
     include_str!("replicas_reset.md"),
 );
 

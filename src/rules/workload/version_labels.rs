@@ -42,7 +42,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
 }
 
 /// Whether an upgrade is likely to give this label a new value, as with `helm.sh/chart: shop-1.2.0`.
-fn changes_with_upgrades(key: &str, value: &str, workload: &str) -> bool {
+pub(super) fn changes_with_upgrades(key: &str, value: &str, workload: &str) -> bool {
     let has_dotted_number =
         value.as_bytes().windows(3).any(|w| w[0].is_ascii_digit() && w[1] == b'.' && w[2].is_ascii_digit());
     let is_version = match key {

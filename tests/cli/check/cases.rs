@@ -49,7 +49,13 @@ fn rule_cases_give_their_outcome() {
             _ if run.findings().is_empty() => "allow",
             _ => "warn",
         };
-        assert_eq!(outcome, expected.replace("hint", "warn"), "{:?}: {}", file.file_name(), run.stdout);
+        assert_eq!(
+            outcome,
+            expected.replace("hint", "warn").replace("refused", "deny"),
+            "{:?}: {}",
+            file.file_name(),
+            run.stdout
+        );
         checked += 1;
     }
     assert!(checked >= 20, "only {checked} cases");

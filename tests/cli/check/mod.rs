@@ -3,6 +3,7 @@
 mod cases;
 mod input;
 mod presets;
+mod refusals;
 mod release;
 mod reports;
 

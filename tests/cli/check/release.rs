@@ -64,7 +64,10 @@ fn a_service_loses_its_endpoints_only_if_nothing_else_serves_it() {
 
     let (_, deployment) = new.split_once("---\n").unwrap();
     let successor = deployment.replace("\n  name: shop", "\n  name: shop-next");
-    assert_eq!(upgrade(&old, &format!("{new}---\n{successor}")).findings(), ["denied selector shop"]);
+    let succeeded = upgrade(&old, &format!("{new}---\n{successor}")).stdout;
+    assert!(succeeded.contains("until a new pod of Deployment/shop-next is Ready"), "{succeeded}");
+    let both = upgrade(&format!("{old}---\n{successor}"), &format!("{new}---\n{successor}"));
+    assert_eq!(both.findings(), ["denied selector shop"]);
 
     let meant =
         new.replacen("\n  name: shop\n", "\n  name: shop\n  annotations: {rollguard.dev/skip: service-endpoints}\n", 1);
@@ -88,9 +91,18 @@ fn the_policy_applies_as_in_the_webhook() {
     let (old, new) = example("selector");
     let files = [("old.yaml", &*old), ("new.yaml", &new), ("policy.yaml", "mode: warn")];
     let relaxed = among(&files, "check --old old.yaml new.yaml --output json --config policy.yaml");
-    assert_eq!((relaxed.code, relaxed.findings()), (0, vec!["would_deny selector shop".into()]));
+    assert_eq!(
+        (relaxed.code, relaxed.findings()),
+        (0, vec!["would_deny selector shop".into(), "warned service-endpoints shop".into()])
+    );
+    assert!(relaxed.stdout.contains("whose update is denied"), "{}", relaxed.stdout);
     let exempt = among(&files, "check --old old.yaml new.yaml --output json -n kube-system");
-    assert_eq!((exempt.code, exempt.findings()), (0, vec![]));
+    // Nothing of rollguard's stops it there, but the API server does.
+    assert_eq!(
+        (exempt.code, exempt.findings()),
+        (1, vec!["denied selector shop".into(), "warned service-endpoints shop".into()])
+    );
+    assert!(exempt.stdout.contains("the API server will refuse this") && !exempt.stdout.contains("rollguard.dev/skip"));
 }
 
 #[test]

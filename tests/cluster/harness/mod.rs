@@ -41,6 +41,14 @@ pub(crate) use rollguard::Rollguard;
 pub(crate) use tools::{Helm, repo_path, skip};
 pub(crate) use wait::{eventually, eventually_some};
 
+/// A default StorageClass with no driver. [`Namespace::bind_claim`] plays that.
+pub(crate) const DEFAULT_CLASS: &str = "
+apiVersion: storage.k8s.io/v1
+kind: StorageClass
+metadata: {name: standard, annotations: {storageclass.kubernetes.io/is-default-class: 'true'}}
+provisioner: storage.example/none
+";
+
 /// Asserts that `text` holds every one of `parts`.
 #[track_caller]
 pub(crate) fn assert_mentions(text: &str, parts: &[&str]) {

@@ -98,6 +98,26 @@ impl Namespace {
         !found.ok().stdout.is_empty()
     }
 
+    /// Plays the storage driver: makes a volume for the claim, and waits until Kubernetes has bound the two.
+    pub(crate) fn bind_claim(&self, name: &str) {
+        let claim = self.get(&format!("pvc/{name}"));
+        let (uid, spec) = (&claim["metadata"]["uid"], &claim["spec"]);
+        let class = claim["metadata"]["annotations"].get("volume.beta.kubernetes.io/storage-class");
+        let volume = json!({
+            "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": format!("pv-{}", uid.as_str().unwrap())},
+            "spec": {
+                "capacity": spec["resources"]["requests"], "accessModes": spec["accessModes"],
+                "storageClassName": class.unwrap_or(&spec["storageClassName"]), "hostPath": {"path": "/nowhere"},
+                "claimRef": {"namespace": self.name, "name": name, "uid": uid},
+            },
+        });
+        self.cluster.kubectl("create -f -").stdin(&volume.to_string()).ok();
+        // Without a change to the claim, the binder looks at it only every 15 seconds.
+        self.kubectl(&format!("annotate pvc/{name} test.rollguard.dev/volume=made")).ok();
+        let path = format!("persistentvolumeclaims/{name}");
+        eventually("the claim's binding", || self.fetch("/api/v1", &path)["status"]["phase"] == "Bound");
+    }
+
     /// Lets rollguard arrive in an unguarded namespace.
     pub(crate) fn guard(&self) {
         let unlabel = format!("label namespace {} {UNGUARDED_LABEL}-", self.name);
@@ -116,7 +136,7 @@ impl Namespace {
 
     fn print_state(&self) {
         for args in [
-            "get deployments,statefulsets,jobs,pods -o wide",
+            "get daemonsets,deployments,statefulsets,jobs,pods -o wide",
             "get upgradeorders -o yaml",
             "get events --field-selector type=Warning",
         ] {
@@ -133,6 +153,6 @@ impl Drop for Namespace {
             self.print_state();
         }
         // Deleting the namespace itself would list every kind there is, again and again until its pods are gone.
-        self.kubectl("delete deployments,statefulsets,jobs,pods,services --all --wait=false").run();
+        self.kubectl("delete daemonsets,deployments,statefulsets,jobs,pods,services --all --wait=false").run();
     }
 }

@@ -3,4 +3,7 @@
 mod cases;
 mod charts;
 mod clients;
+mod merges;
+mod other_kinds;
+mod renamed;
 mod ways_out;

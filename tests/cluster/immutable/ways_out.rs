@@ -8,7 +8,7 @@ use crate::client::Client;
 use crate::harness::{Namespace, Output, assert_mentions, eventually, repo_path, shared};
 
 const PODS: [&str; 2] = ["vault-0", "vault-1"];
-const RELABELLED: &str = "label=role: new";
+const RELABELLED: &str = "label=app: new";
 
 /// A release of `tests/charts/vault`.
 struct Vault<'a> {
@@ -114,7 +114,7 @@ fn four_changes_at_once_keep_the_data(client: Client) {
     vault.follow(&values, "selector").fails(&["[service-name]", "[pod-management-policy]", "[claim-spec]"]);
 
     vault.await_pods("pods with the new label and DNS name", |pod| {
-        pod["spec"]["subdomain"] == "peers" && pod["metadata"]["labels"]["role"] == "new"
+        pod["spec"]["subdomain"] == "peers" && pod["metadata"]["labels"]["app"] == "new"
     });
     vault.assert_keeps(&before);
     let sizes: Vec<_> =
@@ -180,8 +180,8 @@ fn a_deployment_gets_its_new_selector_and_leaves_no_pod_behind() {
     vault.follow(RELABELLED, "selector").fails(&["it is down until"]);
 
     ns.kubectl("rollout status deployment/vault").ok();
-    let roles: Vec<_> = ns.list("pods").iter().map(|pod| pod["metadata"]["labels"]["role"].clone()).collect();
-    assert_eq!(roles, ["new"]);
+    let labels: Vec<_> = ns.list("pods").iter().map(|pod| pod["metadata"]["labels"]["app"].clone()).collect();
+    assert_eq!(labels, ["new"]);
 }
 
 #[test]

@@ -60,7 +60,16 @@ fn replay(setup: Setup, wanted: fn(&str) -> bool) {
     said.retain(|line| {
         !(line.starts_with("Service/svc-type-lb-to-cip-leftover-etp:") && line.ends_with("[service-type]"))
     });
-    assert_eq!(foreseen(&check_live(&ns, &new)).symmetric_difference(&said).collect::<Vec<_>>(), [""; 0]);
+    // The cases share their labels. `check` counts the overlaps as the earlier updates leave them, which a dry run does not.
+    let uncounted = |lines: BTreeSet<String>| -> BTreeSet<_> {
+        let is_overlap = |line: &str| line.contains("also matches the pods of");
+        lines
+            .into_iter()
+            .map(|line| if is_overlap(&line) { line.replace(|c: char| c.is_ascii_digit(), "") } else { line })
+            .collect()
+    };
+    let [foreseen, said] = [foreseen(&check_live(&ns, &new)), said].map(uncounted);
+    assert_eq!(foreseen.symmetric_difference(&said).collect::<Vec<_>>(), [""; 0]);
 }
 
 #[test]
@@ -100,6 +109,8 @@ fn rule_cases_are_foreseen() {
             // Only `check` gives hints.
             let agree = if case.starts_with("# Expect: hint") {
                 foreseen.len() == 1 && said.is_empty()
+            } else if case.starts_with("# Expect: refused") {
+                foreseen.len() == 1 && foreseen.is_subset(&said) && sent.stderr.contains("is invalid")
             } else {
                 foreseen == said
             };

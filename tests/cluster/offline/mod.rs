@@ -2,6 +2,8 @@
 
 mod audit;
 mod check;
+mod nowhere;
+mod refusals;
 
 use std::fs;
 

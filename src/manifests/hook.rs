@@ -1,0 +1,37 @@
+//! Objects that Helm or Argo CD creates anew for each upgrade, and never updates.
+
+use serde_json::Value;
+
+use crate::kubernetes::well_known::{ARGO_CD_HOOK, HELM_HOOK};
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Hook {
+    /// It is created, and waited for, before the rest of the release is sent.
+    pub runs_first: bool,
+    /// It has the word "delete" in a command, a script or a permission.
+    pub mentions_delete: bool,
+}
+
+impl Hook {
+    pub(super) fn of(object: &Value) -> Option<Self> {
+        let [helm, argo_cd] = [HELM_HOOK, ARGO_CD_HOOK].map(|key| object["metadata"]["annotations"][key].as_str());
+        helm.or(argo_cd)?;
+        let mut contents = object.as_object()?.iter().filter(|(field, _)| *field != "metadata");
+        Some(Self {
+            runs_first: helm.is_some_and(|on| on.contains("pre-upgrade"))
+                || argo_cd.is_some_and(|on| on.contains("PreSync")),
+            mentions_delete: contents.any(|(_, value)| mentions_delete(value)),
+        })
+    }
+}
+
+fn mentions_delete(value: &Value) -> bool {
+    match value {
+        Value::String(text) => {
+            text.split(|c: char| !c.is_ascii_alphabetic()).any(|word| word.eq_ignore_ascii_case("delete"))
+        }
+        Value::Array(items) => items.iter().any(mentions_delete),
+        Value::Object(fields) => fields.values().any(mentions_delete),
+        _ => false,
+    }
+}

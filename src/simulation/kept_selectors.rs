@@ -1,0 +1,185 @@
+//! A renamed selector: the running pods' labels, and what later writes make of the one that was kept.
+
+use serde_json::{Value, json};
+
+use super::holds::HOLD;
+use super::{Sim, app, member, order, service, shop, with, yaml};
+use crate::api::names;
+use crate::snapshot::Kind;
+
+/// The workload "app" with this selector, and these pod labels beside it.
+fn selecting(kind: &str, selector: &str, others: &str) -> Value {
+    let mut workload = with(app(kind, "{}"), "spec: {replicas: 2}");
+    workload["spec"]["selector"]["matchLabels"] = yaml(selector);
+    workload["spec"]["template"]["metadata"]["labels"] = with(yaml(selector), others);
+    workload
+}
+
+fn renamed(kind: &str) -> Value {
+    selecting(kind, "{name: app}", "{}")
+}
+
+fn running(kind: &str) -> Sim {
+    let mut sim = Sim::new();
+    sim.send(selecting(kind, "{app: app}", "{}")).passes();
+    sim.complete("app");
+    sim
+}
+
+fn pod_label(sim: &Sim, pod: &str, key: &str) -> Value {
+    sim.objects[&(Kind::Pod, pod.into())]["metadata"]["labels"][key].clone()
+}
+
+fn record(sim: &Sim) -> Value {
+    sim.get("app")["metadata"]["annotations"][names::SELECTOR_LABELS].take()
+}
+
+fn settle(sim: &mut Sim) {
+    (0..3).for_each(|_| sim.turn());
+}
+
+#[test]
+fn the_running_pods_get_the_new_labels_once() {
+    for kind in ["Deployment", "StatefulSet"] {
+        let mut sim = running(kind);
+        sim.send(renamed(kind)).warns("and app=app in the pod labels");
+        assert_eq!(sim.template("app")["metadata"]["labels"], json!({"app": "app", "name": "app"}));
+        settle(&mut sim);
+        assert_eq!(["app-0", "app-1"].map(|pod| pod_label(&sim, pod, "name")), ["app"; 2]);
+        assert_eq!(sim.controller.writes, 2);
+
+        // Once it has rolled out, not even a new leader looks at a pod.
+        sim.complete("app");
+        sim.restart();
+        settle(&mut sim);
+        assert_eq!(sim.controller.writes, 0);
+    }
+}
+
+#[test]
+fn a_pod_that_comes_back_on_the_old_template_and_a_failed_write_are_made_up_for() {
+    let mut sim = running("StatefulSet");
+    sim.send(renamed("StatefulSet")).warns("kept spec.selector");
+    sim.controller.writes_fail = true;
+    settle(&mut sim);
+    sim.controller.writes_fail = false;
+    sim.pass(5);
+    settle(&mut sim);
+    assert_eq!(pod_label(&sim, "app-0", "name"), "app");
+
+    let pod = with(sim.objects[&(Kind::Pod, "app-0".into())].clone(), "metadata: {labels: {name: null}}");
+    sim.delete(&pod);
+    sim.pass(1);
+    sim.put(pod);
+    settle(&mut sim);
+    assert_eq!(pod_label(&sim, "app-0", "name"), "app");
+}
+
+#[test]
+fn no_label_is_overwritten_and_a_forged_record_labels_nothing() {
+    let mut sim = Sim::new();
+    sim.send(selecting("Deployment", "{app: app}", "{name: old}")).passes();
+    sim.complete("app");
+    sim.put(with(sim.objects[&(Kind::Pod, "app-0".into())].clone(), "metadata: {labels: {name: old}}"));
+    sim.send(renamed("Deployment"))
+        .warns_of(&["kept spec.selector", "without name=app, since rollguard overwrites no label"]);
+    settle(&mut sim);
+    assert_eq!(pod_label(&sim, "app-0", "name"), "old");
+
+    sim.put(with(sim.get("app"), "metadata: {annotations: {rollguard.dev/selector-labels: 'admin=true'}}"));
+    settle(&mut sim);
+    assert_eq!(pod_label(&sim, "app-1", "admin"), Value::Null);
+}
+
+#[test]
+fn without_permission_the_cost_is_told_and_the_pods_are_labelled_when_it_comes() {
+    let mut sim = running("Deployment");
+    sim.cluster.set_may_label_pods(false);
+    sim.send(renamed("Deployment")).warns_of(&["kept spec.selector", "has no endpoints until a new pod is Ready"]);
+    settle(&mut sim);
+    assert_eq!(sim.controller.writes, 0);
+    sim.cluster.set_may_label_pods(true);
+    settle(&mut sim);
+    assert_eq!(pod_label(&sim, "app-0", "name"), "app");
+}
+
+#[test]
+fn an_undo_keeps_the_labels_that_a_service_selects_and_a_rollback_does_not() {
+    let select = |labels| with(with(service("[]"), "spec: {selector: null}"), &format!("spec: {{selector: {labels}}}"));
+    let undo = "{metadata: {annotations: null}, spec: {template: {metadata: {labels: {name: null}}}}}";
+    let mut sim = running("Deployment");
+    sim.send(select("{name: app}")).passes();
+    sim.send(renamed("Deployment")).warns("kept spec.selector");
+    sim.merge("app", "metadata: {annotations: null}").passes();
+    sim.merge("app", undo).warns("kept name=app in the pod labels, or Service/app would lose its endpoints");
+    assert_eq!((record(&sim), &sim.template("app")["metadata"]["labels"]["name"]), (json!("name=app"), &json!("app")));
+
+    // The snapshot has not yet seen the Service go back.
+    sim.lags = true;
+    sim.send(select("{app: app}")).passes();
+    sim.merge("app", "spec: {template: {metadata: {labels: {name: null}}}}").passes();
+    assert_eq!((record(&sim), &sim.template("app")["metadata"]["labels"]), (Value::Null, &json!({"app": "app"})));
+}
+
+#[test]
+fn a_kept_version_label_is_warned_of_and_then_explained() {
+    let versioned = |version| format!("{{app.kubernetes.io/version: {version}}}");
+    let mut sim = Sim::new();
+    sim.put(selecting("Deployment", "{app: app, app.kubernetes.io/version: 1.0.0}", "{}"));
+    sim.send(selecting("Deployment", "{app: app}", &versioned("1.0.0")))
+        .warns_of(&["kept spec.selector", "cannot last"]);
+
+    let patched = sim.merge("app", &format!("spec: {{template: {{metadata: {{labels: {}}}}}}}", versioned("1.1.0")));
+    patched.is_denied(
+        "gives the pods app.kubernetes.io/version=1.1.0; if the manifest's own selector matches its pod labels, run",
+    );
+    sim.send(selecting("Deployment", "{app: app}", &versioned("1.1.0")))
+        .is_denied("which have app.kubernetes.io/version=1.1.0");
+    sim.merge("app", "spec: {template: {metadata: {labels: {app.kubernetes.io/version: null}}}}")
+        .warns("kept app.kubernetes.io/version=1.0.0 in the pod labels");
+}
+
+#[test]
+fn a_rename_needs_a_selector_that_matches_its_own_pods() {
+    let mut sim = running("Deployment");
+    sim.send(with(renamed("Deployment"), "spec: {selector: {matchLabels: {nmae: app}}}"))
+        .is_denied("first give the manifest a selector");
+}
+
+#[test]
+fn an_overlap_is_told_to_a_workload_that_comes_later_by_its_pods_labels_alone() {
+    let mut sim = running("Deployment");
+    let other = |name: &str, labels| {
+        with(selecting("Deployment", labels, "{}"), &format!("metadata: {{name: {name}, labels: {{app: app}}}}"))
+    };
+    sim.send(other("cache", "{app: cache}")).passes();
+    sim.send(selecting("Deployment", "{app: app, role: server}", "{}")).warns("it still matches the pods");
+    sim.send(other("console", "{app: app, role: console}"))
+        .warns("the selector that rollguard keeps for Deployment/app");
+    sim.merge("console", "spec: {replicas: 3}").passes();
+}
+
+#[test]
+fn a_held_workloads_pods_are_labelled_during_the_hold() {
+    let mut sim = shop("1.0", HOLD);
+    sim.send(with(service("[]"), "spec: {selector: {app: null, name: web}}")).passes();
+    let rename = "spec: {selector: {matchLabels: {app: null, name: web}}, template: {metadata: {labels: {app: null, name: web}}}}";
+    sim.send(with(member("web", "2.0"), rename)).warns_of(&["kept spec.selector", "also matches", "held 2.0"]);
+    settle(&mut sim);
+    assert_eq!((sim.is_held("web"), pod_label(&sim, "web-0", "name")), (true, json!("web")));
+}
+
+#[test]
+fn a_daemon_set_is_no_member_and_gets_no_probe() {
+    let mut sim = Sim::new();
+    sim.send(order(HOLD)).passes();
+    sim.send(member("db", "1.0")).passes();
+    sim.send(service("[{name: http, port: 80}]")).passes();
+    for tag in ["1.0", "2.0"] {
+        let mut agent = with(member("web", tag), "{kind: DaemonSet, spec: {replicas: null}}");
+        super::container(&mut agent)["livenessProbe"] = json!({"tcpSocket": {"port": 80}});
+        assert!(sim.send(agent).rules.is_empty());
+    }
+    assert_eq!(sim.reconcile().status.members().count(), 1);
+    assert_eq!(sim.get("web")["metadata"]["labels"][names::ORDERED], Value::Null);
+}
