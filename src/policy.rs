@@ -104,8 +104,8 @@ impl Policy {
 
     /// Whether a finding that `check` or `audit` makes by itself is silenced, by the object's skip annotation or the
     /// rule's mode. The engine does the same for its own findings.
-    pub fn waives(&self, rule: &Rule, skip_annotation: Option<&str>) -> bool {
-        rule.is_reported && self.relaxed_by(None, skip_annotation).mode(rule) == Mode::Off
+    pub fn waives(&self, rule: &Rule, namespace_label: Option<&str>, skip_annotation: Option<&str>) -> bool {
+        rule.is_reported && self.relaxed_by(namespace_label, skip_annotation).mode(rule) == Mode::Off
     }
 
     pub(crate) fn exempts(&self, namespace: &str, sender: &Sender<'_>) -> bool {

@@ -249,6 +249,8 @@ class Handler(BaseHTTPRequestHandler):
         path, body = urlsplit(self.path).path, json.loads(self.rfile.read(int(self.headers["Content-Length"])))
         if self.command == "POST" and path.endswith("/events"):
             self.answer(201, body)
+        elif self.command == "POST" and path.endswith("/selfsubjectaccessreviews"):
+            self.answer(201, body | {"status": {"allowed": True}})
         elif self.command == "POST" and path == LEASES:
             self.answer(201, self.server.store(f"{LEASES}/{body['metadata']['name']}", body))
         elif path.startswith(LEASES) and path in self.server.stored:

@@ -131,7 +131,10 @@ impl<'a> Audit<'a> {
         findings.extend(self.claim_sizes.findings());
         findings.extend(self.cluster.into_iter().flat_map(|cluster| orders::findings(cluster, self.policy, self.now)));
         let skip_of = |subject: &Subject| self.skip_annotations.get(subject).map(String::as_str);
-        findings.retain(|finding| !finding.is_waived(self.policy, skip_of(&finding.subject)));
+        let is_waived = |finding: &Finding<'_>| {
+            self.cluster.is_some_and(|cluster| finding.is_waived(self.policy, cluster, skip_of(&finding.subject)))
+        };
+        findings.retain(|finding| !is_waived(finding));
         findings.sort_by(|a, b| (a.outcome, &a.subject).cmp(&(b.outcome, &b.subject)));
         self.report
     }

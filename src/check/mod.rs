@@ -6,6 +6,7 @@
 
 mod admission;
 mod endpoints;
+mod judge;
 mod refusals;
 mod rollout;
 
@@ -101,11 +102,10 @@ impl<'a> ManifestSet<'a> {
             }
         }
 
-        let mut admission = Admission::new(cluster, policy, now);
         let deletes =
             |manifest: &&Manifest<'_>| manifest.hook.is_some_and(|hook| hook.runs_first && hook.mentions_delete);
-        admission.deleting_hook =
-            self.new.iter().filter(deletes).max_by_key(|hook| hook.kind.is_some_and(Kind::runs_once));
+        let deleting_hook = self.new.iter().filter(deletes).max_by_key(|hook| hook.kind.is_some_and(Kind::runs_once));
+        let mut admission = Admission::new(cluster, policy, now, deleting_hook);
         for manifest in &self.new {
             match subject(manifest).filter(|subject| !unread.contains(subject)) {
                 Some(subject) => {

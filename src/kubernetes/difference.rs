@@ -13,6 +13,9 @@ use crate::json::{lookup, pointer_to_key};
 /// The fields in or at which Go tells `false`, `0` or `{}` from an absent value. Elsewhere they count as absent.
 const KEEPS_ZERO: [&str; 4] = ["securityContext", "affinity", "automountServiceAccountToken", "enableServiceLinks"];
 
+/// What names the items of the lists in a pod and in a Service: most have a name, and the rest are mounts and ports.
+const MERGE_KEYS: [&[&str]; 4] = [&["name"], &["mountPath"], &["containerPort", "protocol"], &["port", "protocol"]];
+
 pub(crate) struct Difference {
     pub pointer: String,
     pub live: Option<Value>,
@@ -38,22 +41,19 @@ impl<'m> Stated<'m> {
         !matches!(self, Self::Owned(nodes) if nodes.is_empty())
     }
 
-    fn below(&self, is_wanted: impl Fn(&str) -> bool) -> Self {
+    fn below(&self, keys: &[String]) -> Self {
         let Self::Owned(nodes) = self else { return Self::All };
-        let children = nodes.iter().filter_map(|node| node.as_object()).flatten();
-        Self::Owned(children.filter(|(key, _)| is_wanted(key)).map(|(_, child)| child).collect())
+        Self::Owned(nodes.iter().flat_map(|node| keys.iter().filter_map(|key| node.get(key))).collect())
     }
 
     pub fn field(&self, name: &str) -> Self {
-        self.below(|key| key.strip_prefix("f:") == Some(name))
+        self.below(&[format!("f:{name}")])
     }
 
     /// An item of a list is named by its merge keys, as in `k:{"name":"main"}`.
     pub fn item(&self, item: &Value) -> Self {
-        self.below(|key| {
-            let keys = key.strip_prefix("k:").and_then(|keys| serde_json::from_str::<Value>(keys).ok());
-            keys.as_ref().and_then(Value::as_object).is_some_and(|keys| keys.iter().all(|(key, is)| item[key] == *is))
-        })
+        let name = |keys: &[&str]| format!("k:{}", Value::from_iter(keys.iter().map(|key| (*key, item[key].clone()))));
+        self.below(&MERGE_KEYS.map(name))
     }
 }
 

@@ -85,10 +85,7 @@ impl<'a> Meta<'a> {
         }
         let field = managed_field(pointer);
         let owns = |fields: &str| Json::new(fields).at(&field).is_some();
-        let updaters = |meta: &Self| {
-            let managers = meta.managed_fields.or_default();
-            managers.iter().filter(|manager| manager.operation != "Apply" && owns(manager.fields_v1.text())).count()
-        };
+        let updaters = |meta: &Self| meta.updaters_of(pointer).len();
         let earlier = old.applies();
         self.applies().iter().any(|apply| owns(apply.1) && !earlier.contains(apply)) && updaters(self) >= updaters(old)
     }
@@ -128,6 +125,14 @@ impl<'a> Meta<'a> {
     /// The fields that each manager owns, in managedFields' notation. What a webhook has added belongs to none.
     pub fn field_sets(&self) -> Vec<Value> {
         self.managed_fields.or_default().iter().map(|manager| manager.fields_v1.cast().or_default()).collect()
+    }
+
+    /// The managers that own the field at `pointer` by a write other than a server-side apply.
+    pub fn updaters_of(&self, pointer: &str) -> Vec<String> {
+        let (managers, field) = (self.managed_fields.or_default(), managed_field(pointer));
+        let owns =
+            |it: &&FieldManager<'_>| it.operation != "Apply" && Json::new(it.fields_v1.text()).at(&field).is_some();
+        managers.iter().filter(owns).map(|owner| owner.manager.to_string()).collect()
     }
 
     /// As [`Self::field_sets`], but `None` for a manifest that was never stored, and so has stated all that it has.

@@ -38,9 +38,10 @@ pub(super) fn select_all_labels(workload: &mut Value) {
     default(&mut workload["spec"]["selector"], json!({"matchLabels": labels}));
 }
 
+/// The claim is taken to be as Helm 3 leaves it, which shows what its manifest stated.
 fn bind(claim: &mut Value) {
     let stated = claim["spec"].as_object().into_iter().flatten().map(|(field, _)| (format!("f:{field}"), json!({})));
-    claim["metadata"]["managedFields"] = json!([{"fieldsV1": {"f:spec": Value::from_iter(stated)}}]);
+    claim["metadata"]["managedFields"] = json!([{"manager": "helm", "fieldsV1": {"f:spec": Value::from_iter(stated)}}]);
     claim["status"] = json!({"phase": "Bound", "capacity": claim["spec"]["resources"]["requests"]});
     CHOSEN.into_iter().for_each(|pointer| default(&mut claim["spec"][pointer.trim_start_matches("/spec/")], ALLOCATED));
 }

@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use serde::{Serialize, Serializer};
 
+use crate::api::names;
 use crate::engine::{Outcome, Ruling};
 use crate::manifests::{Manifest, Source};
 use crate::policy::Policy;
 use crate::rules::Rule;
-use crate::snapshot::Kind;
+use crate::snapshot::{Cluster, Kind};
 use crate::text::{printable, shortened};
 use crate::workload::WorkloadKey;
 
@@ -154,8 +155,9 @@ impl<'a> Finding<'a> {
         }
     }
 
-    pub fn is_waived(&self, policy: &Policy, skip_annotation: Option<&str>) -> bool {
-        self.rule.is_some_and(|rule| policy.waives(rule, skip_annotation))
+    pub fn is_waived(&self, policy: &Policy, cluster: &Cluster, skip_annotation: Option<&str>) -> bool {
+        let namespace_label = cluster.namespace_label(&self.subject.namespace, names::MODE);
+        self.rule.is_some_and(|rule| policy.waives(rule, namespace_label, skip_annotation))
     }
 
     pub fn at(self, pointer: &str) -> Self {

@@ -1,10 +1,14 @@
 //! A renamed selector: the running pods' labels, and what later writes make of the one that was kept.
 
+use proptest::prelude::*;
+use proptest::sample::{select, subsequence};
 use serde_json::{Value, json};
 
+use super::generated::seeded;
 use super::holds::HOLD;
 use super::{Sim, app, member, order, service, shop, with, yaml};
 use crate::api::names;
+use crate::kubernetes::well_known::HELM_BOOKKEEPING;
 use crate::snapshot::Kind;
 
 /// The workload "app" with this selector, and these pod labels beside it.
@@ -182,4 +186,42 @@ fn a_daemon_set_is_no_member_and_gets_no_probe() {
     }
     assert_eq!(sim.reconcile().status.members().count(), 1);
     assert_eq!(sim.get("web")["metadata"]["labels"][names::ORDERED], Value::Null);
+}
+
+/// A workload with some of four pod labels, each with one of two values, and a selector of some of those.
+fn labelled() -> impl Strategy<Value = Value> {
+    let labels = prop::collection::btree_map(
+        select(vec!["app", "name", "tier", "heritage"]),
+        select(vec!["a", "a", "a", "b"]),
+        1..=4,
+    );
+    labels.prop_flat_map(|labels| {
+        subsequence(Vec::from_iter(labels.clone()), 1..=labels.len()).prop_map(move |selector| {
+            selecting("DaemonSet", &Value::from_iter(selector).to_string(), &json!(labels).to_string())
+        })
+    })
+}
+
+proptest! {
+    #![proptest_config(seeded(300))]
+
+    #[test]
+    fn an_admitted_update_is_valid_and_has_every_label_that_it_asked_for(first in labelled(), later in [labelled(), labelled()]) {
+        let selector = |workload: &Value| workload["spec"]["selector"]["matchLabels"].as_object().unwrap().clone();
+        let labels = |workload: &Value| workload["spec"]["template"]["metadata"]["labels"].as_object().unwrap().clone();
+        let mut sim = Sim::new();
+        sim.put(first.clone());
+        for update in later {
+            let (live, requested, asked) = (selector(&first), selector(&update), labels(&update));
+            let clashes = live.iter().any(|(key, value)| asked.get(key).is_some_and(|asked| asked != value));
+            let removes = live.keys().any(|key| !asked.contains_key(key) && !HELM_BOOKKEEPING.contains(&&**key));
+            let renames = requested.keys().any(|key| !live.contains_key(key));
+            let is_denied = sim.send(update).denial.is_some();
+            prop_assert_eq!(is_denied, clashes || (removes && !renames));
+            if !is_denied {
+                prop_assert_eq!(selector(&sim.get("app")), live.clone());
+                prop_assert_eq!(labels(&sim.get("app")), serde_json::Map::from_iter(live.into_iter().chain(asked)));
+            }
+        }
+    }
 }

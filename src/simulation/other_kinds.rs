@@ -50,7 +50,8 @@ fn a_class_that_a_server_side_apply_may_have_set_to_null_is_kept_with_a_warning(
 #[test]
 fn a_claim_changes_only_as_the_api_server_would_let_it() {
     let size = |size| format!("spec: {{resources: {{requests: {{storage: {size}}}}}}}");
-    let stated = "metadata: {managedFields: [{fieldsV1: {'f:spec': {'f:accessModes': {}, 'f:storageClassName': {}}}}]}";
+    let stated = "metadata: {managedFields: [{manager: helm, fieldsV1: {'f:spec': {'f:storageClassName': {}}}}]}";
+    let attributes = "{spec: {volumeAttributesClassName: fast}, status: {currentVolumeAttributesClassName: fast}}";
     let clone = "dataSource: {kind: PersistentVolumeClaim, name: seed}";
     let cloned = format!("spec: {{{clone}, dataSourceRef: {{kind: PersistentVolumeClaim, name: seed}}}}");
     let annotated =
@@ -67,7 +68,15 @@ fn a_claim_changes_only_as_the_api_server_would_let_it() {
         ("{}", "spec: {volumeName: pv-2}", Some("which loses its data")),
         ("{}", "spec: {accessModes: [ReadWriteMany]}", Some("spec.accessModes cannot change")),
         (&cloned, &format!("spec: {{{clone}}}"), None),
-        (&cloned, "{}", Some("dataSource cannot change from PersistentVolumeClaim/seed to unset")),
+        (&cloned, "{}", None),
+        (&stated.replace("helm", "velero"), "{}", None),
+        ("{}", &cloned, Some("dataSource cannot change from unset to PersistentVolumeClaim/seed")),
+        (attributes, "spec: {volumeAttributesClassName: slow}", None),
+        (
+            attributes,
+            "spec: {volumeAttributesClassName: ''}",
+            Some("volumeAttributesClassName cannot change from fast"),
+        ),
         (annotated, "spec: {storageClassName: fast}", None),
         (annotated, "{}", Some("storage-class] cannot change from fast to unset")),
     ] {
@@ -98,6 +107,7 @@ fn a_job_is_warned_only_of_what_the_api_server_refuses() {
         ("{}", "spec: {parallelism: 3, backoffLimit: 1, suspend: true}", None),
         ("spec: {completions: 1}", "spec: {completions: 2}", Some("spec.completions cannot change from 1 to 2")),
         ("spec: {completions: 1, completionMode: Indexed}", "spec: {completions: 2}", None),
+        ("spec: {completions: 1}", "spec: {completions: null, parallelism: 3}", None),
         ("{}", scheduled, Some("spec.template.spec.nodeSelector cannot change")),
         ("spec: {suspend: true}", scheduled, None),
         ("{}", "spec: {template: {metadata: {labels: {tier: a}}}}", Some("labels.tier cannot change from unset to a")),

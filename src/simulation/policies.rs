@@ -67,7 +67,7 @@ fn a_lock_on_the_order_keeps_its_findings_in_an_audit() {
     let skip = Some("selector, stuck-partition, out-of-order");
     let waived = |policy: &Policy| {
         ["stuck-partition", "out-of-order", "lease-deadlock", "selector"]
-            .map(|finding| policy.waives(Rule::named(finding).unwrap(), skip))
+            .map(|finding| policy.waives(Rule::named(finding).unwrap(), None, skip))
     };
     assert_eq!(waived(&open), [true, true, false, false]);
     assert_eq!(waived(&locked), [true, false, false, false]);

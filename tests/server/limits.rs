@@ -157,3 +157,29 @@ fn many_labels_in_a_selector() {
     let stored = Server::start().mutate(update(&live, &sent)).patched(&sent);
     assert!(stored["spec"]["selector"] == live["spec"]["selector"]);
 }
+
+#[test]
+fn many_variables_of_a_job_and_many_leftovers() {
+    let server = Server::start();
+    let with_env = |kind, variable: &dyn Fn(usize) -> Value| {
+        let mut object = workload(kind, json!([{"name": "web", "env": many(variable)}]));
+        let owned = Value::from_iter((1..=MANY).map(|n| (format!(r#"k:{{"name":"V{n}"}}"#), json!({}))));
+        let fields =
+            json!({"f:spec": {"f:template": {"f:spec": {"f:containers": {r#"k:{"name":"web"}"#: {"f:env": owned}}}}}});
+        object["metadata"] = json!({"name": "web", "uid": "1", "creationTimestamp": "2030-01-01T00:00:00Z", "managedFields": [{"fieldsV1": fields}]});
+        object["apiVersion"] = if kind == "Job" { "batch/v1" } else { "apps/v1" }.into();
+        object
+    };
+    let variable = |n| json!({"name": format!("V{n}"), "value": "x"});
+    let judged = |kind, new: &dyn Fn(usize) -> Value| {
+        server.mutate(update(&with_env(kind, &variable), &with_env(kind, new))).response()["auditAnnotations"].take()
+    };
+    let last_changed = |n| if n < MANY { variable(n) } else { json!({"name": format!("V{n}"), "value": "y"}) };
+    assert_eq!(judged("Job", &last_changed), json!({"job-template": "warned"}));
+    let doubled = |n| json!({"name": format!("V{n}"), "value": "x", "valueFrom": {}});
+    assert_eq!(
+        judged("DaemonSet", &|n| if n == MANY { doubled(n) } else { variable(n) }),
+        json!({"merge-leftovers": "repaired"})
+    );
+    assert_eq!(judged("DaemonSet", &doubled), Value::Null);
+}

@@ -12,8 +12,14 @@ pub(crate) static RULE: Rule =
     Rule::new(Pass::Repair, "volume-claim", Check::Claim(check), include_str!("volume_claim.md"));
 
 /// The fields that the cluster fills in if the manifest does not. Each can be set once.
-const CHOSEN: [&str; 2] = ["volumeName", "storageClassName"];
+const SET_ONCE: [&str; 2] = ["/volumeName", "/storageClassName"];
 const FIXED: [&str; 4] = ["/accessModes", "/volumeMode", "/selector", "/resources/limits/storage"];
+const SOURCES: [&str; 2] = ["dataSource", "dataSourceRef"];
+/// It may change, but cannot be taken away once it has taken effect.
+const ATTRIBUTES: &str = "volumeAttributesClassName";
+
+/// Parts of the names under which the tools that merge manifests on the client write.
+const MANIFEST_TOOLS: [&str; 3] = ["helm", "kubectl-client-side-apply", "argocd"];
 
 /// The prefixes of the annotations with which Kubernetes tracks a claim's binding.
 const BINDING: [&str; 3] =
@@ -21,59 +27,61 @@ const BINDING: [&str; 3] =
 
 fn check(change: &ClaimChange<'_>) -> Vec<Finding> {
     let Some(old) = change.old else { return Vec::new() };
-    let (Some(live), Some(requested)) = (old.spec.cast::<Value>().get(), change.new.spec.cast::<Value>().get()) else {
+    let (Some(live @ Value::Object(_)), Some(mut requested @ Value::Object(_))) =
+        (old.spec.cast().get(), change.new.spec.cast().get())
+    else {
         return Vec::new();
     };
+    let status = old.status.cast::<Value>().or_default();
+    let has_attributes = !status["currentVolumeAttributesClassName"].is_null();
+    let lacks_source = SOURCES.iter().all(|field| requested[field].is_null());
+    let keepable =
+        ["volumeName", "storageClassName", "selector"].into_iter().chain(has_attributes.then_some(ATTRIBUTES));
+    let omitted = keepable.chain(SOURCES.into_iter().filter(|_| lacks_source));
+    let kept: Vec<_> = omitted
+        .filter(|field| !live[field].is_null() && requested[field].is_null() && !was_stated(old, field))
+        .collect();
+    kept.iter().for_each(|field| requested[field] = live[field].clone());
+
     let mut findings = Vec::new();
-    let mut restored = Vec::new();
-    let mut in_doubt = None;
-    for field in CHOSEN.into_iter().filter(|field| !live[field].is_null() && live[field] != requested[field]) {
-        let pointer = format!("/spec/{field}");
-        // A server-side apply also owns a field that its manifest sets to null, and so leaves to the cluster.
-        let is_applied = old.metadata.applied(&managed_field(&pointer));
-        if requested[field].is_null() && (is_applied || !was_stated(old, field)) {
-            in_doubt = in_doubt.or(is_applied.then_some(field));
-            restored.push(Edit::set(pointer, live[field].clone()));
-        } else {
-            findings.push(deny(pointer, "change", &live[field], &requested[field]));
-        }
-    }
-    for field in FIXED {
+    let mut compare = |field: &str, is_free: &dyn Fn(&Value, &Value) -> bool| {
         let [was, is] = [&live, &requested].map(|spec| lookup(spec, field).unwrap_or_default());
-        if was != is && quantity(was).is_none_or(|size| Some(size) != quantity(is)) {
-            findings.push(deny(format!("/spec{field}"), "change", was, is));
-        }
-    }
-    findings.extend(size(old, &live, &requested).into_iter().chain(source(&live, &requested)));
-    findings.extend(class_annotation(change, old, &requested));
-    if !restored.is_empty() {
-        restored.extend(binding(change, old));
-        let repair = match in_doubt {
-            Some(field) => {
-                let message = format!("kept spec.{field} {}, which the update leaves unset", shown(live.get(field)));
-                Finding::repair(
-                    format!("/spec/{field}"),
-                    message,
-                    "to end this, state that value in the manifest",
-                    restored,
-                )
-            }
-            None => Finding::silent_repair("/spec", "kept what the cluster chose", restored),
-        };
-        findings.push(repair.recurring());
-    }
+        findings.extend((was != is && !is_free(was, is)).then(|| deny(format!("/spec{field}"), "change", was, is)));
+    };
+    SET_ONCE.into_iter().for_each(|field| compare(field, &|was, _| was.is_null()));
+    FIXED
+        .into_iter()
+        .for_each(|field| compare(field, &|was, is| quantity(was).is_some_and(|size| Some(size) == quantity(is))));
+    compare(&format!("/{ATTRIBUTES}"), &|_, is| !has_attributes || is.as_str().is_some_and(|name| !name.is_empty()));
+    findings.extend(size(&status, &live, &requested).into_iter().chain(source(&live, &requested)));
+    findings.extend(class_annotation(change, old, &requested).into_iter().chain(restore(change, old, &live, &kept)));
     findings
 }
 
-/// Whether the claim's own manifest gave the field. Its author also owns `accessModes`, which every manifest has.
+/// Whether the claim's last manifest is known to have given the field a value. Otherwise that came from the cluster, or
+/// from whatever restored the claim from a backup.
 fn was_stated(old: &AnyObject<'_>, field: &str) -> bool {
-    let owns = |set: &Value, field: &str| set["f:spec"].get(format!("f:{field}")).is_some();
-    old.metadata.field_sets().iter().any(|set| owns(set, "accessModes") && owns(set, field))
+    let is_tool = |manager: &String| MANIFEST_TOOLS.iter().any(|tool| manager.contains(tool));
+    old.metadata.updaters_of(&format!("/spec/{field}")).iter().any(is_tool)
+}
+
+fn restore(change: &ClaimChange<'_>, old: &AnyObject<'_>, live: &Value, fields: &[&str]) -> Option<Finding> {
+    let pointer = |field| format!("/spec/{field}");
+    let edits = fields.iter().map(|field| Edit::set(pointer(field), live[field].clone()));
+    let edits = (!fields.is_empty()).then(|| edits.chain(binding(change, old)).collect())?;
+    // A server-side apply owns a field whether its manifest has a value or `null`, so the sender may have meant this.
+    let repair = match fields.iter().find(|field| old.metadata.applied(&managed_field(&pointer(field)))) {
+        Some(field) => {
+            let message = format!("kept spec.{field} {}, which the update leaves unset", shown(live.get(field)));
+            Finding::repair(pointer(field), message, "to end this, state that value in the manifest", edits)
+        }
+        None => Finding::silent_repair("/spec", "kept what the cluster chose", edits),
+    };
+    Some(repair.recurring())
 }
 
 /// A bound claim may grow. It may also ask for less again, down to just above what it has, to give up on a growth.
-fn size(old: &AnyObject<'_>, live: &Value, requested: &Value) -> Option<Finding> {
-    let status = old.status.cast::<Value>().or_default();
+fn size(status: &Value, live: &Value, requested: &Value) -> Option<Finding> {
     let (was, is, pointer) = (lookup(live, SIZE)?, lookup(requested, SIZE)?, format!("/spec{SIZE}"));
     let (wanted, is_bound) = (quantity(is)?, status["phase"] == "Bound");
     let is_above_capacity = quantity(&status["capacity"]["storage"]).is_some_and(|capacity| wanted > capacity);

@@ -11,7 +11,7 @@ use crate::kubernetes::service::Service;
 use crate::rules::{Change, Check, Finding, Pass, Rule, WorkloadChange};
 use crate::snapshot::Kind;
 use crate::text::listed;
-use crate::workload::pointers::container_pointer;
+use crate::workload::pointers::{container_pointer, template_pointer};
 
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Merge,
@@ -56,16 +56,19 @@ fn of_workload(change: &WorkloadChange<'_>) -> Vec<Finding> {
         return Vec::new();
     };
     let rolls_pods = change.rolls_pods();
+    let stated = manifests.each_ref().map(|manifest| {
+        let containers = slice(lookup(manifest, &template_pointer("spec/containers"))).iter();
+        HashMap::<_, _>::from_iter(
+            containers.map(|it| (it["name"].as_str().unwrap_or_default(), slice(it.get("ports")))),
+        )
+    });
+    let before: HashMap<_, _> = old.spec.template.spec.containers.iter().map(|it| (&it.name, it)).collect();
     let containers = change.new.spec.template.spec.containers.iter().enumerate();
     let restored = containers.filter_map(|(index, container)| {
-        let [manifest, last_manifest] = manifests.each_ref().map(|manifest| {
-            let containers = slice(lookup(manifest, "/spec/template/spec/containers"));
-            slice(
-                containers.iter().find(|other| other["name"] == container.name.as_str()).and_then(|it| it.get("ports")),
-            )
-        });
-        let (_, before) = old.spec.template.container(&container.name)?;
-        let [merged, live] = [container, before].map(|container| container.ports.cast::<Vec<Value>>().or_default());
+        let [manifest, last_manifest] =
+            stated.each_ref().map(|ports| ports.get(container.name.as_str()).copied().unwrap_or_default());
+        let [merged, live] =
+            [container, before.get(&container.name)?].map(|it| it.ports.cast::<Vec<Value>>().or_default());
         let lists = Lists { number: "containerPort", merged: &merged, live: &live, manifest, last_manifest };
         // A port that was lost long ago is no reason to restart the pods.
         lists.restore(&container_pointer(index, "ports")).filter(|_| rolls_pods || manifest != last_manifest)

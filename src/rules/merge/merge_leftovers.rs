@@ -4,7 +4,7 @@
 use std::borrow::Cow;
 use std::collections::HashMap;
 
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use crate::api::leader_probes::runs_rollguard;
 use crate::api::readiness::InjectedReadiness;
@@ -12,7 +12,7 @@ use crate::json::{Edit, Json, Lazy, field_path, segments};
 use crate::kubernetes::difference::Stated;
 use crate::kubernetes::meta::Meta;
 use crate::kubernetes::service::Service;
-use crate::kubernetes::template::Container;
+use crate::kubernetes::template::{Container, Probe};
 use crate::rules::{Change, Check, Finding, Pass, Rule, WorkloadChange};
 use crate::workload::pointers::template_pointer;
 
@@ -32,6 +32,9 @@ const VOLUME_SOURCES: &[&str] = &[
     "emptyDir", "hostPath", "secret", "configMap", "persistentVolumeClaim", "projected", "downwardAPI", "csi", "ephemeral",
     "image", "nfs", "iscsi", "fc", "cephfs", "rbd", "awsElasticBlockStore", "gcePersistentDisk", "azureDisk", "azureFile",
 ];
+
+/// Each leftover is looked for in the manifest, so their number bounds the work. No edit by hand leaves this many.
+const MOST_LEFTOVERS: usize = 100;
 
 /// The pointers to the two halves, and how a message names them.
 struct Leftover {
@@ -66,39 +69,38 @@ fn of_workload(change: &WorkloadChange<'_>) -> Vec<Finding> {
         ("containers", &now.containers, &before.containers),
     ];
     for (list, now, before) in lists {
-        let before: HashMap<_, _> = before.iter().enumerate().map(|(index, it)| (&it.name, (index, it))).collect();
+        let before: HashMap<_, _> = before.iter().map(|container| (&container.name, container)).collect();
         for (index, new) in now.iter().enumerate() {
-            let Some(&(old_index, old)) = before.get(&new.name) else { continue };
-            let pointers = || [index, old_index].map(|index| template_pointer(&format!("spec/{list}/{index}")));
-            leftovers.extend(in_container(change, [new, old], pointers));
+            let Some(&old) = before.get(&new.name) else { continue };
+            leftovers.extend(in_container(change, [new, old], || template_pointer(&format!("spec/{list}/{index}"))));
         }
     }
     findings(&change.new.metadata, change.new_json, leftovers)
 }
 
-/// `pointers` gives the container's place in the new and in the old object.
+/// `pointer` gives the container's place in the new object.
 fn in_container(
     change: &WorkloadChange<'_>,
     [new, old]: [&Container<'_>; 2],
-    pointers: impl Fn() -> [String; 2],
+    pointer: impl Fn() -> String,
 ) -> Vec<Leftover> {
     let mut leftovers = Vec::new();
     let of_container = |what: &str| format!("{what} of {}", new.name);
     if let Some([new, old]) = changed(&new.env, &old.env) {
         for (index, new, old) in by_name(&new, &old) {
-            let pointer = format!("{}/env/{index}", pointers()[0]);
+            let at = format!("{}/env/{index}", pointer());
             let variable = of_container(&format!("the variable {}", new["name"]));
-            leftovers.extend(exclusive(&pointer, &variable, [new, old], VALUES));
+            leftovers.extend(exclusive(&at, &variable, [new, old], VALUES));
             let sources = [&new["valueFrom"], &old["valueFrom"]];
-            leftovers.extend(exclusive(&format!("{pointer}/valueFrom"), &variable, sources, VALUE_SOURCES));
+            leftovers.extend(exclusive(&format!("{at}/valueFrom"), &variable, sources, VALUE_SOURCES));
         }
     }
     if let Some([new, old]) = changed(&new.ports, &old.ports) {
-        leftovers.extend(same_name(&format!("{}/ports", pointers()[0]), "containerPort", [&new, &old], false));
+        leftovers.extend(same_name(&format!("{}/ports", pointer()), "containerPort", [&new, &old], false));
     }
     if let Some([new, old]) = changed(&new.lifecycle, &old.lifecycle) {
         for hook in ["postStart", "preStop"] {
-            let pointer = format!("{}/lifecycle/{hook}", pointers()[0]);
+            let pointer = format!("{}/lifecycle/{hook}", pointer());
             leftovers.extend(exclusive(
                 &pointer,
                 &of_container(&format!("the {hook} hook")),
@@ -113,19 +115,25 @@ fn in_container(
         record.is_some_and(|record| new.name == record.container.as_str())
     };
     let probes = [
-        ("readinessProbe", &new.readiness_probe),
-        ("livenessProbe", &new.liveness_probe),
-        ("startupProbe", &new.startup_probe),
+        ("readinessProbe", &new.readiness_probe, &old.readiness_probe),
+        ("livenessProbe", &new.liveness_probe, &old.liveness_probe),
+        ("startupProbe", &new.startup_probe, &old.startup_probe),
     ];
-    for (field, probe) in probes {
-        let is_doubled = probe.as_ref().is_some_and(|probe| probe.handler_count() > 1 && !runs_rollguard(probe));
-        if is_doubled && !(field == "readinessProbe" && is_injected()) {
-            let [pointer, old_pointer] = pointers().map(|container| format!("{container}/{field}"));
-            let (new, old) = (value_at(change.new_json, &pointer), value_at(change.old_json, &old_pointer));
-            leftovers.extend(exclusive(&pointer, &of_container(&format!("the {field}")), [&new, &old], HANDLERS));
+    for (field, new, old) in probes {
+        let (Some(new), Some(old)) = (new, old) else { continue };
+        if new.handler_count() > 1 && !runs_rollguard(new) && !(field == "readinessProbe" && is_injected()) {
+            let (pointer, probe) = (format!("{}/{field}", pointer()), of_container(&format!("the {field}")));
+            leftovers.extend(exclusive(&pointer, &probe, [&handlers(new), &handlers(old)], HANDLERS));
         }
     }
     leftovers
+}
+
+fn handlers(probe: &Probe<'_>) -> Value {
+    let [exec, http_get, tcp_socket, grpc] =
+        [probe.exec.cast(), probe.http_get.cast(), probe.tcp_socket.cast(), probe.grpc.cast()]
+            .map(|it: Lazy<'_, Value>| it.get());
+    json!({"exec": exec, "httpGet": http_get, "tcpSocket": tcp_socket, "grpc": grpc})
 }
 
 fn changed<T>(new: &Lazy<'_, T>, old: &Lazy<'_, T>) -> Option<[Value; 2]> {
@@ -194,10 +202,10 @@ fn same_name(pointer: &str, number: &str, [new, old]: [&Value; 2], with_unnamed:
 /// Repairs the leftovers, unless the sender's own manifest has both halves. That is a mistake in the manifest, and
 /// keeping the newer half would switch between the two at every apply.
 fn findings(meta: &Meta<'_>, object: Json<'_>, leftovers: Vec<Leftover>) -> Vec<Finding> {
-    if leftovers.is_empty() || meta.is_sent_whole() {
+    if leftovers.is_empty() || leftovers.len() > MOST_LEFTOVERS || meta.is_sent_whole() {
         return Vec::new();
     }
-    let object = serde_json::json!({"spec": value_at(object, "/spec")});
+    let object = json!({"spec": value_at(object, "/spec")});
     let manifest: Value = meta.last_applied().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let sets = meta.field_sets();
     let is_meant = |leftover: &Leftover| {

@@ -67,6 +67,10 @@ fn refused_difference(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Option
     if requested["selector"].is_null() {
         requested["selector"] = live["selector"].clone();
     }
+    // A manifest that begins to state `parallelism` loses the default of 1, which a patch leaves in place.
+    if requested["completions"].is_null() && live["completions"] == 1 {
+        requested["completions"] = 1.into();
+    }
     let sets = old.metadata.stored_field_sets();
     difference::first("/spec", &live, &requested, &Stated::at(sets.as_deref(), "/spec"))
 }

@@ -3,7 +3,7 @@
 //! The release's Services select the requested labels. So those are recorded on the workload, for the controller to put
 //! on the running pods, and they stay in the pod template for as long as a Service needs them.
 
-use std::collections::BTreeSet;
+use std::collections::{BTreeMap, BTreeSet};
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
@@ -99,18 +99,21 @@ pub(crate) fn loses_labels(change: &WorkloadChange<'_>) -> bool {
 pub(super) fn upkeep(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Option<Finding> {
     let pointer = annotation(names::SELECTOR_LABELS);
     let sent = change.new.metadata.annotations.get(names::SELECTOR_LABELS);
-    let forget = || sent.map(|_| Finding::cleanup(&pointer, "ended a kept selector", vec![Edit::remove(&pointer)]));
-    let Some(kept) = KeptSelector::of(old) else { return forget().filter(|_| KeptSelector::of(change.new).is_none()) };
+    let forget = || {
+        let is_void = sent.is_some() && KeptSelector::of(change.new).is_none();
+        is_void.then(|| Finding::cleanup(&pointer, "ended a kept selector", vec![Edit::remove(&pointer)]))
+    };
+    let Some(kept) = KeptSelector::of(old) else { return forget() };
     let record = Edit::set(&pointer, selector::joined(kept.labels()));
     let (before, now) = (&old.spec.template.metadata.labels, &change.new.spec.template.metadata.labels);
-    let lost: Vec<_> = kept.labels().filter(|(key, _)| !now.has(key)).collect();
+    let lost: BTreeMap<_, _> = kept.labels().filter(|(key, _)| !now.has(key)).collect();
     if lost.is_empty() {
         let is_dropped = sent.is_none() && !change.new.metadata.is_sent_whole();
         return is_dropped
             .then(|| Finding::silent_repair(&pointer, "kept the record of a kept selector", vec![record]));
     }
 
-    let is_lost = |key: &str| lost.iter().any(|(lost, _)| *lost == key);
+    let is_lost = |key: &str| lost.contains_key(key);
     let services = change.world.freshest().namespace(change.namespace).into_iter();
     let needing = services.flat_map(|namespace| namespace.services_selecting(before)).filter(|(_, service)| {
         let terms = || service.selector.iter();
