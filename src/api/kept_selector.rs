@@ -18,8 +18,7 @@ impl KeptSelector {
     pub fn of(workload: &Workload<'_>) -> Option<Self> {
         let recorded = workload.metadata.annotations.get(names::SELECTOR_LABELS)?;
         let template = &workload.spec.template.metadata.labels;
-        let labels = recorded.split(',').filter_map(|label| label.split_once('='));
-        let labels = labels.filter(|(key, value)| template.get(key) == Some(value));
+        let labels = selector::split(recorded).filter(|(key, value)| template.get(key) == Some(value));
         let labels: Vec<_> = labels.map(|(key, value)| (key.into(), value.into())).collect();
         (!labels.is_empty()).then(|| Self { live: workload.spec.selector.or_default(), labels })
     }

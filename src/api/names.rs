@@ -8,6 +8,8 @@ pub(crate) const SKIP: &str = "rollguard.dev/skip";
 pub(crate) const REPAIRED: &str = "rollguard.dev/repaired";
 /// Workload annotation: the labels of a requested selector that the kept one lacks, which every pod is to have.
 pub(crate) const SELECTOR_LABELS: &str = "rollguard.dev/selector-labels";
+/// Pod annotation: those of [`SELECTOR_LABELS`] that the controller has put on this pod.
+pub(crate) const ADDED_LABELS: &str = "rollguard.dev/added-labels";
 
 /// Workload label that makes the API server call the validating webhook.
 pub(crate) const ORDERED: &str = "rollguard.dev/ordered";

@@ -1,4 +1,4 @@
-//! The Services that select no pod while pods of their own release run.
+//! The Services that have no endpoints while the pods that they are meant for run.
 
 use std::collections::{HashMap, HashSet};
 
@@ -9,20 +9,23 @@ use crate::kubernetes::service::Service;
 use crate::kubernetes::well_known::HELM_RELEASE;
 use crate::report::{Finding, Level, Subject};
 use crate::rules::SERVICE_ENDPOINTS;
-use crate::snapshot::{Cluster, Kind};
+use crate::snapshot::{Cluster, Kind, is_serving};
 use crate::workload::{Workload, WorkloadKey};
 
 const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
+/// A Service for one pod of a StatefulSet is empty whenever that is scaled away.
+const PER_POD_LABELS: [&str; 2] = ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"];
 
-/// The distinct label sets of the pods that have not ended, as JSON, each after its namespace. The snapshot has none.
+/// The distinct label sets of the pods that have not ended, which the snapshot does not keep. Each is JSON, between its
+/// namespace and whether the pod serves.
 #[derive(Default)]
-pub(crate) struct PodLabels(HashSet<(String, String)>);
+pub(crate) struct PodLabels(HashSet<(String, String, bool)>);
 
 impl PodLabels {
     pub fn add(&mut self, namespace: &str, pod: &str) {
-        let pod = Json::new(pod);
-        if !matches!(pod.at("/status/phase"), Some("\"Succeeded\"" | "\"Failed\"")) {
-            self.0.extend(pod.at("/metadata/labels").map(|labels| (namespace.into(), labels.into())));
+        let at = |pointer| Json::new(pod).at(pointer);
+        if !matches!(at("/status/phase"), Some("\"Succeeded\"" | "\"Failed\"")) {
+            self.0.extend(at("/metadata/labels").map(|labels| (namespace.into(), labels.into(), is_serving(pod))));
         }
     }
 }
@@ -32,52 +35,75 @@ impl PodLabels {
 pub(super) struct Selections {
     /// The Services that select a pod, or the template of a workload that has none at present.
     in_use: HashSet<Subject>,
-    /// A workload that has pods, by its namespace and by each name that a Service of the same release would share.
-    running: HashMap<(String, String), WorkloadKey>,
+    /// The Services that select a Ready pod.
+    served: HashSet<Subject>,
+    /// For a Service, a workload that has Ready pods and whose template it selects.
+    meant_for: HashMap<Subject, WorkloadKey>,
+    /// A workload that has pods, by its namespace and by its own name and its `serviceName`.
+    by_name: HashMap<(String, String), WorkloadKey>,
+    /// The releases that have pods, each after its namespace.
+    releases: HashSet<(String, String)>,
 }
 
 impl Selections {
     pub fn new(cluster: &Cluster, pods: &PodLabels) -> Self {
         let mut selections = Self::default();
-        for (namespace, labels) in &pods.0 {
-            selections.use_all(cluster, namespace, &json::read(labels).unwrap_or_default());
+        for (namespace, labels, serves) in &pods.0 {
+            let services = selecting(cluster, namespace, &json::read(labels).unwrap_or_default());
+            selections.served.extend(services.iter().filter(|_| *serves).cloned());
+            selections.in_use.extend(services);
         }
         selections
     }
 
-    fn use_all(&mut self, cluster: &Cluster, namespace: &str, labels: &TextMap<'_>) {
-        let services =
-            cluster.namespace(namespace).into_iter().flat_map(|contents| contents.services_selecting(labels));
-        self.in_use.extend(services.map(|(name, _)| Subject::new(Kind::Service, namespace, name)));
-    }
-
     pub fn note(&mut self, cluster: &Cluster, key: WorkloadKey, workload: &Workload<'_>) {
         let (meta, of_pods) = (&workload.metadata, &workload.spec.template.metadata.labels);
-        if cluster.namespace(&meta.namespace).is_none_or(|contents| contents.pods_of(&key).is_empty()) {
-            return self.use_all(cluster, &meta.namespace, of_pods);
+        let pods = cluster.namespace(&meta.namespace).map(|contents| contents.pods_of(&key)).unwrap_or_default();
+        let services = selecting(cluster, &meta.namespace, of_pods);
+        if pods.is_empty() {
+            return self.in_use.extend(services);
         }
-        for name in names(meta, of_pods).chain(workload.spec.service_name.non_empty()) {
-            self.running.entry((meta.namespace.to_string(), name.into())).or_insert_with(|| key.clone());
+        if pods.iter().any(|pod| pod.ready && !pod.terminating) {
+            self.meant_for.extend(services.into_iter().map(|service| (service, key.clone())));
         }
+        let placed = |name: &str| (meta.namespace.to_string(), name.to_owned());
+        for name in [meta.name.as_str()].into_iter().chain(workload.spec.service_name.non_empty()) {
+            self.by_name.entry(placed(name)).or_insert_with(|| key.clone());
+        }
+        self.releases.extend(releases(meta, of_pods).map(placed));
     }
 
     pub fn finding(&self, subject: &Subject, service: &Service<'_>) -> Option<Finding<'static>> {
         let selector = service.spec.selector.get().filter(|selector| selector.iter().next().is_some())?;
-        if !service.spec.has_address() || self.in_use.contains(subject) {
+        let is_per_pod = PER_POD_LABELS.iter().any(|key| selector.has(key));
+        if !service.spec.has_address() || is_per_pod || self.served.contains(subject) {
             return None;
         }
-        let running = |name: &str| self.running.get(&(subject.namespace.clone(), name.into()));
-        let workload = names(&service.metadata, &selector).find_map(running)?;
-        let message =
-            format!("it has no endpoints: no pod matches {}, while {workload} has pods", joined(selector.iter()));
-        let way_out = "if an upgrade failed half way, finish it or run `helm rollback`; otherwise give the Service and \
-                       the pods the same labels";
-        Some(Finding::new(&SERVICE_ENDPOINTS, Level::Hazard, subject, &message, way_out).at("/spec/selector"))
+        let (labels, placed) = (joined(selector.iter()), |name: &str| (subject.namespace.clone(), name.to_owned()));
+        let (level, cause) = match (self.meant_for.get(subject), self.by_name.get(&placed(&subject.name))) {
+            (Some(workload), _) => (Level::Hazard, format!("the Ready pods of {workload} do not match {labels}")),
+            _ if self.in_use.contains(subject) => return None,
+            (_, Some(workload)) => (Level::Hazard, format!("no pod matches {labels}, while {workload} has pods")),
+            // It may be for a part of the release that is turned off, such as read replicas.
+            _ => {
+                let release = releases(&service.metadata, &selector).find(|it| self.releases.contains(&placed(it)))?;
+                (Level::Warned, format!("no pod matches {labels}, while the release {release} has pods"))
+            }
+        };
+        let way_out = "if an upgrade failed half way, finish it or run `helm rollback`; otherwise, if it is in use, give \
+                       the Service and the pods the same labels";
+        let message = format!("it has no endpoints: {cause}");
+        Some(Finding::new(&SERVICE_ENDPOINTS, level, subject, &message, way_out).at("/spec/selector"))
     }
 }
 
-/// An object's own name, and the name of its release as Helm, its labels and those of its pods give it.
-fn names<'m>(meta: &'m Meta<'_>, of_pods: &'m TextMap<'_>) -> impl Iterator<Item = &'m str> {
+fn selecting(cluster: &Cluster, namespace: &str, labels: &TextMap<'_>) -> Vec<Subject> {
+    let services = cluster.namespace(namespace).into_iter().flat_map(|contents| contents.services_selecting(labels));
+    services.map(|(name, _)| Subject::new(Kind::Service, namespace, name)).collect()
+}
+
+/// The name of an object's release, as Helm, its labels and those of its pods give it.
+fn releases<'m>(meta: &'m Meta<'_>, of_pods: &'m TextMap<'_>) -> impl Iterator<Item = &'m str> {
     let labelled = RELEASE_LABELS.into_iter().flat_map(|key| [meta.labels.get(key), of_pods.get(key)]);
-    [Some(meta.name.as_str()), meta.annotations.get(HELM_RELEASE)].into_iter().chain(labelled).flatten()
+    [meta.annotations.get(HELM_RELEASE)].into_iter().chain(labelled).flatten()
 }

@@ -1,6 +1,8 @@
 //! The updates that the API server refuses and that no webhook of rollguard's sees: those of a bare Pod, of the kinds in
 //! `kubernetes::unwatched`, and those in an exempt namespace.
 
+use std::collections::HashSet;
+
 use serde_json::{Value, json};
 
 use crate::engine::{self, Outcome, Request, Ruling};
@@ -79,7 +81,21 @@ fn of_pod(live: &Value, requested: &Value) -> Option<Difference> {
         template["spec"].take()
     });
     let sets = crate::json::read::<Meta<'_>>(&live["metadata"].to_string()).ok()?.stored_field_sets();
-    difference::first("/spec", &was, &is, &Stated::at(sets.as_deref(), "/spec"))
+    let stated = Stated::at(sets.as_deref(), "/spec");
+    let lost = || lost_toleration(live, requested).filter(|_| stated.field("tolerations").is_any());
+    difference::first("/spec", &was, &is, &stated).or_else(lost)
+}
+
+/// Tolerations may be added, and their time changed. Those for a node's conditions come from the cluster.
+fn lost_toleration(live: &Value, requested: &Value) -> Option<Difference> {
+    let [was, is] = [live, requested].map(|pod| pod["spec"]["tolerations"].as_array().into_iter().flatten());
+    let terms = |it: &Value| {
+        ["key", "operator", "value", "effect"].map(|field| it[field].as_str().unwrap_or_default().to_owned())
+    };
+    let kept: HashSet<_> = is.map(terms).collect();
+    let is_lost = |it: &[String; 4]| !kept.contains(it) && !it[0].starts_with("node.kubernetes.io/");
+    let (index, lost) = was.enumerate().find(|(_, it)| is_lost(&terms(it)))?;
+    Some(Difference { pointer: format!("/spec/tolerations/{index}"), live: Some(lost.clone()), requested: None })
 }
 
 /// A patch sends a `null` as a delete. Here that would take out the token's volume, which the cluster has added.

@@ -135,9 +135,12 @@ impl<'a> Meta<'a> {
         managers.iter().filter(owns).map(|owner| owner.manager.to_string()).collect()
     }
 
-    /// As [`Self::field_sets`], but `None` for a manifest that was never stored, and so has stated all that it has.
+    /// The [`Self::field_sets`] that own containers, as a manifest's does and a queue controller's patch does not. `None`
+    /// for a manifest that was never stored, and so has stated all that it has.
     pub fn stored_field_sets(&self) -> Option<Vec<Value>> {
-        (!self.uid.is_empty()).then(|| self.field_sets())
+        let places = ["/f:spec/f:containers", "/f:spec/f:template/f:spec/f:containers"];
+        let is_manifest = |set: &Value| places.iter().any(|place| set.pointer(place).is_some());
+        (!self.uid.is_empty()).then(|| self.field_sets().into_iter().filter(is_manifest).collect())
     }
 
     /// The manifest of the last client-side apply.

@@ -33,6 +33,11 @@ pub(crate) fn joined<'l>(labels: impl Iterator<Item = (&'l str, &'l str)>) -> St
     labels.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")
 }
 
+/// The reverse of [`joined`].
+pub(crate) fn split(labels: &str) -> impl Iterator<Item = (&str, &str)> {
+    labels.split(',').filter_map(|label| label.split_once('='))
+}
+
 /// The selector in kubectl's notation, one term for each requirement.
 pub(crate) fn terms(selector: &LabelSelector) -> Vec<String> {
     let labels = selector.match_labels.iter().flatten().map(|(key, value)| format!("{key}={value}"));

@@ -28,9 +28,9 @@ pub(crate) use rule::{Check, Control, InAudit, Kinds, Mode, Pass, Phase, Relianc
 pub(crate) use service::service_endpoints::{RULE as SERVICE_ENDPOINTS, selectors_to_compare};
 pub(crate) use shell::object as kubectl_object;
 pub(crate) use values::{cannot_change, shown};
-pub(crate) use workload::kept_selector::loses_labels;
 pub(crate) use workload::on_delete::{RULE as ON_DELETE, left_behind};
 pub(crate) use workload::recreate::ending_reliance;
+pub(crate) use workload::selector_rollback::loses_labels;
 pub(crate) use workload::stuck_pod::{RULE as STUCK_POD, stuck_now};
 
 /// Every rule. Within a pass, their edits apply in this order.

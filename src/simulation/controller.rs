@@ -115,8 +115,8 @@ impl Sim {
                 let Some(mut pod) = self.objects.get(&(Kind::Pod, labels.pod.to_string())).cloned() else {
                     return done;
                 };
-                let present = pod["metadata"]["labels"].to_string();
-                if let Some(patch) = labels.merge_patch(&serde_json::from_str(&present).unwrap()) {
+                let metadata = pod["metadata"].to_string();
+                if let Some(patch) = labels.merge_patch(&serde_json::from_str(&metadata).unwrap()) {
                     json_patch::merge(&mut pod, &patch);
                     self.put(pod);
                 }

@@ -107,22 +107,71 @@ fn without_permission_the_cost_is_told_and_the_pods_are_labelled_when_it_comes()
     assert_eq!(pod_label(&sim, "app-0", "name"), "app");
 }
 
-#[test]
-fn an_undo_keeps_the_labels_that_a_service_selects_and_a_rollback_does_not() {
-    let select = |labels| with(with(service("[]"), "spec: {selector: null}"), &format!("spec: {{selector: {labels}}}"));
-    let undo = "{metadata: {annotations: null}, spec: {template: {metadata: {labels: {name: null}}}}}";
+const UNDO: &str = "{metadata: {annotations: null}, spec: {template: {metadata: {labels: {name: null}}}}}";
+const ROLLBACK: &str = "spec: {template: {metadata: {labels: {name: null}}}}";
+
+fn service_for(labels: &str) -> Value {
+    with(with(service("[]"), "spec: {selector: null}"), &format!("spec: {{selector: {labels}}}"))
+}
+
+fn renamed_with_its_service() -> Sim {
     let mut sim = running("Deployment");
-    sim.send(select("{name: app}")).passes();
+    sim.send(service_for("{name: app}")).passes();
     sim.send(renamed("Deployment")).warns("kept spec.selector");
+    sim
+}
+
+/// The record, the list of repairs and the pod labels.
+fn state(sim: &Sim) -> Value {
+    json!([
+        record(sim),
+        sim.get("app")["metadata"]["annotations"][names::REPAIRED],
+        sim.template("app")["metadata"]["labels"]
+    ])
+}
+
+#[test]
+fn an_undo_keeps_the_labels_that_a_service_selects() {
+    let mut sim = renamed_with_its_service();
+    let kept = json!(["name=app", "selector", {"app": "app", "name": "app"}]);
     sim.merge("app", "metadata: {annotations: null}").passes();
-    sim.merge("app", undo).warns("kept name=app in the pod labels, or Service/app would lose its endpoints");
-    assert_eq!((record(&sim), &sim.template("app")["metadata"]["labels"]["name"]), (json!("name=app"), &json!("app")));
+    assert_eq!(state(&sim), kept);
+    sim.merge("app", UNDO).warns("kept name=app in the pod labels, or Service/app would lose its endpoints");
+    assert_eq!(state(&sim), kept);
 
     // The snapshot has not yet seen the Service go back.
     sim.lags = true;
-    sim.send(select("{app: app}")).passes();
-    sim.merge("app", "spec: {template: {metadata: {labels: {name: null}}}}").passes();
-    assert_eq!((record(&sim), &sim.template("app")["metadata"]["labels"]), (Value::Null, &json!({"app": "app"})));
+    sim.send(service_for("{app: app}")).passes();
+    sim.merge("app", UNDO).passes();
+    assert_eq!(state(&sim), json!([null, "selector", {"app": "app"}]));
+}
+
+#[test]
+fn a_rollback_gets_its_own_template_though_a_service_that_it_will_remove_still_selects_the_new_labels() {
+    let mut sim = renamed_with_its_service();
+    sim.field_manager = "helm";
+    sim.merge("app", ROLLBACK).warns("its new pods lack name=app, so Service/app loses its endpoints");
+    assert_eq!(state(&sim), json!([null, null, {"app": "app"}]));
+}
+
+#[test]
+fn an_undo_to_another_value_is_warned_of() {
+    let mut sim = renamed_with_its_service();
+    sim.merge("app", "spec: {template: {metadata: {labels: {name: earlier}}}}").warns("its new pods lack name=app");
+    assert_eq!(state(&sim), json!([null, "selector", {"app": "app", "name": "earlier"}]));
+}
+
+#[test]
+fn a_label_that_rollguard_gave_a_pod_gives_way_to_the_next_attempts() {
+    let mut sim = running("Deployment");
+    sim.field_manager = "helm";
+    for attempt in ["first", "second"] {
+        sim.send(selecting("Deployment", &format!("{{name: {attempt}}}"), "{}")).warns("kept spec.selector");
+        settle(&mut sim);
+        assert_eq!(pod_label(&sim, "app-0", "name"), attempt);
+        sim.merge("app", ROLLBACK).passes();
+        settle(&mut sim);
+    }
 }
 
 #[test]

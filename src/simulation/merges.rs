@@ -51,6 +51,22 @@ fn the_new_half_is_kept() {
 }
 
 #[test]
+fn a_volume_that_holds_data_is_never_dropped() {
+    let volume = |sources: &str| format!("spec: {{template: {{spec: {{volumes: [{{name: data, {sources}}}]}}}}}}");
+    let (claim, scratch) = ("persistentVolumeClaim: {claimName: data}", "emptyDir: {}");
+    let both = format!("{claim}, {scratch}");
+    for (live, stored, warning) in [(scratch, claim, "dropped the live emptyDir"), (claim, &both, "will refuse this")] {
+        let mut sim = Sim::new();
+        sim.put(with(app("Deployment", "{}"), &volume(live)));
+        sim.merge("app", &volume(&both)).warns(warning);
+        assert_eq!(
+            sim.template("app")["spec"]["volumes"],
+            yaml(&volume(stored))["spec"]["template"]["spec"]["volumes"]
+        );
+    }
+}
+
+#[test]
 fn two_halves_that_are_both_new_or_both_the_senders_are_left_to_the_api_server() {
     let both = "env: [{name: a, value: x, valueFrom: {secretKeyRef: {}}}]";
     let variable = json!({r#"k:{"name":"a"}"#: {"f:value": {}, "f:valueFrom": {}}});

@@ -85,6 +85,12 @@ fn a_claim_changes_only_as_the_api_server_would_let_it() {
     }
 }
 
+#[test]
+fn a_claim_without_a_class_is_told_that_it_cannot_grow() {
+    let grown = "spec: {storageClassName: '', resources: {requests: {storage: 3Gi}}}";
+    replace("spec: {storageClassName: ''}", grown).0.warns("has no StorageClass cannot grow");
+}
+
 fn job(patch: &str) -> Value {
     with(with(app("Job", "{}"), "spec: {selector: null}"), patch)
 }
@@ -118,5 +124,31 @@ fn a_job_is_warned_only_of_what_the_api_server_refuses() {
         let answer = sim.merge("app", update);
         answer.warns_of(warning.as_slice());
         assert!(answer.patch.is_empty(), "{update}: {answer:?}");
+    }
+}
+
+#[test]
+fn a_suspended_jobs_resources_are_fixed_on_older_servers() {
+    for (version, warning) in [(Some((1, 34)), Some("resources")), (Some((1, 35)), None), (None, None)] {
+        let mut sim = Sim::new();
+        sim.cluster.server_version = version;
+        sim.put(with(job(GENERATED), "spec: {suspend: true}"));
+        let mut resized = sim.get("app");
+        super::container(&mut resized)["resources"] = json!({"limits": {"cpu": "1"}});
+        sim.send(resized).warns_of(warning.as_slice());
+    }
+}
+
+#[test]
+fn what_a_queue_controller_has_patched_in_is_no_part_of_a_jobs_manifest() {
+    let owning = |fields| format!("{{fieldsV1: {{'f:spec': {{'f:template': {{'f:spec': {{{fields}}}}}}}}}}}");
+    let (containers, pool) = ("'f:containers': {}", "'f:nodeSelector': {'f:pool': {}}");
+    let together = format!("{containers}, {pool}");
+    for (managers, warning) in [(vec![containers, pool], None), (vec![&together], Some("nodeSelector cannot change"))] {
+        let managers = Vec::from_iter(managers.into_iter().map(owning)).join(", ");
+        let live = with(job(GENERATED), "spec: {template: {spec: {nodeSelector: {pool: a}}}}");
+        let mut sim = Sim::new();
+        sim.put(with(live, &format!("metadata: {{uid: u, managedFields: [{managers}]}}")));
+        sim.send(job("{}")).warns_of(warning.as_slice());
     }
 }

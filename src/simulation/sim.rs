@@ -34,6 +34,8 @@ pub struct Sim {
     pub loses_mutate: bool,
     /// What another webhook makes of a pod's tag, with the colon before it.
     pub pod_tag: fn(&str) -> String,
+    /// The name that the client gives itself.
+    pub field_manager: &'static str,
     /// An object that is stored between the two phases of the next write.
     pub between_phases: Option<Value>,
     pub objects: BTreeMap<(Kind, String), Value>,
@@ -118,6 +120,7 @@ impl Sim {
             reads: Cell::new(0),
             loses_mutate: false,
             pod_tag: |tag| format!(":{tag}"),
+            field_manager: "",
             between_phases: None,
             objects: BTreeMap::new(),
             undelivered: BTreeMap::new(),
@@ -210,7 +213,8 @@ impl Sim {
 
     fn decide(&self, phase: Phase, kind: Kind, new: &Value, old: Option<&Value>) -> Verdict {
         let (new, old) = (new.to_string(), old.map(Value::to_string));
-        let request = Request::read(kind, NAMESPACE, &new, old.as_deref()).unwrap();
+        let mut request = Request::read(kind, NAMESPACE, &new, old.as_deref()).unwrap();
+        request.sender.field_manager = self.field_manager.into();
         let world = self.world();
         let peers =
             engine::peers(phase, &request, &self.policy, world).into_iter().filter(|_| self.reads_live).map(|peer| {

@@ -3,13 +3,15 @@
 //! The snapshot keeps no pod's labels. So each pod is looked at once, unless the workload has finished rolling out: all
 //! its pods then come from the template, which has the labels.
 
-use std::collections::{BTreeSet, HashMap};
+use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use ecow::EcoString;
-use serde_json::{Map, Value, json};
+use serde_json::{Value, json};
 
 use crate::api::kept_selector::KeptSelector;
-use crate::json::TextMap;
+use crate::api::names;
+use crate::kubernetes::meta::Meta;
+use crate::kubernetes::selector;
 use crate::policy::Policy;
 use crate::snapshot::{Cluster, Moment, PodSummary};
 use crate::workload::WorkloadKey;
@@ -74,10 +76,14 @@ impl PodLabels {
         })
     }
 
-    /// The patch for a pod that has the labels `present`, if it lacks any. No value is overwritten.
-    pub fn merge_patch(&self, present: &TextMap<'_>) -> Option<Value> {
-        let missing = self.kept.labels().filter(|(key, _)| !present.has(key));
-        let missing: Map<_, _> = missing.map(|(key, value)| (key.into(), value.into())).collect();
-        (!missing.is_empty()).then(|| json!({"metadata": {"labels": missing}}))
+    /// The patch for a pod, if it lacks any. No value is overwritten but one that an earlier such patch has set.
+    pub fn merge_patch(&self, pod: &Meta<'_>) -> Option<Value> {
+        let recorded = selector::split(pod.annotations.get(names::ADDED_LABELS).unwrap_or_default());
+        let mut added: BTreeMap<_, _> = recorded.filter(|(key, value)| pod.labels.get(key) == Some(value)).collect();
+        let is_due = |key, value| pod.labels.get(key).is_none_or(|has| has != value && added.contains_key(key));
+        let due: BTreeMap<_, _> = self.kept.labels().filter(|(key, value)| is_due(*key, *value)).collect();
+        added.extend(&due);
+        let annotations = json!({names::ADDED_LABELS: selector::joined(added.into_iter())});
+        (!due.is_empty()).then(|| json!({"metadata": {"labels": due, "annotations": annotations}}))
     }
 }

@@ -100,7 +100,7 @@ impl Writer {
                 let api = client::objects(&self.client, Kind::Pod, Some(namespace));
                 let Some(pod) = api.get_opt(name).await? else { return Ok(done) };
                 let meta = pod.metadata();
-                if let Some(patch) = labels.merge_patch(&meta.labels) {
+                if let Some(patch) = labels.merge_patch(&meta) {
                     client::patch(&api, name, &meta.resource_version, patch).await?;
                     info!(namespace, pod = name, "gave a pod the labels of its workload's requested selector");
                 }

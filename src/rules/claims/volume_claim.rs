@@ -91,6 +91,10 @@ fn size(status: &Value, live: &Value, requested: &Value) -> Option<Finding> {
             let denial = deny(pointer, "grow", was, is);
             Some(Finding { way_out: "it is not bound yet; apply again once it is".into(), ..denial })
         }
+        Ordering::Greater if live["storageClassName"] == "" => {
+            let message = "the API server will refuse this: a claim that has no StorageClass cannot grow";
+            Some(Finding::explain(pointer, message, "give the chart or the manifest the live size"))
+        }
         _ => None,
     }
 }

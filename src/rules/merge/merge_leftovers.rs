@@ -27,10 +27,12 @@ pub(crate) static RULE: Rule = Rule::new(
 const VALUES: &[&str] = &["value", "valueFrom"];
 const VALUE_SOURCES: &[&str] = &["fieldRef", "resourceFieldRef", "configMapKeyRef", "secretKeyRef", "fileKeyRef"];
 const HANDLERS: &[&str] = &["exec", "httpGet", "tcpSocket", "grpc", "sleep"];
+const POD_STORAGE: &[&str] = &["emptyDir", "secret", "configMap", "projected", "downwardAPI", "ephemeral", "image"];
+/// The volume sources whose data outlives a pod.
 #[rustfmt::skip]
-const VOLUME_SOURCES: &[&str] = &[
-    "emptyDir", "hostPath", "secret", "configMap", "persistentVolumeClaim", "projected", "downwardAPI", "csi", "ephemeral",
-    "image", "nfs", "iscsi", "fc", "cephfs", "rbd", "awsElasticBlockStore", "gcePersistentDisk", "azureDisk", "azureFile",
+const LASTING_STORAGE: &[&str] = &[
+    "persistentVolumeClaim", "hostPath", "csi", "nfs", "iscsi", "fc", "cephfs", "rbd", "awsElasticBlockStore",
+    "gcePersistentDisk", "azureDisk", "azureFile",
 ];
 
 /// Each leftover is looked for in the manifest, so their number bounds the work. No edit by hand leaves this many.
@@ -41,6 +43,8 @@ struct Leftover {
     carried: String,
     brought: String,
     description: String,
+    /// The carried half mounts data that the pods would start without.
+    holds_data: bool,
 }
 
 fn of_service(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
@@ -59,9 +63,10 @@ fn of_workload(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let (now, before) = (&change.new.spec.template.spec, &old.spec.template.spec);
     let mut leftovers = Vec::new();
     if let Some([new, old]) = changed(&now.volumes, &before.volumes) {
+        let sources = [POD_STORAGE, LASTING_STORAGE].concat();
         for (index, new, old) in by_name(&new, &old) {
             let pointer = template_pointer(&format!("spec/volumes/{index}"));
-            leftovers.extend(exclusive(&pointer, &format!("the volume {}", new["name"]), [new, old], VOLUME_SOURCES));
+            leftovers.extend(exclusive(&pointer, &format!("the volume {}", new["name"]), [new, old], &sources));
         }
     }
     let lists = [
@@ -169,6 +174,7 @@ fn exclusive(pointer: &str, subject: &str, [new, old]: [&Value; 2], halves: &[&s
         carried: format!("{pointer}/{carried}"),
         brought: format!("{pointer}/{brought}"),
         description: format!("the live {carried} from {subject}, since the update brings {brought}"),
+        holds_data: LASTING_STORAGE.contains(carried),
     })
 }
 
@@ -195,6 +201,7 @@ fn same_name(pointer: &str, number: &str, [new, old]: [&Value; 2], with_unnamed:
             name(live),
             port[number]
         ),
+        holds_data: false,
     };
     found.into_iter().map(leftover).collect()
 }
@@ -216,11 +223,24 @@ fn findings(meta: &Meta<'_>, object: Json<'_>, leftovers: Vec<Leftover>) -> Vec<
     if leftovers.iter().any(is_meant) {
         return Vec::new();
     }
-    let repair = |Leftover { carried, description, .. }| {
-        let way_out = "if the live setting was the right one, put it in the manifest";
-        Finding::repair(&carried, format!("dropped {description}"), way_out, vec![Edit::remove(&carried)])
-    };
-    leftovers.into_iter().map(repair).collect()
+    match leftovers.iter().find(|leftover| leftover.holds_data) {
+        Some(leftover) => vec![explain(leftover)],
+        None => leftovers.iter().map(repair).collect(),
+    }
+}
+
+fn repair(Leftover { carried, description, .. }: &Leftover) -> Finding {
+    let way_out = "if the live setting was the right one, put it in the manifest";
+    Finding::repair(carried, format!("dropped {description}"), way_out, vec![Edit::remove(carried)])
+}
+
+fn explain(Leftover { carried, description, .. }: &Leftover) -> Finding {
+    let message = format!("the API server will refuse this: it would have to drop {description}");
+    Finding::explain(
+        carried,
+        message,
+        "put the live source in the manifest; to do without its data, use `kubectl edit`",
+    )
 }
 
 /// The steps of `pointer` through `object`: each segment, with the item that it names if it is an index.

@@ -30,6 +30,9 @@ const FIXED: [&str; 8] = [
     "managedBy",
 ];
 
+/// From this minor version on, a feature gate can let a suspended Job's resources change.
+const RESIZES_SUSPENDED_SINCE: u64 = 35;
+
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(old) = change.old else { return Vec::new() };
     let refusal = refused_difference(change, old).map(|difference| explain(change, &difference));
@@ -61,7 +64,7 @@ fn bookkeeping(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Option<Findin
 fn refused_difference(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Option<Difference> {
     let read = |json: Json<'_>| {
         let spec: Value = serde_json::from_str(json.at("/spec")?).ok()?;
-        Some(fixed_part(&spec, old.spec.suspend == Some(true)))
+        Some(fixed_part(change, &spec, old.spec.suspend == Some(true)))
     };
     let (live, mut requested) = (read(change.old_json)?, read(change.new_json)?);
     if requested["selector"].is_null() {
@@ -75,8 +78,8 @@ fn refused_difference(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Option
     difference::first("/spec", &live, &requested, &Stated::at(sets.as_deref(), "/spec"))
 }
 
-/// The part of a spec that no Kubernetes version lets an update change, and that this rule does not repair.
-fn fixed_part(spec: &Value, is_suspended: bool) -> Value {
+/// The part of a spec that an update cannot change, and that this rule does not repair.
+fn fixed_part(change: &WorkloadChange<'_>, spec: &Value, is_suspended: bool) -> Value {
     let mut part: Value = FIXED.into_iter().map(|field| (field, spec[field].clone())).collect();
     let mut template = known_fields(&spec["template"]);
     if let Some(labels) = template.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
@@ -85,7 +88,9 @@ fn fixed_part(spec: &Value, is_suspended: bool) -> Value {
     if is_suspended {
         let scheduling = json!({"affinity": null, "nodeSelector": null, "tolerations": null, "schedulingGates": null});
         json_patch::merge(&mut template, &json!({"metadata": null, "spec": scheduling}));
-        remove_from_containers(&mut template, &["resources"]);
+        if !change.server_is_older_than(RESIZES_SUSPENDED_SINCE) {
+            remove_from_containers(&mut template, &["resources"]);
+        }
     }
     part["template"] = template;
     if spec["completionMode"] == "Indexed" {

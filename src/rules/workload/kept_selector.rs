@@ -1,15 +1,14 @@
 //! What follows when the rule `selector` keeps a live selector in place of the requested one.
 //!
 //! The release's Services select the requested labels. So those are recorded on the workload, for the controller to put
-//! on the running pods, and they stay in the pod template for as long as a Service needs them.
+//! on the running pods.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeSet;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::selector::POINTER;
 use super::version_labels::changes_with_upgrades;
-use crate::api::kept_selector::KeptSelector;
 use crate::api::names;
 use crate::json::Edit;
 use crate::kubernetes::meta::annotation;
@@ -17,7 +16,7 @@ use crate::kubernetes::selector;
 use crate::rules::{Finding, WorkloadChange};
 use crate::text::listed;
 use crate::workload::Workload;
-use crate::workload::pointers::{template_label, template_pointer};
+use crate::workload::pointers::template_pointer;
 
 const OVERLAP_COST: &str = "no pod changes hands, but an autoscaler and `kubectl logs` take those pods for";
 
@@ -83,54 +82,6 @@ impl<'c, 'a> Keeping<'c, 'a> {
         let way_out = "to close the gap, give them the labels with `kubectl label pod --overwrite`";
         (!lacking.is_empty() && old.spec.replicas() > 0).then(|| (message, way_out.into()))
     }
-}
-
-/// Whether an update takes recorded labels out of the pod template. What happens then depends on the Services, which a
-/// rollback has changed a moment before.
-pub(crate) fn loses_labels(change: &WorkloadChange<'_>) -> bool {
-    let template = &change.new.spec.template.metadata.labels;
-    change.old.and_then(KeptSelector::of).is_some_and(|kept| kept.labels().any(|(key, _)| !template.has(key)))
-}
-
-/// Keeps the record true through a write that asks for the live selector.
-///
-/// A rollback of the release takes the Services back too, and ends the record. `kubectl rollout undo` takes back only
-/// the pod template, so the labels that the Services select must stay in it.
-pub(super) fn upkeep(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Option<Finding> {
-    let pointer = annotation(names::SELECTOR_LABELS);
-    let sent = change.new.metadata.annotations.get(names::SELECTOR_LABELS);
-    let forget = || {
-        let is_void = sent.is_some() && KeptSelector::of(change.new).is_none();
-        is_void.then(|| Finding::cleanup(&pointer, "ended a kept selector", vec![Edit::remove(&pointer)]))
-    };
-    let Some(kept) = KeptSelector::of(old) else { return forget() };
-    let record = Edit::set(&pointer, selector::joined(kept.labels()));
-    let (before, now) = (&old.spec.template.metadata.labels, &change.new.spec.template.metadata.labels);
-    let lost: BTreeMap<_, _> = kept.labels().filter(|(key, _)| !now.has(key)).collect();
-    if lost.is_empty() {
-        let is_dropped = sent.is_none() && !change.new.metadata.is_sent_whole();
-        return is_dropped
-            .then(|| Finding::silent_repair(&pointer, "kept the record of a kept selector", vec![record]));
-    }
-
-    let is_lost = |key: &str| lost.contains_key(key);
-    let services = change.world.freshest().namespace(change.namespace).into_iter();
-    let needing = services.flat_map(|namespace| namespace.services_selecting(before)).filter(|(_, service)| {
-        let terms = || service.selector.iter();
-        terms().any(|(key, _)| is_lost(key)) && terms().all(|(key, value)| is_lost(key) || now.get(key) == Some(value))
-    });
-    let needing = listed(needing.map(|(name, _)| format!("Service/{name}")));
-    if needing.is_empty() {
-        return forget();
-    }
-    let labels = listed(lost.iter().map(|(key, value)| format!("{key}={value}")));
-    let edits = lost.iter().map(|(key, value)| Edit::set(template_label(key), *value)).chain([record]).collect();
-    Some(Finding::repair(
-        template_pointer("metadata/labels"),
-        format!("kept {labels} in the pod labels, or {needing} would lose its endpoints"),
-        "to drop them, change the Service's selector first",
-        edits,
-    ))
 }
 
 /// Warns a workload whose pods are newly matched by a selector that another one keeps.

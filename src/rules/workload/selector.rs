@@ -3,7 +3,7 @@ use std::collections::{BTreeMap, HashSet};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
 use super::version_labels::changes_with_upgrades;
-use super::{kept_selector, recreate};
+use super::{kept_selector, recreate, selector_rollback};
 use crate::api::names;
 use crate::json::{Edit, pointer_to_key};
 use crate::kubernetes::selector;
@@ -44,14 +44,14 @@ fn judge<'a>(change: &WorkloadChange<'a>, old: &Workload<'a>) -> Vec<Finding> {
     let mut changed = before.iter().filter(|(key, value)| now.get(key) != Some(value));
     let is_untouched = changed.by_ref().take(8).all(|(key, _)| !new.selector.text().contains(key));
     if old.spec.selector == new.selector && is_untouched && changed.next().is_none() {
-        return Vec::from_iter(kept_selector::upkeep(change, old));
+        return selector_rollback::upkeep(change, old);
     }
     let (Some(live), requested) = (old.spec.selector.get(), new.selector.or_default()) else { return Vec::new() };
     let missing = selector::required_keys(&live).filter(|key| !now.has(key));
     let missing = missing.filter_map(|key| Some((key, before.get(key)?))).collect();
     let update = Update { change, old, live: &live, missing };
     match selector::terms(&live) == selector::terms(&requested) {
-        true => update.same_selector().into_iter().chain(kept_selector::upkeep(change, old)).collect(),
+        true => update.same_selector().into_iter().chain(selector_rollback::upkeep(change, old)).collect(),
         false => update.other_selector(&requested),
     }
 }

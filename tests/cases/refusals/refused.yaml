@@ -21,6 +21,13 @@ spec:
     resources: {limits: {cpu: 0.1}}
 ---
 apiVersion: v1
+kind: Pod
+metadata: {name: tolerant}
+spec:
+  tolerations: [{key: spot, operator: Exists}]
+  containers: [{name: main, image: registry.example/otter:1}]
+---
+apiVersion: v1
 kind: ConfigMap
 metadata: {name: frozen}
 immutable: true

@@ -86,6 +86,7 @@ fn it_lasts(client: Client) {
         ns.kubectl(&format!("rollout undo {name}/{name}")).ok().warning("selector");
     }
     assert_pods_get(&ns, &[OLD, NEW], "otter:1");
+    assert_eq!(relying(&ns), KINDS.len());
 }
 
 #[test]
@@ -111,6 +112,39 @@ fn it_lasts_with_server_side_apply() {
 #[test]
 fn it_lasts_with_replace() {
     it_lasts(Client::Replace);
+}
+
+#[test]
+fn a_rollback_restores_the_template_though_the_failed_chart_added_a_service() {
+    for (client, helm) in [(Client::Helm3, Helm::V3), (Client::Helm4, Helm::V4)] {
+        let Some(ns) = shared::control_plane() else { return };
+        client.send_manifests(&ns, &release(&KINDS, OLD, "otter:1")).ok();
+        let spec = json!({"selector": {NEW: "deployment"}, "ports": [{"port": 81}]});
+        let metrics = json!({"apiVersion": "v1", "kind": "Service", "metadata": {"name": "metrics"}, "spec": spec});
+        client.send_manifests(&ns, &format!("{}---\n# One more.\n{metrics}", release(&KINDS, NEW, "otter:2"))).ok();
+
+        ns.helm(helm, &format!("rollback {RELEASE} 1")).ok();
+
+        assert_pods_get(&ns, &[OLD], "otter:1");
+        assert_eq!(relying(&ns), 0);
+    }
+}
+
+#[test]
+fn a_move_to_server_side_apply_needs_force_once() {
+    let Some(ns) = shared::control_plane() else { return };
+    let renamed = release(&KINDS, NEW, "otter:2");
+    ns.apply(&release(&KINDS, OLD, "otter:1")).ok();
+    ns.apply(&renamed).ok();
+    let server_side = || ns.apply(&renamed).arg("--server-side");
+    server_side().fails(&["conflict", ".spec.selector"]);
+    server_side().arg("--force-conflicts").ok();
+    server_side().ok();
+    assert_pods_get(&ns, &[OLD, NEW], "otter:2");
+}
+
+fn relying(ns: &Namespace) -> usize {
+    ns.rollguard("audit --relying --output json").run().json()["findings"].as_array().unwrap().len()
 }
 
 /// The uids of the Ready pods behind a Service.

@@ -99,3 +99,29 @@ fn a_service_that_a_failed_upgrade_leaves_empty_is_warned_of_and_reported() {
     ns.apply(&old).ok().silent();
     await_clean_audit(&ns);
 }
+
+#[test]
+fn audit_tells_a_service_that_misses_its_ready_pods_from_one_that_is_spare() {
+    let Some(ns) = shared::node() else { return };
+    let metadata = |name| json!({"name": name, "labels": {"release": "zoo"}});
+    let service = |name, selector| {
+        let spec = json!({"selector": selector, "ports": [{"port": 80}]});
+        json!({"apiVersion": "v1", "kind": "Service", "metadata": metadata(name), "spec": spec}).to_string()
+    };
+    let labelled = |track| json!({"template": {"metadata": {"labels": {"release": "zoo", "track": track}}}});
+    ns.apply(&stateful_set(BUSYBOX_IMAGE, labelled("old"))).ok();
+    ns.kubectl("rollout status statefulset/store").ok();
+    ns.apply(&service("store-7", json!({"statefulset.kubernetes.io/pod-name": "store-7"}))).ok();
+    ns.apply(&service("readers", json!({"app": "reader"}))).ok();
+    ns.apply(&service("front", json!({"track": "new"}))).ok();
+
+    ns.apply(&stateful_set("registry.example/missing:2", labelled("new"))).ok();
+
+    let expected = [
+        "readers warned it has no endpoints: no pod matches app=reader, while the release zoo has pods",
+        "front hazard it has no endpoints: the Ready pods of StatefulSet/store do not match track=new",
+    ];
+    let line = |finding: &Value| ["name", "outcome", "message"].map(|field| text(finding, field)).join(" ");
+    eventually("the broken pod", || ns.list("pods -l track=new").len() == 1);
+    assert_eq!(Vec::from_iter(findings(&ns.rollguard("audit --output json").run()).iter().map(line)), expected);
+}
