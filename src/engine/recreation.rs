@@ -50,9 +50,8 @@ fn forcing_tool(meta: &Meta<'_>) -> Option<&'static str> {
     FORCE_OPTIONS.into_iter().find(asks).map(|(tool, ..)| tool)
 }
 
-/// The sentence that a denial for immutable fields, or a renamed selector's repair, adds to its way out. It names all the
-/// rules that object, since
-/// skipping only some of them would not let the write through.
+/// The sentence that a denial for immutable fields, or a renamed selector's repair, adds to its way out. It names
+/// all the rules that object, since skipping only some of them would not let the write through.
 pub(super) fn bypass(request: &Request<'_>, modes: &Relaxed<'_>, verdict: &Verdict) -> Option<String> {
     let rules = || verdict.rulings.iter().filter(|ruling| ruling.blocks_recreation()).map(|ruling| ruling.rule);
     rules().next()?;
