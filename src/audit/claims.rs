@@ -5,6 +5,7 @@ use std::collections::{BTreeMap, HashMap};
 use crate::json::Json;
 use crate::kubernetes::quantity::Quantity;
 use crate::report::{Finding, Level, Subject};
+use crate::rules::kubectl_object;
 use crate::rules::reports::SMALL_CLAIM;
 use crate::text::listed;
 use crate::workload::Workload;
@@ -28,7 +29,7 @@ struct Template {
 impl ClaimSizes {
     pub fn note_set(&mut self, subject: &Subject, set: &Workload<'_>) {
         for claim in set.spec.volume_claim_templates.or_default() {
-            let Some(size) = size_at(Json::new(claim.spec.text()), "/resources/requests/storage") else { continue };
+            let Some(size) = Json::new(claim.spec.text()).value_at("/resources/requests/storage") else { continue };
             let prefix = (subject.namespace.clone(), format!("{}-{}", claim.name(), subject.name));
             self.templates.insert(prefix, Template { set: subject.clone(), name: claim.name().into(), size });
         }
@@ -37,8 +38,9 @@ impl ClaimSizes {
     pub fn note_claim(&mut self, subject: &Subject, claim: Json<'_>) -> Option<()> {
         let (prefix, _) = subject.name.rsplit_once('-').filter(|(_, ordinal)| ordinal.parse::<u32>().is_ok())?;
         let template = self.templates.get(&(subject.namespace.clone(), prefix.into()))?;
-        let size = size_at(claim, "/status/capacity/storage")
-            .or_else(|| size_at(claim, "/spec/resources/requests/storage"))?;
+        let size: String = claim
+            .value_at("/status/capacity/storage")
+            .or_else(|| claim.value_at("/spec/resources/requests/storage"))?;
         (Quantity::parse(&size)? < Quantity::parse(&template.size)?)
             .then(|| self.small.entry(template.clone()).or_default().push((subject.name.clone(), size)))
     }
@@ -48,16 +50,9 @@ impl ClaimSizes {
             let small = listed(claims.iter().map(|(claim, size)| format!("{claim} ({size})")));
             let message = format!("volumeClaimTemplates {name:?} asks for {size}, but these PVCs are smaller: {small}");
             let patch = format!(r#"{{"spec":{{"resources":{{"requests":{{"storage":"{size}"}}}}}}}}"#);
-            let way_out = format!(
-                "if their class can expand, grow each as in `kubectl patch pvc {} -n {} -p '{patch}'`",
-                claims.first()?.0,
-                set.namespace
-            );
+            let first = kubectl_object("pvc", &claims.first()?.0, &set.namespace);
+            let way_out = format!("if their class can expand, grow each as in `kubectl patch {first} -p '{patch}'`");
             Some(Finding::new(&SMALL_CLAIM, Level::Warned, set, &message, &way_out))
         })
     }
-}
-
-fn size_at(object: Json<'_>, pointer: &str) -> Option<String> {
-    serde_json::from_str(object.at(pointer)?).ok()
 }

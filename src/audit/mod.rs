@@ -103,7 +103,7 @@ impl<'a> Audit<'a> {
         });
         let lacks_room = |ruling: &Ruling| {
             // The finding points at the topology key, where there is one.
-            let key = request.new_json.at(&ruling.finding.pointer).and_then(|key| serde_json::from_str(key).ok());
+            let key = request.new_json.value_at(&ruling.finding.pointer);
             let replicas = workload.spec.replicas().unsigned_abs() as usize;
             ruling.rule.in_audit == InAudit::HazardWithoutRoom
                 && self.nodes.as_ref().is_some_and(|nodes| nodes.places(key) <= replicas)

@@ -6,7 +6,7 @@ use crate::json::{self, Json, TextMap};
 use crate::kubernetes::meta::Meta;
 use crate::kubernetes::selector::joined;
 use crate::kubernetes::service::Service;
-use crate::kubernetes::well_known::HELM_RELEASE;
+use crate::kubernetes::well_known::{HELM_RELEASE, POD_INDEX, POD_NAME};
 use crate::report::{Finding, Level, Subject};
 use crate::rules::SERVICE_ENDPOINTS;
 use crate::snapshot::{Cluster, Kind, is_serving};
@@ -14,7 +14,7 @@ use crate::workload::{Workload, WorkloadKey};
 
 const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
 /// A Service for one pod of a StatefulSet is empty whenever that is scaled away.
-const PER_POD_LABELS: [&str; 2] = ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index"];
+const PER_POD_LABELS: [&str; 2] = [POD_NAME, POD_INDEX];
 
 /// The distinct label sets of the pods that have not ended, which the snapshot does not keep. Each is JSON, between its
 /// namespace and whether the pod serves.

@@ -6,6 +6,7 @@ use std::collections::{BTreeMap, BTreeSet, HashMap};
 
 use crate::api::names;
 use crate::json::Json;
+use crate::kubernetes::well_known::{POD_INDEX, POD_NAME};
 use crate::manifests::Manifest;
 use crate::report::{Finding, Level, Subject};
 use crate::rules::SERVICE_ENDPOINTS;
@@ -15,8 +16,7 @@ use crate::workload::pointers::template_pointer;
 type Labels = BTreeMap<String, String>;
 
 /// The labels that pods get from a controller, and not from their template.
-const NOT_IN_TEMPLATES: [&str; 3] =
-    ["statefulset.kubernetes.io/pod-name", "apps.kubernetes.io/pod-index", names::LEADER];
+const NOT_IN_TEMPLATES: [&str; 3] = [POD_NAME, POD_INDEX, names::LEADER];
 
 #[derive(Default)]
 pub(super) struct Endpoints<'a, 'm> {
@@ -42,17 +42,17 @@ impl<'a, 'm> Endpoints<'a, 'm> {
         manifest: &'m Manifest<'a>,
         subject: &Subject,
         old: Option<&str>,
-        is_allowed: bool,
+        is_stored: bool,
     ) {
         match (subject.workload(), old) {
-            (Some(key), _) if is_allowed => {
+            (Some(key), _) if is_stored => {
                 let before = cluster.workload(&subject.namespace, &key).and_then(of_running);
                 self.replaced.insert(subject.clone(), before.cloned());
             }
             (Some(_), Some(_)) => {
                 self.denied.push((subject.clone(), labels(manifest.json(), &template_pointer("metadata/labels"))));
             }
-            (None, Some(old)) if is_allowed && subject.kind == Kind::Service => {
+            (None, Some(old)) if is_stored && subject.kind == Kind::Service => {
                 let mut selectors = [old, manifest.json()].map(|json| labels(json, "/spec/selector"));
                 selectors.iter_mut().for_each(|selector| selector.retain(|key, _| !NOT_IN_TEMPLATES.contains(&&**key)));
                 self.services.push((manifest, subject.clone(), selectors));
@@ -153,5 +153,5 @@ impl<'l, T> ByLabel<'l, T> {
 }
 
 fn labels(json: &str, pointer: &str) -> Labels {
-    Json::new(json).at(pointer).and_then(|labels| serde_json::from_str(labels).ok()).unwrap_or_default()
+    Json::new(json).value_at(pointer).unwrap_or_default()
 }

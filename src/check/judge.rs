@@ -121,7 +121,7 @@ fn read<'r>(
 }
 
 pub(super) fn skip_of(manifest: &Manifest<'_>) -> Option<String> {
-    serde_json::from_str(Json::new(manifest.json()).at(&annotation(names::SKIP))?).ok()
+    Json::new(manifest.json()).value_at(&annotation(names::SKIP))
 }
 
 /// The object after the mutating phase. The API server applies its defaults again.

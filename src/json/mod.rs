@@ -95,6 +95,11 @@ impl<'a> Json<'a> {
         self.reader_at(pointer)?.skip().ok().filter(|text| *text != "null")
     }
 
+    /// The value at `pointer`, or `None` if it is absent, `null` or no `T`.
+    pub fn value_at<T: Deserialize<'a>>(&self, pointer: &str) -> Option<T> {
+        serde_json::from_str(self.at(pointer)?).ok()
+    }
+
     /// A copy of the object with only the values at `pointers` and their parents. Arrays keep their length, with `null`
     /// for the other items.
     pub fn excerpt<'p>(&self, pointers: impl Iterator<Item = &'p str>) -> serde_json::Result<Value> {

@@ -8,6 +8,9 @@ pub(crate) const HELM_HOOK: &str = "helm.sh/hook";
 pub(crate) const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
+/// The StatefulSet controller gives each pod these two labels.
+pub(crate) const POD_INDEX: &str = "apps.kubernetes.io/pod-index";
+pub(crate) const POD_NAME: &str = "statefulset.kubernetes.io/pod-name";
 
 /// The labels that say which chart, version and tool made an object. None of them says what a pod is for.
 pub(crate) const HELM_BOOKKEEPING: [&str; 5] =

@@ -174,7 +174,7 @@ impl<'a> Head<'a> {
     /// Recovers the head from a body that is broken or cut short, so that it can still be answered.
     pub fn salvage(bytes: &'a [u8]) -> Option<Self> {
         let json = Json::new(bytes.utf8_chunks().next()?.valid());
-        let text = |pointer| serde_json::from_str::<Text<'_>>(json.at(pointer)?).ok().filter(|text| !text.is_empty());
+        let text = |pointer| json.value_at::<Text<'_>>(pointer).filter(|text| !text.is_empty());
         Some(Self { uid: text("/request/uid")?, api_version: text("/apiVersion").unwrap_or_default() })
     }
 }

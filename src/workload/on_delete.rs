@@ -32,7 +32,7 @@ impl Brake for OnDelete {
     }
 
     fn read(&self, spec: &WorkloadSpec<'_>, object: Json<'_>) -> OwnValues {
-        let rolling_update = object.at(ROLLING_UPDATE).and_then(|text| serde_json::from_str(text).ok()).flatten();
+        let rolling_update = object.value_at(ROLLING_UPDATE);
         let strategy = OwnStrategy { r#type: spec.strategy.name().into(), rolling_update };
         OwnValues { strategy: Some(strategy), ..OwnValues::default() }
     }

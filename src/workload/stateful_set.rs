@@ -15,6 +15,7 @@ use crate::kubernetes::schema::defaults::{default, items, pod_defaults};
 use crate::kubernetes::schema::fields::{CLAIM, HISTORY, MAX_UNAVAILABLE, METADATA, REPLICAS, SELECTOR, TEMPLATE};
 use crate::kubernetes::schema::shape::Shape::{self, Integer, List, Struct, Text};
 use crate::kubernetes::schema::shape::{WrongType, plain, pointer};
+use crate::kubernetes::well_known::POD_NAME;
 
 pub(crate) const STATEFUL_SET: WorkloadKind = WorkloadKind(&Description {
     resource: Resource {
@@ -67,9 +68,7 @@ fn progress(set: &Workload<'_>) -> Progress {
 fn pod_origin<'p>(pod: &'p Meta<'_>) -> Option<PodOrigin<'p>> {
     let workload = match pod.controller() {
         Some(controller) => (controller.kind == STATEFUL_SET.name()).then_some(controller.name.as_str())?,
-        None => {
-            pod.labels.get("statefulset.kubernetes.io/pod-name").filter(|name| pod.name == *name)?.rsplit_once('-')?.0
-        }
+        None => pod.labels.get(POD_NAME).filter(|name| pod.name == *name)?.rsplit_once('-')?.0,
     };
     Some(PodOrigin { workload, revision: pod.labels.get("controller-revision-hash").unwrap_or_default() })
 }

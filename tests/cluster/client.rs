@@ -53,6 +53,6 @@ impl Client {
 pub(crate) fn force(ns: &Namespace, manifests: &str) -> Output {
     eventually_some("a replace without a conflict", || {
         let output = ns.helm(Helm::V3, "upgrade --force").args(Chart::of(manifests).release(RELEASE)).run();
-        (!output.stderr.contains("the object has been modified")).then_some(output)
+        (!output.is_conflict()).then_some(output)
     })
 }

@@ -123,7 +123,7 @@ fn upgrade(ns: &Namespace, helm: Helm, flags: &str, pair: &Pair) -> Option<Upgra
     let chart = Chart::of(&pair.new);
     let output = eventually_some("an upgrade that no controller's write overtakes", || {
         let output = ns.helm(helm, &format!("upgrade {flags}")).args(chart.release("rel")).run();
-        (!output.stderr.contains("the object has been modified")).then_some(output)
+        (!output.is_conflict()).then_some(output)
     });
     if !output.succeeded() || !check.succeeded() {
         let error = output.stderr.lines().find(|line| line.starts_with("Error")).unwrap_or("passes");

@@ -122,7 +122,7 @@ impl<'d> Difference<'d> {
     }
 }
 
-pub(super) fn is_reordering((live, requested): (&Value, &Value)) -> bool {
+fn is_reordering((live, requested): (&Value, &Value)) -> bool {
     let set = |list: &Value| Some(list.as_array()?.iter().map(Value::to_string).collect::<BTreeSet<_>>());
     set(live).is_some_and(|live| Some(live) == set(requested))
 }

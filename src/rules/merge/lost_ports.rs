@@ -5,7 +5,7 @@ use std::collections::{BTreeSet, HashMap, HashSet};
 
 use serde_json::Value;
 
-use crate::json::{Edit, Json, field_path, lookup};
+use crate::json::{Edit, field_path, lookup};
 use crate::kubernetes::meta::Meta;
 use crate::kubernetes::service::Service;
 use crate::rules::{Change, Check, Finding, Pass, Rule, WorkloadChange};
@@ -43,7 +43,8 @@ fn of_service(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     let Some(manifests) = manifests(Kind::Service, &change.new.metadata, &old.metadata, is_applied) else {
         return Vec::new();
     };
-    let [merged, live] = [change.new_json, change.old_json].map(|json| ports_at(json, SERVICE_PORTS));
+    let [merged, live] =
+        [change.new_json, change.old_json].map(|json| json.value_at::<Vec<_>>(SERVICE_PORTS).unwrap_or_default());
     let [manifest, last_manifest] = manifests.each_ref().map(|manifest| slice(lookup(manifest, SERVICE_PORTS)));
     Vec::from_iter(
         Lists { number: "port", merged: &merged, live: &live, manifest, last_manifest }.restore(SERVICE_PORTS),
@@ -109,10 +110,6 @@ fn foretell(change: &Change<'_, Service<'_>>) -> Option<Finding> {
     Some(Finding::hint(SERVICE_PORTS, message, way_out))
 }
 
-fn ports_at(json: Json<'_>, pointer: &str) -> Vec<Value> {
-    json.at(pointer).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
-}
-
 fn slice(list: Option<&Value>) -> &[Value] {
     list.and_then(Value::as_array).map_or(&[], Vec::as_slice)
 }
@@ -135,11 +132,10 @@ impl<'v> Lists<'v> {
         shared(self.manifest).chain(shared(self.last_manifest)).collect()
     }
 
-    /// The list as a correct merge would have left it. Only the ports of shared numbers are touched.
-    fn corrected(&self) -> Vec<Value> {
+    /// The list as a correct merge would have left it. Only the ports of the `shared` numbers are touched.
+    fn corrected(&self, shared: &HashSet<i64>) -> Vec<Value> {
         let [merged, live, manifest, last] =
             [self.merged, self.live, self.manifest, self.last_manifest].map(|it| self.by_key(it));
-        let shared = self.shared_numbers();
         let is_shared = |port: &'v Value| shared.contains(&self.key(port).0);
         let stated = self.manifest.iter().filter_map(|port| {
             let key = self.key(port);
@@ -162,7 +158,7 @@ impl<'v> Lists<'v> {
 
     fn restore(&self, pointer: &str) -> Option<Finding> {
         let shared = self.shared_numbers();
-        let corrected = self.corrected();
+        let corrected = self.corrected(&shared);
         let of_shared = |list: &[Value]| {
             let ports =
                 list.iter().filter(|port| port[self.number].as_i64().is_some_and(|number| shared.contains(&number)));

@@ -51,7 +51,8 @@ fn of_service(change: &Change<'_, Service<'_>>) -> Vec<Finding> {
     let mut names: Vec<_> = change.new.spec.ports.iter().map(|port| &port.name).collect();
     names.sort_unstable();
     let Some(old) = change.old.filter(|_| names.windows(2).any(|pair| pair[0] == pair[1])) else { return Vec::new() };
-    let [new_ports, old_ports] = [change.new_json, change.old_json].map(|json| value_at(json, "/spec/ports"));
+    let [new_ports, old_ports] =
+        [change.new_json, change.old_json].map(|json| json.value_at("/spec/ports").unwrap_or_default());
     // A patch by hand that adds a port and forgets its name does not mean to replace the only one.
     let with_unnamed = change.new.metadata.reapplied_since(&old.metadata);
     let leftovers = same_name("/spec/ports", "port", [&new_ports, &old_ports], with_unnamed);
@@ -145,10 +146,6 @@ fn changed<T>(new: &Lazy<'_, T>, old: &Lazy<'_, T>) -> Option<[Value; 2]> {
     (new != old).then(|| Some([new.cast().get()?, old.cast().get()?]))?
 }
 
-fn value_at(json: Json<'_>, pointer: &str) -> Value {
-    json.at(pointer).and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default()
-}
-
 fn items(list: &Value) -> impl Iterator<Item = &Value> {
     list.as_array().into_iter().flatten()
 }
@@ -212,7 +209,7 @@ fn findings(meta: &Meta<'_>, object: Json<'_>, leftovers: Vec<Leftover>) -> Vec<
     if leftovers.is_empty() || leftovers.len() > MOST_LEFTOVERS || meta.is_sent_whole() {
         return Vec::new();
     }
-    let object = json!({"spec": value_at(object, "/spec")});
+    let object = json!({"spec": object.value_at::<Value>("/spec")});
     let manifest: Value = meta.last_applied().and_then(|text| serde_json::from_str(text).ok()).unwrap_or_default();
     let sets = meta.field_sets();
     let is_meant = |leftover: &Leftover| {

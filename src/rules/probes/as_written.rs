@@ -47,7 +47,7 @@ pub(crate) fn replaces_pods(change: &WorkloadChange<'_>) -> bool {
 }
 
 fn template(object: Json<'_>) -> Option<Value> {
-    serde_json::from_str(object.at(POD_TEMPLATE)?).ok()
+    object.value_at(POD_TEMPLATE)
 }
 
 fn runs_rollguard(probe: &Value) -> bool {

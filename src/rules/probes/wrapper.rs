@@ -157,5 +157,5 @@ fn command<'a>(probe: &Option<Probe<'a>>) -> Vec<Text<'a>> {
 }
 
 fn fields(change: &WorkloadChange<'_>, index: usize) -> Option<Map<String, Value>> {
-    serde_json::from_str(change.new_json.at(&container_pointer(index, "readinessProbe"))?).ok()
+    change.new_json.value_at(&container_pointer(index, "readinessProbe"))
 }

@@ -62,10 +62,7 @@ fn bookkeeping(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Option<Findin
 }
 
 fn refused_difference(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Option<Difference> {
-    let read = |json: Json<'_>| {
-        let spec: Value = serde_json::from_str(json.at("/spec")?).ok()?;
-        Some(fixed_part(change, &spec, old.spec.suspend == Some(true)))
-    };
+    let read = |json: Json<'_>| Some(fixed_part(change, &json.value_at("/spec")?, old.spec.suspend == Some(true)));
     let (live, mut requested) = (read(change.old_json)?, read(change.new_json)?);
     if requested["selector"].is_null() {
         requested["selector"] = live["selector"].clone();

@@ -34,42 +34,56 @@ fn is_undo(change: &WorkloadChange<'_>) -> bool {
 
 /// Keeps the records of a kept selector true through a write that asks for the live one.
 pub(super) fn upkeep(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Vec<Finding> {
-    let pointer = annotation(names::SELECTOR_LABELS);
-    let is_recorded = change.new.metadata.annotations.has(names::SELECTOR_LABELS);
-    let end = |more: Option<Edit>| {
-        let is_void = is_recorded && KeptSelector::of(change.new).is_none();
-        let edits = || [Edit::remove(&pointer)].into_iter().chain(more).collect();
-        is_void.then(|| Finding::cleanup(&pointer, "ended a kept selector", edits()))
-    };
-    let Some(kept) = KeptSelector::of(old) else { return Vec::from_iter(end(None)) };
-    let record = Edit::set(&pointer, selector::joined(kept.labels()));
-    // An undo brings back a Deployment's earlier annotations, while its manifest still needs the repair.
-    let still_repaired = |edits| Finding::silent_repair(&pointer, "kept the records of a selector", edits).recurring();
+    let Some(kept) = KeptSelector::of(old) else { return Vec::from_iter(end_record(change, None)) };
+    let record = Edit::set(annotation(names::SELECTOR_LABELS), selector::joined(kept.labels()));
     let lost = lost(change, &kept);
     if lost.is_empty() {
-        let is_dropped = !is_recorded && !change.new.metadata.is_sent_whole();
+        let is_dropped = !is_recorded(change) && !change.new.metadata.is_sent_whole();
         return Vec::from_iter(is_dropped.then(|| still_repaired(vec![record])));
     }
 
-    let (now, labels) = (&change.new.spec.template.metadata.labels, template_pointer("metadata/labels"));
-    let (services, named) = (needing(change, old, &lost), listed(lost.iter().map(|(key, it)| format!("{key}={it}"))));
+    let (now, pointer) = (&change.new.spec.template.metadata.labels, template_pointer("metadata/labels"));
+    let services = needing(change, old, &lost);
+    let labels = listed(lost.iter().map(|(key, value)| format!("{key}={value}")));
     if is_undo(change) && !services.is_empty() && lost.keys().all(|key| !now.has(key)) {
         let edits = lost.iter().map(|(key, value)| Edit::set(template_label(key), *value)).chain([record]).collect();
-        let message = format!("kept {named} in the pod labels, or {services} would lose its endpoints");
-        return vec![
-            Finding::repair(labels, message, "to drop them, change the Service's selector first", edits).recurring(),
-        ];
+        let message = format!("kept {labels} in the pod labels, or {services} would lose its endpoints");
+        let way_out = "to drop them, change the Service's selector first";
+        return vec![Finding::repair(pointer, message, way_out, edits).recurring()];
     }
-    let warning = (!services.is_empty()).then(|| {
+
+    let mut findings = Vec::new();
+    if is_undo(change) {
+        findings.extend(end_record(change, None));
+        findings.push(still_repaired(Vec::new()));
+    } else {
+        findings.extend(end_record(change, unlisting(change)));
+    }
+    if !services.is_empty() {
         let message =
-            format!("its new pods lack {named}, so {services} loses its endpoints as they replace the old ones");
-        Finding::advise(labels, message, "take that Service back too, unless this release does so or removes it")
-    });
-    let records = match is_undo(change) {
-        true => [end(None), Some(still_repaired(Vec::new()))],
-        false => [end(unlisting(change)), None],
-    };
-    records.into_iter().chain([warning]).flatten().collect()
+            format!("its new pods lack {labels}, so {services} loses its endpoints as they replace the old ones");
+        let way_out = "take that Service back too, unless this release does so or removes it";
+        findings.push(Finding::advise(pointer, message, way_out));
+    }
+    findings
+}
+
+fn is_recorded(change: &WorkloadChange<'_>) -> bool {
+    change.new.metadata.annotations.has(names::SELECTOR_LABELS)
+}
+
+/// Removes a record that names none of the pod template's labels, and makes the edit `also` with that.
+fn end_record(change: &WorkloadChange<'_>, also: Option<Edit>) -> Option<Finding> {
+    (is_recorded(change) && KeptSelector::of(change.new).is_none()).then(|| {
+        let pointer = annotation(names::SELECTOR_LABELS);
+        let edits = [Edit::remove(&pointer)].into_iter().chain(also).collect();
+        Finding::cleanup(pointer, "ended a kept selector", edits)
+    })
+}
+
+/// An undo brings back a Deployment's earlier annotations, while its manifest still needs the repair.
+fn still_repaired(edits: Vec<Edit>) -> Finding {
+    Finding::silent_repair(annotation(names::SELECTOR_LABELS), "kept the records of a selector", edits).recurring()
 }
 
 /// The Services that select the running pods, and would select the new ones but for the `lost` labels.

@@ -161,6 +161,11 @@ impl Output {
         self.code == Some(0)
     }
 
+    /// Whether another write, such as a controller's, came between this one's read and its write.
+    pub(crate) fn is_conflict(&self) -> bool {
+        self.stderr.contains("the object has been modified")
+    }
+
     #[track_caller]
     pub(crate) fn ok(self) -> Self {
         assert!(self.succeeded(), "expected success: {self}");

@@ -65,7 +65,7 @@ impl Namespace {
         eventually_some("a replace without a conflict", || {
             let replace = self.kubectl("replace --validate=false -o json -f -");
             let output = replace.arg(SHOW_STATUS).stdin(manifest).run();
-            (!output.stderr.contains("the object has been modified")).then_some(output)
+            (!output.is_conflict()).then_some(output)
         })
     }
 

@@ -44,7 +44,7 @@ pub(crate) fn try_forced(ns: &Namespace, object: &str, mut patch: Value) -> Outp
             format!("force:{}", version.as_str().unwrap()).into();
         patch["metadata"]["resourceVersion"] = version;
         let output = ns.patch(object, patch.clone()).arg("--dry-run=server").run();
-        (!output.stderr.contains("the object has been modified")).then_some(output)
+        (!output.is_conflict()).then_some(output)
     })
 }
 

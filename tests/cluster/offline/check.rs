@@ -53,7 +53,7 @@ fn replay(setup: Setup, wanted: fn(&str) -> bool) {
     let new = new.join("\n---\n");
     let mut said = eventually_some("replaces without a conflict", || {
         let sent = ns.kubectl("replace --dry-run=server --validate=false -f -").stdin(&new).run();
-        (!sent.stderr.contains("the object has been modified")).then(|| said(&sent))
+        (!sent.is_conflict()).then(|| said(&sent))
     });
     assert!(!said.is_empty());
     // This manifest states `type: ClusterIP`, which `check` can see and a replace does not show.

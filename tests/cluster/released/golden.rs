@@ -59,7 +59,7 @@ impl Golden {
             live["status"] = self.0["status"].clone();
             let replace = ns.kubectl("replace -f - --raw").arg(self.path(ns) + "/status");
             let output = replace.stdin(&live.to_string()).run();
-            (!output.stderr.contains("the object has been modified")).then(|| output.ok().json()["status"].take())
+            (!output.is_conflict()).then(|| output.ok().json()["status"].take())
         })
     }
 
