@@ -14,4 +14,5 @@ spec:
     - components: [ingester]
     - components: [collector]
   whenEarly: Hold
+  clientsWait: true
   # No versions.image: each component has its own repository, and is its pod's first container.

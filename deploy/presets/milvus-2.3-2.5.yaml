@@ -19,6 +19,7 @@ spec:
     - components: [datanode]
     - components: [proxy]
   whenEarly: Hold
+  clientsWait: true
   versions:
     image: milvus
     waypoints:

@@ -18,6 +18,7 @@ spec:
     - components: [datanode]
     - components: [proxy]
   whenEarly: Hold
+  clientsWait: true
   versions:
     image: milvus
     waypoints:

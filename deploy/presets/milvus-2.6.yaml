@@ -16,6 +16,7 @@ spec:
     - components: [datanode]
     - components: [proxy]
   whenEarly: Hold
+  clientsWait: true
   versions:
     image: milvus
     waypoints:

@@ -12,6 +12,7 @@ spec:
     - components: [shardsvr, shardsvr-arbiter] # one StatefulSet of each for every shard
     - components: [mongos]
   whenEarly: Hold
+  clientsWait: true
   stallAfter: 30m
   versions:
     image: mongodb-sharded

@@ -15,6 +15,7 @@ spec:
     - components: [broker]
     - components: [proxy]
   whenEarly: Hold
+  clientsWait: true
   stallAfter: 30m
   versions:
     # No `image`: both apachepulsar/pulsar and apachepulsar/pulsar-all are in use.

@@ -1,6 +1,7 @@
 //! Each preset in deploy/presets, against workloads that are labelled as its chart labels them.
 
 use std::collections::{BTreeMap, BTreeSet};
+use std::fs;
 
 use serde_json::json;
 
@@ -20,6 +21,10 @@ const fn deployment(labels: &'static str, images: &'static str) -> Shape {
 
 const fn stateful_set(labels: &'static str, images: &'static str) -> Shape {
     Shape { kind: "StatefulSet", labels, images }
+}
+
+const fn daemon_set(labels: &'static str, images: &'static str) -> Shape {
+    Shape { kind: "DaemonSet", labels, images }
 }
 
 impl Shape {
@@ -105,6 +110,15 @@ fn steps(run: &Run) -> BTreeSet<String> {
     let report = run.json();
     let steps = report["rollouts"].as_array().unwrap().iter().flat_map(|rollout| rollout["steps"].as_array().unwrap());
     steps.map(|step| format!("{} {}", step["name"].as_str().unwrap(), step["verdict"].as_str().unwrap())).collect()
+}
+
+#[test]
+fn clients_wait_in_every_preset_that_holds() {
+    for entry in fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/deploy/presets")).unwrap() {
+        let path = entry.unwrap().path();
+        let preset = fs::read_to_string(&path).unwrap();
+        assert_eq!(preset.contains("whenEarly: Hold"), preset.contains("clientsWait: true"), "{}", path.display());
+    }
 }
 
 const MILVUS: Shape = deployment(
@@ -235,4 +249,91 @@ fn sharded_mongodb() {
         &[("4.2.8", "4.4.0"), ("4.4.29", "5.0.15"), ("7.0.2", "7.0.14"), ("8.0.13", "8.2.1")],
         &[("4.0.28", "4.4.0"), ("4.2.8", "5.0.15"), ("6.0.9", "8.0.13"), ("7.0.14", "8.2.1")],
     );
+}
+
+const CONSUL_SERVER: Shape = stateful_set("app=consul release=RELEASE component=COMPONENT", "hashicorp/consul:VERSION");
+const CONSUL_GATEWAY: Shape = deployment(CONSUL_SERVER.labels, "hashicorp/consul-dataplane:VERSION");
+
+fn consul_agents() -> System {
+    let client = daemon_set(CONSUL_SERVER.labels, CONSUL_SERVER.images);
+    let control_plane = deployment(CONSUL_SERVER.labels, "hashicorp/consul-k8s-control-plane:VERSION");
+    System {
+        preset: "consul",
+        stages: vec![("server", CONSUL_SERVER), ("client", client)],
+        bystanders: vec![
+            ("connect-injector sync-catalog webhook-cert-manager", control_plane),
+            ("tls-init", Shape { kind: "Job", ..control_plane }),
+        ],
+        has_releases: true,
+    }
+}
+
+#[test]
+fn consul() {
+    let system = consul_agents();
+    system.assert_order("1.21.5", "1.22.7", "held");
+    system.assert_paths(
+        &[("1.12.9", "1.14.0"), ("1.19.2", "1.21.5"), ("1.20.6", "1.22.7"), ("1.21.7", "2.0.3"), ("1.22.7", "1.21.5")],
+        &[("1.12.9", "1.15.0"), ("1.14.4", "1.17.0"), ("1.16.6", "1.19.2"), ("1.19.2", "1.22.7"), ("1.18.2", "2.0.3")],
+    );
+    // From one LTS series to the next, and no further.
+    system.assert_paths(&[("1.15.4", "1.18.2"), ("1.18.2", "1.21.5")], &[("1.15.4", "1.19.2"), ("1.17.3", "1.21.5")]);
+}
+
+#[test]
+fn consul_gateways_follow_the_agents_on_a_version_line_of_their_own() {
+    let agents = consul_agents();
+    for component in ["mesh-gateway", "ingress-gateway", "terminating-gateway"] {
+        // As versions of Consul, these would skip every waypoint.
+        let [old, new] = ["1.9.7", "2.0.3"].map(|version| CONSUL_GATEWAY.render("gateway", component, "ours", version));
+        let old = agents.manifests(0, "1.22.7", "2.0.3") + &old;
+        let new = agents.manifests(usize::MAX, "1.22.7", "2.0.3") + &new;
+        assert_eq!(Vec::from_iter(steps(&upgrade(&old, &new))), ["client held", "gateway held", "server admitted"]);
+    }
+}
+
+/// The labels of Istio's charts, each installed as a release of its own.
+const ISTIO_RELEASES: &str =
+    "app.kubernetes.io/part-of=istio app.kubernetes.io/name=COMPONENT app.kubernetes.io/instance=COMPONENT";
+const ISTIOD: Shape = deployment(ISTIO_RELEASES, "istio/pilot:VERSION-distroless");
+
+fn istio(labels: &'static str) -> System {
+    let gateway = deployment(ISTIO_RELEASES, "istio/proxyv2:VERSION");
+    let waypoint = Shape { labels: "gateway.networking.k8s.io/gateway-name=COMPONENT", ..gateway };
+    System {
+        preset: "istio-ambient",
+        stages: vec![
+            ("istiod", Shape { labels, ..ISTIOD }),
+            ("istio-cni", daemon_set(labels, "istio/install-cni:VERSION-distroless")),
+            ("ztunnel", daemon_set(labels, "istio/ztunnel:VERSION-distroless")),
+            ("istio-ingressgateway istio-egressgateway", gateway),
+        ],
+        bystanders: vec![("istio-ingress", Shape { images: "auto", ..gateway }), ("waypoint", waypoint)],
+        has_releases: false,
+    }
+}
+
+#[test]
+fn istio_ambient() {
+    let umbrella =
+        "app.kubernetes.io/part-of=istio app.kubernetes.io/name=COMPONENT app.kubernetes.io/instance=RELEASE";
+    for labels in [ISTIO_RELEASES, umbrella] {
+        let system = istio(labels);
+        system.assert_order("1.29.6", "1.30.3", "held");
+        system.assert_paths(&[("1.29.0", "1.29.6"), ("1.30.3", "1.29.6")], &[("1.28.10", "1.30.3")]);
+    }
+}
+
+#[test]
+fn istio_waits_for_an_old_revision_until_the_selector_leaves_it_out() {
+    let system = istio(ISTIO_RELEASES);
+    let labels = "app.kubernetes.io/part-of=istio app.kubernetes.io/name=istiod app.kubernetes.io/instance=RELEASE";
+    let revision = Shape { labels, ..ISTIOD }.render("istiod-1-29", "istiod", "istiod-1-29", "1.29.6");
+    let [old, new] = [1, 2].map(|done| system.manifests(done, "1.29.6", "1.30.3") + &revision);
+    assert_eq!(Vec::from_iter(steps(&upgrade(&old, &new))), ["istio-cni held"]);
+
+    let expression = "{key: app.kubernetes.io/instance, operator: NotIn, values: [istiod-1-29]}";
+    let selector = format!("  selector:\n    matchExpressions: [{expression}]\n");
+    let [old, new] = [old, new].map(|manifests| manifests.replace("  selector:\n", &selector));
+    assert_eq!(Vec::from_iter(steps(&upgrade(&old, &new))), ["istio-cni admitted"]);
 }
