@@ -53,6 +53,10 @@ spec:
             description: The order in which an application's components may change
               version.
             properties:
+              clientsWait:
+                description: Whether helm --wait, kubectl rollout status and Argo
+                  CD wait for the whole upgrade, soaks included.
+                type: boolean
               componentLabel:
                 default: app.kubernetes.io/component
                 description: The label whose values the stages list.
@@ -62,8 +66,8 @@ spec:
                 description: Each value of this label is ordered on its own.
                 type: string
               selector:
-                description: 'Picks the members: Deployments, StatefulSets and Jobs,
-                  by their own labels, then their pod template''s.'
+                description: 'Picks the members: Deployments, StatefulSets, DaemonSets
+                  and Jobs, by their own labels, then their pod template''s.'
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -110,7 +114,8 @@ spec:
                 default: 5s
                 description: Under Hold, how long to wait in case the same upgrade
                   also changes another stage. It applies only where versions cannot
-                  show that, as under Independent coupling.
+                  show that, as under Independent coupling. Under clientsWait, also
+                  how long a complete upgrade keeps its clients waiting.
                 type: string
               stages:
                 description: The stages, first to last.
@@ -123,7 +128,6 @@ spec:
                         type: string
                       type: array
                     required:
-                      default: false
                       description: Whether later stages wait when this one has no
                         members. By default it is skipped.
                       type: boolean
@@ -133,9 +137,8 @@ spec:
                       nullable: true
                       type: string
                     until:
-                      default: Ready
                       description: How far the stage must get before the next may
-                        start.
+                        start. The default is Ready.
                       enum:
                       - Ready
                       - Started
@@ -148,6 +151,17 @@ spec:
                 default: 10m
                 description: How long an upgrade may go without progress before it
                   is reported as stalled.
+                type: string
+              suspend:
+                description: 'Whether to stop: no member starts a new version. What
+                  is rolling goes on, and a return stays allowed.'
+                type: boolean
+              trigger:
+                description: Version, the default, orders the changes of a member's
+                  version. Template also orders every other change of its pod template.
+                enum:
+                - Version
+                - Template
                 type: string
               versions:
                 default:
@@ -241,7 +255,8 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled.
+                description: Ready, Reconciling and Stalled, and Suspended while the
+                  order is.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -299,7 +314,8 @@ spec:
                 items:
                   properties:
                     lastChangeTime:
-                      description: When a member's requested version last changed.
+                      description: When a member's requested version last changed,
+                        or under the trigger Template its held template.
                       format: date-time
                       nullable: true
                       type: string
@@ -347,8 +363,8 @@ spec:
                                 name:
                                   type: string
                                 onDelete:
-                                  description: True when a StatefulSet has the strategy
-                                    OnDelete, and not by a hold.
+                                  description: True when a StatefulSet or a DaemonSet
+                                    has the strategy OnDelete, and not by a hold.
                                   nullable: true
                                   type: boolean
                                 partition:
@@ -388,6 +404,11 @@ spec:
                                 state:
                                   description: Failed, Rolling, Held, Soaking, Behind
                                     or Complete.
+                                  type: string
+                                template:
+                                  description: 'While it is held under the trigger
+                                    Template: a hash of the template that waits.'
+                                  nullable: true
                                   type: string
                                 updated:
                                   format: int32
@@ -555,6 +576,10 @@ spec:
             description: An UpgradeOrder for many namespaces. Each namespace is ordered
               on its own.
             properties:
+              clientsWait:
+                description: Whether helm --wait, kubectl rollout status and Argo
+                  CD wait for the whole upgrade, soaks included.
+                type: boolean
               componentLabel:
                 default: app.kubernetes.io/component
                 description: The label whose values the stages list.
@@ -609,8 +634,8 @@ spec:
                     type: object
                 type: object
               selector:
-                description: 'Picks the members: Deployments, StatefulSets and Jobs,
-                  by their own labels, then their pod template''s.'
+                description: 'Picks the members: Deployments, StatefulSets, DaemonSets
+                  and Jobs, by their own labels, then their pod template''s.'
                 properties:
                   matchExpressions:
                     description: matchExpressions is a list of label selector requirements.
@@ -657,7 +682,8 @@ spec:
                 default: 5s
                 description: Under Hold, how long to wait in case the same upgrade
                   also changes another stage. It applies only where versions cannot
-                  show that, as under Independent coupling.
+                  show that, as under Independent coupling. Under clientsWait, also
+                  how long a complete upgrade keeps its clients waiting.
                 type: string
               stages:
                 description: The stages, first to last.
@@ -670,7 +696,6 @@ spec:
                         type: string
                       type: array
                     required:
-                      default: false
                       description: Whether later stages wait when this one has no
                         members. By default it is skipped.
                       type: boolean
@@ -680,9 +705,8 @@ spec:
                       nullable: true
                       type: string
                     until:
-                      default: Ready
                       description: How far the stage must get before the next may
-                        start.
+                        start. The default is Ready.
                       enum:
                       - Ready
                       - Started
@@ -695,6 +719,17 @@ spec:
                 default: 10m
                 description: How long an upgrade may go without progress before it
                   is reported as stalled.
+                type: string
+              suspend:
+                description: 'Whether to stop: no member starts a new version. What
+                  is rolling goes on, and a return stays allowed.'
+                type: boolean
+              trigger:
+                description: Version, the default, orders the changes of a member's
+                  version. Template also orders every other change of its pod template.
+                enum:
+                - Version
+                - Template
                 type: string
               versions:
                 default:
@@ -788,7 +823,8 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled.
+                description: Ready, Reconciling and Stalled, and Suspended while the
+                  order is.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -846,7 +882,8 @@ spec:
                 items:
                   properties:
                     lastChangeTime:
-                      description: When a member's requested version last changed.
+                      description: When a member's requested version last changed,
+                        or under the trigger Template its held template.
                       format: date-time
                       nullable: true
                       type: string
@@ -894,8 +931,8 @@ spec:
                                 name:
                                   type: string
                                 onDelete:
-                                  description: True when a StatefulSet has the strategy
-                                    OnDelete, and not by a hold.
+                                  description: True when a StatefulSet or a DaemonSet
+                                    has the strategy OnDelete, and not by a hold.
                                   nullable: true
                                   type: boolean
                                 partition:
@@ -935,6 +972,11 @@ spec:
                                 state:
                                   description: Failed, Rolling, Held, Soaking, Behind
                                     or Complete.
+                                  type: string
+                                template:
+                                  description: 'While it is held under the trigger
+                                    Template: a hash of the template that waits.'
+                                  nullable: true
                                   type: string
                                 updated:
                                   format: int32

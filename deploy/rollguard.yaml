@@ -72,9 +72,9 @@ rules:
   - apiGroups: [rollguard.dev]
     resources: [clusterupgradeorders, upgradeorders]
     verbs: [get, list, watch]
-  # Labelling an order's members, and releasing holds.
+  # Labelling an order's members, and ending holds and waits.
   - apiGroups: [apps]
-    resources: [deployments, statefulsets]
+    resources: [daemonsets, deployments, statefulsets]
     verbs: [patch]
   # Finding out whether a held Deployment with no pods could still make any.
   - apiGroups: [apps]
@@ -395,6 +395,8 @@ webhooks:
       - name: a-rule-could-help
         expression: |-
           oldObject == null || object.spec != oldObject.spec
+          || [object, oldObject].exists(o, has(o.metadata.labels) && o.metadata.labels.exists(key, key.startsWith('rollguard.dev/')))
+          || [object, oldObject].exists(o, has(o.metadata.annotations) && 'rollguard.dev/held' in o.metadata.annotations)
           || (has(object.metadata.annotations) && 'kubectl.kubernetes.io/last-applied-configuration' in object.metadata.annotations
             ? object.metadata.annotations['kubectl.kubernetes.io/last-applied-configuration'] : '')
           != (has(oldObject.metadata.annotations) && 'kubectl.kubernetes.io/last-applied-configuration' in oldObject.metadata.annotations
@@ -462,6 +464,34 @@ webhooks:
           ['template', 'selector', 'completions', 'completionMode', 'podFailurePolicy', 'successPolicy', 'backoffLimitPerIndex', 'managedBy']
           .exists(field, (field in object.spec) != (field in oldObject.spec)
             || (field in object.spec && object.spec[field] != oldObject.spec[field]))
+  # Only the members of a running upgrade under clientsWait have this label.
+  - name: status.rollguard.dev
+    failurePolicy: Fail
+    reinvocationPolicy: Never
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [daemonsets/status, deployments/status, statefulsets/status]
+        operations: [UPDATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels:
+        rollguard.dev/upgrading: "true"
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        namespace: "rollguard-system"
+        name: rollguard
+        port: 443
+        path: /mutate
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease","rollguard-system"]
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -480,7 +510,7 @@ webhooks:
     rules:
       - apiGroups: [apps]
         apiVersions: [v1]
-        resources: [deployments, statefulsets]
+        resources: [daemonsets, deployments, statefulsets]
         operations: [UPDATE]
         scope: Namespaced
     objectSelector:

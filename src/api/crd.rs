@@ -53,7 +53,7 @@ impl OrderKind {
 )]
 #[serde(rename_all = "camelCase")]
 pub(crate) struct UpgradeOrderSpec {
-    /// Picks the members: Deployments, StatefulSets and Jobs, by their own labels, then their pod template's.
+    /// Picks the members: Deployments, StatefulSets, DaemonSets and Jobs, by their own labels, then their pod template's.
     pub selector: LabelSelector,
     /// Each value of this label is ordered on its own.
     #[serde(default = "default_instance_label")]
@@ -66,10 +66,20 @@ pub(crate) struct UpgradeOrderSpec {
     /// What happens to a change that comes before its turn.
     #[serde(default)]
     pub when_early: WhenEarly,
+    /// Whether helm --wait, kubectl rollout status and Argo CD wait for the whole upgrade, soaks included.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub clients_wait: bool,
+    /// Whether to stop: no member starts a new version. What is rolling goes on, and a return stays allowed.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub suspend: bool,
+    /// Version, the default, orders the changes of a member's version. Template also orders every other change of its pod template.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Trigger")]
+    pub trigger: Option<Trigger>,
     /// How long an upgrade may go without progress before it is reported as stalled.
     #[serde(default = "default_stall_after")]
     pub stall_after: String,
-    /// Under Hold, how long to wait in case the same upgrade also changes another stage. It applies only where versions cannot show that, as under Independent coupling.
+    /// Under Hold, how long to wait in case the same upgrade also changes another stage. It applies only where versions cannot show that, as under Independent coupling. Under clientsWait, also how long a complete upgrade keeps its clients waiting.
     #[serde(default = "default_settle")]
     pub settle: String,
     /// Where versions are read, and which moves between them are legal.
@@ -96,19 +106,23 @@ pub(crate) struct ClusterUpgradeOrderSpec {
     pub order: UpgradeOrderSpec,
 }
 
+// The schema states no default inside this list. A server-side apply owns a list whole, so Argo CD would take the values
+// that the API server fills in for drift.
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 pub(crate) struct StageSpec {
     /// Values of the component label. These components move together.
     pub components: Vec<String>,
     /// Whether later stages wait when this one has no members. By default it is skipped.
-    #[serde(default)]
-    pub required: bool,
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "bool")]
+    pub required: Option<bool>,
     /// How long the stage must stay complete before the next may start, such as 30s.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub soak: Option<String>,
-    /// How far the stage must get before the next may start.
-    #[serde(default)]
-    pub until: Until,
+    /// How far the stage must get before the next may start. The default is Ready.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    #[schemars(with = "Until")]
+    pub until: Option<Until>,
 }
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
@@ -161,6 +175,13 @@ pub(crate) enum WhenEarly {
     Deny,
     Hold,
     Warn,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
+pub(crate) enum Trigger {
+    #[default]
+    Version,
+    Template,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]

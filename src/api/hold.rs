@@ -19,11 +19,14 @@ pub(crate) struct Hold {
     /// The user's own `partition`, on a StatefulSet that had one.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub partition: Option<i32>,
-    /// The user's own strategy, on a StatefulSet that is held by `OnDelete` and not by its partition.
+    /// The user's own strategy, on a workload that is held by `OnDelete`.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub strategy: Option<OwnStrategy>,
     /// The images of the last template that was allowed to start.
     pub from: Images,
+    /// Under `trigger: Template`, the checksum of that template.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<String>,
     /// Where it has stood in its orders since the hold began. It keeps these places whatever becomes of its labels.
     #[serde(default, skip_serializing_if = "Vec::is_empty")]
     pub places: Vec<HeldPlace>,
@@ -61,7 +64,7 @@ impl Hold {
 
     /// The brake that this hold uses on a workload of that kind.
     pub fn brake(&self, kind: WorkloadKind) -> Option<&'static dyn Brake> {
-        if self.strategy.is_some() { kind.spare_brake() } else { kind.brake() }
+        kind.spare_brake().filter(|_| self.strategy.is_some()).or(kind.brake())
     }
 
     pub fn to_annotation(&self) -> String {

@@ -7,6 +7,8 @@ use crate::kubernetes::template::{PodTemplate, Probe};
 
 /// Where the application's container finds the rollguard binary.
 pub(crate) const BINARY: &str = "/.rollguard/rollguard";
+/// The name of both the init container that copies the binary and the volume that it lands in.
+pub(crate) const DELIVERY: &str = "rollguard-probe";
 
 /// Whether one of the probe's handlers is rollguard's command.
 pub(crate) fn runs_rollguard(probe: &Probe<'_>) -> bool {

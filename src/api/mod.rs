@@ -2,8 +2,8 @@
 //!
 //! [`crd`] has the orders as users write them, and [`order_check`] turns one into an [`order::Order`] that can be
 //! evaluated, if it is within the [`limits`]. [`status`] is what the controller writes back. [`names`] lists the labels
-//! and annotations, and [`hold`], [`images`], [`kept_selector`], [`readiness`] and [`leader_probes`] have the formats of
-//! their values.
+//! and annotations, and [`hold`], [`images`], [`own_template`], [`kept_selector`], [`readiness`] and [`leader_probes`]
+//! have the formats of their values. [`upgrading`] is the status that is held back to keep clients waiting.
 
 pub(crate) mod crd;
 pub(crate) mod hold;
@@ -14,5 +14,7 @@ pub(crate) mod limits;
 pub(crate) mod names;
 pub(crate) mod order;
 pub(crate) mod order_check;
+pub(crate) mod own_template;
 pub(crate) mod readiness;
 pub(crate) mod status;
+pub(crate) mod upgrading;

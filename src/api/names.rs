@@ -23,6 +23,10 @@ pub(crate) const HELD: &str = "rollguard.dev/held";
 pub(crate) const RELEASE: &str = "rollguard.dev/release";
 /// Workload annotation: the mutating webhook let a version start. It is good for the one write that brings it.
 pub(crate) const TURN: &str = "rollguard.dev/turn";
+/// Workload label that makes the API server send its status writes to the mutating webhook, so that clients wait.
+pub(crate) const UPGRADING: &str = "rollguard.dev/upgrading";
+/// Workload annotation: the true `status.observedGeneration`, while that field is held back.
+pub(crate) const OBSERVED_GENERATION: &str = "rollguard.dev/observed-generation";
 
 /// Pod-template annotation or namespace label that asks for a readiness probe.
 pub(crate) const READINESS: &str = "rollguard.dev/readiness";

@@ -8,7 +8,7 @@ use ecow::EcoString;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use k8s_openapi::jiff::SignedDuration;
 
-use super::crd::{ClusterUpgradeOrderSpec, Coupling, Downgrade, OrderKind, Step, Until, WhenEarly};
+use super::crd::{ClusterUpgradeOrderSpec, Coupling, Downgrade, OrderKind, Step, Trigger, Until, WhenEarly};
 use super::images::{ContainerImage, Images};
 use super::limits;
 use super::order_check::{Fault, compile};
@@ -31,6 +31,14 @@ impl OrderKey {
 
     pub fn kind(&self) -> OrderKind {
         if self.namespace.is_empty() { OrderKind::ClusterWide } else { OrderKind::Namespaced }
+    }
+
+    /// The command that ends this order's suspension, in backquotes.
+    pub fn resume_command(&self) -> String {
+        match self.kind() {
+            OrderKind::Namespaced => format!("`rollguard resume {} -n {}`", self.name, self.namespace),
+            OrderKind::ClusterWide => format!("`rollguard resume {}`", self.to_string().to_lowercase()),
+        }
     }
 }
 
@@ -66,6 +74,9 @@ pub(crate) struct Order {
     pub(super) image: Option<String>,
     pub stages: Vec<Stage>,
     pub when_early: WhenEarly,
+    pub clients_wait: bool,
+    pub suspend: bool,
+    pub trigger: Trigger,
     pub stall_after: SignedDuration,
     pub settle: SignedDuration,
     pub coupling: Coupling,

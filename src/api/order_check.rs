@@ -84,6 +84,9 @@ pub(super) fn compile(key: OrderKey, spec: ClusterUpgradeOrderSpec) -> Result<Or
         instance_label: spec.instance_label,
         component_label: spec.component_label,
         when_early: spec.when_early,
+        clients_wait: spec.clients_wait,
+        suspend: spec.suspend,
+        trigger: spec.trigger.unwrap_or_default(),
         image: spec.versions.image,
         coupling: spec.versions.coupling,
         downgrade: spec.versions.downgrade,
@@ -178,9 +181,9 @@ impl Check {
         let soak = stage.soak.and_then(|soak| self.duration(&format!("/spec/stages/{index}/soak"), &soak));
         Stage {
             components: stage.components.iter().map(|component| printable(component).into_owned()).collect(),
-            required: stage.required,
+            required: stage.required.unwrap_or_default(),
             soak: soak.unwrap_or_default(),
-            until: stage.until,
+            until: stage.until.unwrap_or_default(),
         }
     }
 

@@ -21,7 +21,7 @@ pub(crate) struct OrderStatus {
     /// The generation of the order that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// Ready, Reconciling and Stalled.
+    /// Ready, Reconciling and Stalled, and Suspended while the order is.
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "readable_entries")]
     pub conditions: Vec<Condition>,
     /// How many instances the order has, listed or not.
@@ -51,7 +51,7 @@ pub(crate) struct InstanceStatus {
     /// When any member last moved.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_progress_time: Option<Time>,
-    /// When a member's requested version last changed.
+    /// When a member's requested version last changed, or under the trigger Template its held template.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_change_time: Option<Time>,
     #[serde(deserialize_with = "readable_entries")]
@@ -94,6 +94,9 @@ pub(crate) struct MemberStatus {
     /// While it rolls: the revision of its template.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub revision: Option<String>,
+    /// While it is held under the trigger Template: a hash of the template that waits.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub template: Option<String>,
     /// While it rolls: when it last advanced. Its stall is measured from here.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub last_progress_time: Option<Time>,
@@ -106,7 +109,7 @@ pub(crate) struct MemberStatus {
     /// True when a Deployment is paused, and not by a hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub paused: Option<bool>,
-    /// True when a StatefulSet has the strategy OnDelete, and not by a hold.
+    /// True when a StatefulSet or a DaemonSet has the strategy OnDelete, and not by a hold.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub on_delete: Option<bool>,
     /// True when it has completed this version, and rolls only because its replica count changed.
@@ -172,6 +175,7 @@ pub(crate) enum Reason {
     Rolling,
     Holding,
     Soaking,
+    Suspended,
     Partition,
     PodFailing,
     Paused,

@@ -6,7 +6,7 @@ use k8s_openapi::jiff::Timestamp;
 
 use crate::api::names;
 use crate::api::order::Order;
-use crate::api::status::Reason;
+use crate::api::status::{Phase, Reason};
 use crate::kubernetes::version::Version;
 use crate::order::{Diagnosis, InstanceView};
 use crate::policy::Policy;
@@ -59,7 +59,7 @@ fn of_order(
         {
             report(&STALLED_UPGRADE, stall);
         }
-        if matches!(plan.status.reason, Reason::Complete | Reason::PartlyUpgraded) {
+        if plan.status.phase == Phase::Complete {
             settled.push(view);
         }
     }

@@ -99,8 +99,10 @@ impl Cache {
                     }
                     errors.inc();
                     self.set_synced(kind, false);
-                    // An optional resource only makes a warning more precise, so the replica can start without it.
-                    if was_listed || (need == Need::Optional && matches!(error.status_code(), Some(403 | 404))) {
+                    if was_listed {
+                        self.arrived(resource);
+                    } else if need == Need::Optional && matches!(error.status_code(), Some(403 | 404)) {
+                        self.snapshot.update(|cluster| cluster.set_refused(kind));
                         self.arrived(resource);
                     }
                     return;

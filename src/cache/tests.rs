@@ -111,6 +111,20 @@ fn only_a_missing_crd_or_an_optional_kind_is_done_without() {
 }
 
 #[test]
+fn daemon_sets_are_done_without_only_until_they_have_been_listed() {
+    let cache = cache();
+    let daemon_set = crate::workload::WorkloadKind::named("DaemonSet").unwrap();
+    let mut hear = cache.listener(daemon_set.into());
+    let state = || (cache.snapshot.read().can_order(daemon_set), cache.snapshot.read().stale_kind());
+    hear(refusal(403));
+    assert_eq!(state(), (false, None));
+    list(&[]).into_iter().for_each(&mut hear);
+    assert_eq!(state(), (true, None));
+    hear(refusal(403));
+    assert_eq!(state(), (true, Some(daemon_set.into())));
+}
+
+#[test]
 fn a_kind_is_stale_from_a_failure_until_it_is_listed_and_watched_again() {
     let cache = cache();
     let mut hear = cache.listener(DEPLOYMENTS);

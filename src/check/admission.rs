@@ -9,8 +9,10 @@ use super::endpoints::Endpoints;
 use super::judge::{Judge, skip_of};
 use super::rollout::Rollouts;
 use super::summary;
+use super::waits::Waits;
 use crate::api::order::OrderKey;
-use crate::json::{Json, field_path};
+use crate::api::own_template;
+use crate::json::{self, Json, field_path};
 use crate::manifests::{InputError, Manifest, parallel, trust_pins};
 use crate::policy::Policy;
 use crate::report::{CheckReport, Checked, Finding, Level, ObjectResult, Subject};
@@ -28,13 +30,14 @@ pub(super) struct Admission<'a, 'm> {
     findings: Vec<(Finding<'a>, &'m Manifest<'a>)>,
     rollouts: Rollouts,
     endpoints: Endpoints<'a, 'm>,
+    waits: Waits<'a, 'm>,
     deleting_hook: Option<&'m Manifest<'a>>,
 }
 
 impl<'a, 'm> Admission<'a, 'm> {
     pub fn new(cluster: Cluster, policy: &'m Policy, now: Timestamp, deleting_hook: Option<&'m Manifest<'a>>) -> Self {
-        let (report, findings, rollouts, endpoints) = Default::default();
-        Self { cluster, policy, now, report, findings, rollouts, endpoints, deleting_hook }
+        let (report, findings, rollouts, endpoints, waits) = Default::default();
+        Self { cluster, policy, now, report, findings, rollouts, endpoints, waits, deleting_hook }
     }
 
     /// Takes in an object that admission never sees, since rules may consult it.
@@ -71,7 +74,8 @@ impl<'a, 'm> Admission<'a, 'm> {
                 result = ObjectResult::Held;
             }
             self.carry_status(summary, manifest, &stored, old);
-            self.rollouts.note(&self.cluster, &subject.namespace, summary, result);
+            self.rollouts.note(&self.cluster, &subject.namespace, summary, result, || differ_in_template(&stored, old));
+            self.waits.note(&self.cluster, manifest, summary);
         }
         if let Some(Content::Order(order)) = &mut object.content
             && let Some(before) = self.cluster.order(&OrderKey::new(&subject.namespace, &subject.name))
@@ -89,6 +93,7 @@ impl<'a, 'm> Admission<'a, 'm> {
 
     pub fn finish(mut self) -> CheckReport<'a> {
         self.findings.extend(self.endpoints.lost(&self.cluster));
+        self.findings.extend(self.waits.deadlocks());
         self.findings
             .retain(|(finding, manifest)| !finding.is_waived(self.policy, &self.cluster, skip_of(manifest).as_deref()));
         // Finding a line parses its object again, which is the slowest part of a finding.
@@ -139,6 +144,9 @@ impl<'a, 'm> Admission<'a, 'm> {
             };
             return;
         }
+        if !new.key.kind.has_replicas() {
+            new.progress.desired = before.map_or(0, |before| before.progress.desired);
+        }
         let template = |json| Json::new(json).at(POD_TEMPLATE);
         let unchanged = |before: &WorkloadSummary| {
             before.progress.desired == new.progress.desired && old.and_then(template) == template(stored)
@@ -149,4 +157,10 @@ impl<'a, 'm> Admission<'a, 'm> {
         (is.total, is.updated, is.ready, is.available) = (was.total, was.updated, was.ready, was.available);
         is.unfinished.clone_from(&was.unfinished);
     }
+}
+
+/// Whether `trigger: Template` sees a change between the two workloads.
+fn differ_in_template(stored: &str, old: Option<&str>) -> bool {
+    let checksum = |object: &str| Some(own_template::checksum(&json::read(object).ok()?, Json::new(object)));
+    checksum(stored) != old.and_then(checksum)
 }

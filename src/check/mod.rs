@@ -9,6 +9,7 @@ mod endpoints;
 mod judge;
 mod refusals;
 mod rollout;
+mod waits;
 
 use std::collections::{BTreeSet, HashMap};
 

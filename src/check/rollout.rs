@@ -2,6 +2,7 @@
 
 use std::collections::BTreeMap;
 
+use crate::api::crd::Trigger;
 use crate::api::order::InstanceKey;
 use crate::report::{ObjectResult, Rollout, Step};
 use crate::snapshot::{Cluster, WorkloadSummary};
@@ -17,15 +18,23 @@ struct Moves {
 }
 
 impl Rollouts {
-    /// Notes the workload's change of version under each of its orders. Call this before `workload` is applied to
-    /// `cluster`, which supplies the version that it comes from.
-    pub fn note(&mut self, cluster: &Cluster, namespace: &str, workload: &WorkloadSummary, result: ObjectResult) {
+    /// Notes the workload's change under each of its orders. Call this before `workload` is applied to `cluster`, which
+    /// supplies the version that it comes from.
+    pub fn note(
+        &mut self,
+        cluster: &Cluster,
+        namespace: &str,
+        workload: &WorkloadSummary,
+        result: ObjectResult,
+        has_new_template: impl Fn() -> bool,
+    ) {
         let before = cluster.namespace(namespace).and_then(|namespace| namespace.workload(&workload.key));
         for order in cluster.orders_in(namespace) {
             let Some(place) = workload.labelled_place(order) else { continue };
             let from = before.map(|before| order.template_version(before.summary.started_images()).version);
             let to = order.template_version(&workload.images).version;
-            if from.as_ref() == Some(&to) {
+            let restarts = || order.trigger == Trigger::Template && (workload.hold.is_some() || has_new_template());
+            if from.as_ref() == Some(&to) && !restarts() {
                 continue;
             }
             let moves = self.0.entry(InstanceKey::new(&order.key, namespace, place.instance)).or_default();

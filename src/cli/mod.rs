@@ -10,6 +10,7 @@ mod probe;
 mod reader;
 mod release;
 mod status;
+mod suspend;
 mod wait;
 
 use std::io::{ErrorKind, Write};
@@ -21,7 +22,7 @@ use crate::api::crd;
 use crate::serve;
 use crate::text::printable;
 
-/// Makes changes to Services, Deployments and StatefulSets safe
+/// Makes changes to Services and workloads safe
 #[derive(Parser)]
 #[command(
     name = "rollguard",
@@ -54,7 +55,13 @@ Examples:
     Status(status::Args),
     /// Wait until an ordered upgrade is complete
     Wait(wait::Args),
-    /// End holds now, regardless of order; works without the webhook
+    /// Stop an order: no member starts a new version until it is resumed
+    #[command(after_help = "Examples:\n  rollguard suspend milvus -n vectors")]
+    Suspend(suspend::Args),
+    /// Let a suspended order go on
+    #[command(after_help = "Examples:\n  rollguard resume milvus -n vectors")]
+    Resume(suspend::Args),
+    /// End holds and waits now, regardless of order; works without the webhook
     Release(release::Args),
     /// List the rules, or print one rule's page
     Explain(explain::Args),
@@ -99,6 +106,8 @@ pub(crate) fn main() -> ExitCode {
         Command::Audit(args) => block_on(args.run()),
         Command::Status(args) => block_on(args.run()),
         Command::Wait(args) => block_on(args.run()),
+        Command::Suspend(args) => block_on(args.run(true)),
+        Command::Resume(args) => block_on(args.run(false)),
         Command::Release(args) => block_on(args.run()),
         Command::Explain(args) => args.run(),
         Command::Crds => crds(),

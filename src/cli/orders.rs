@@ -1,4 +1,4 @@
-//! Reading orders and their members straight from the API server, for `status` and `wait`.
+//! Reading orders and their members straight from the API server, for `status`, `wait` and `suspend`.
 //! An order's stored status lags behind a change that was just sent; this does not.
 
 use k8s_openapi::jiff::Timestamp;
@@ -8,12 +8,41 @@ use crate::api::crd::OrderKind;
 use crate::api::order::{InstanceKey, OrderKey};
 use crate::api::status::InstanceStatus;
 use crate::client;
+use crate::kubernetes::resource::Need;
 use crate::order::InstanceView;
 use crate::snapshot::{Cluster, Kind, StoredOrder};
 use crate::workload::WorkloadKind;
 
 /// The orders that apply in `namespace`, or in all, and what they order.
 pub(super) async fn load(client: &Client, namespace: Option<&str>) -> kube::Result<Cluster> {
+    let mut cluster = load_orders(client, namespace).await?;
+    if cluster.orders().next().is_some() {
+        for kind in WorkloadKind::all() {
+            match client::load(client, &mut cluster, kind.into(), namespace).await {
+                Err(error) if can_do_without(kind, &error) && !lists_member(&cluster, namespace, kind) => {}
+                result => result?,
+            }
+        }
+        // Pods come last, so that none is older than the status of its workload.
+        client::load(client, &mut cluster, Kind::Pod, namespace).await?;
+    }
+    Ok(cluster)
+}
+
+/// Whether `error` refuses a kind that the roles which were written for rollguard 0.1.0 do not name.
+pub(super) fn can_do_without(kind: WorkloadKind, error: &kube::Error) -> bool {
+    kind.resource().need == Need::Optional && client::status_code(error) == Some(403)
+}
+
+/// Whether an order's status shows a member of that kind.
+fn lists_member(cluster: &Cluster, namespace: Option<&str>, kind: WorkloadKind) -> bool {
+    let instances = cluster.orders().flat_map(|(_, stored)| &stored.status.instances);
+    let in_scope = instances.filter(|instance| namespace.is_none_or(|name| instance.namespace == name));
+    in_scope.flat_map(InstanceStatus::members).any(|member| member.kind == kind)
+}
+
+/// The orders alone.
+pub(super) async fn load_orders(client: &Client, namespace: Option<&str>) -> kube::Result<Cluster> {
     let mut cluster = Cluster::default();
     client::load(client, &mut cluster, Kind::Order(OrderKind::Namespaced), namespace).await?;
     match load_cluster_orders(client, &mut cluster, namespace).await {
@@ -22,12 +51,6 @@ pub(super) async fn load(client: &Client, namespace: Option<&str>) -> kube::Resu
             if client::status_code(&error) == Some(403)
                 && cluster.orders().any(|(key, _)| key.kind() == OrderKind::Namespaced) => {}
         result => result?,
-    }
-    if cluster.orders().next().is_some() {
-        // Pods come last, so that none is older than the status of its workload.
-        for kind in WorkloadKind::members().map(Kind::Workload).chain([Kind::Pod]) {
-            client::load(client, &mut cluster, kind, namespace).await?;
-        }
     }
     Ok(cluster)
 }

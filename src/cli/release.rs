@@ -7,8 +7,9 @@ use k8s_openapi::api::admissionregistration::v1::MutatingWebhookConfiguration;
 use kube::{Api, Client};
 
 use super::kubectl::{Scope, duration, refused, within};
+use super::orders::can_do_without;
 use super::{Exit, Failure, complain, print};
-use crate::api::names;
+use crate::api::{names, upgrading};
 use crate::client::{self, Released};
 use crate::text::printable;
 use crate::workload::{WorkloadKey, WorkloadKind};
@@ -22,7 +23,7 @@ pub(super) struct Args {
     #[arg(value_name = "KIND/NAME", value_parser = workload, required_unless_present = "all", conflicts_with_all = ["all", "all_namespaces"])]
     workloads: Vec<WorkloadKey>,
 
-    /// Release every held workload in the namespace, or with -A in the cluster
+    /// Release every workload that is held or awaited in the namespace, or with -A in the cluster
     #[arg(long)]
     all: bool,
 
@@ -41,10 +42,10 @@ pub(super) struct Args {
 fn workload(text: &str) -> Result<WorkloadKey, String> {
     let (kind, name) =
         text.split_once('/').filter(|(_, name)| !name.is_empty() && !name.contains('/')).unwrap_or_default();
-    let kind = WorkloadKind::holdable().find(|known| known.resource().is_called(kind));
+    let kind = WorkloadKind::rolling().find(|known| known.resource().is_called(kind));
     kind.map(|kind| WorkloadKey::new(kind, name)).ok_or_else(|| {
         let forms: Vec<_> =
-            WorkloadKind::holdable().map(|kind| format!("{}/NAME", kind.name().to_lowercase())).collect();
+            WorkloadKind::rolling().map(|kind| format!("{}/NAME", kind.name().to_lowercase())).collect();
         format!("expected {}", forms.join(" or "))
     })
 }
@@ -72,8 +73,10 @@ impl Args {
         let mut exit = ExitCode::SUCCESS;
         for (namespace, workload) in targets {
             let outcome = match client::force_release(&client, &namespace, &workload).await {
-                Ok(Released::Starting(version)) => format!("is released to {}", printable(&version)),
-                Ok(Released::WasNotHeld) => "is not held".into(),
+                Ok(Released { target, wait }) => {
+                    let hold = target.map_or("is not held".into(), |to| format!("is released to {}", printable(&to)));
+                    if wait { format!("{hold}, and its clients no longer wait") } else { hold }
+                }
                 Err(error) => {
                     complain(&format!("cannot release {workload} in {namespace}: {}", client::describe(&error)));
                     exit = ExitCode::from(2);
@@ -93,17 +96,21 @@ async fn is_registered(client: &Client, name: &str) -> Result<bool, Failure> {
 
 async fn held(client: &Client, namespace: Option<&str>) -> Result<Vec<(String, WorkloadKey)>, Failure> {
     let mut held = Vec::new();
-    for kind in WorkloadKind::holdable() {
+    for kind in WorkloadKind::rolling() {
         let note = |object: &client::Raw| {
             let meta = object.metadata();
             held.extend(
-                meta.annotations
-                    .has(names::HELD)
+                (meta.annotations.has(names::HELD) || upgrading::is_labelled(&meta))
                     .then(|| (meta.namespace.to_string(), WorkloadKey::new(kind, &meta.name))),
             );
             Ok(())
         };
-        client::list(client, kind.into(), namespace, note).await.map_err(refused)?;
+        match client::list(client, kind.into(), namespace, note).await {
+            Err(error) if can_do_without(kind, &error) => {
+                complain(&format!("going on without {}: {}", kind.resource().plural, client::describe(&error)));
+            }
+            result => result.map_err(refused)?,
+        }
     }
     Ok(held)
 }

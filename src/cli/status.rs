@@ -35,6 +35,8 @@ struct Report<'r> {
     kind: Kind,
     namespace: Option<&'r str>,
     name: &'r str,
+    #[serde(skip_serializing_if = "std::ops::Not::not")]
+    suspended: bool,
     /// What is wrong with an order that cannot be evaluated.
     faults: Vec<String>,
     instances: Vec<InstanceStatus>,
@@ -52,6 +54,7 @@ impl Args {
                 kind: key.kind().into(),
                 namespace: (key.kind() == OrderKind::Namespaced).then_some(&*key.namespace),
                 name: &key.name,
+                suspended: stored.is_suspended(),
                 faults: stored.order.as_ref().err().into_iter().flatten().map(|fault| fault.message()).collect(),
                 instances: orders::instances(&cluster, stored, namespace, |_| None)
                     .into_iter()
@@ -82,6 +85,7 @@ fn describe_order(report: &Report<'_>) -> String {
     }
     let place = report.namespace.map(|namespace| format!(" in {namespace}")).unwrap_or_default();
     match report.faults.as_slice() {
+        [] if report.suspended => format!("{heading}{place} is suspended, and matches no workload\n"),
         [] => format!("{heading}{place} matches no workload\n"),
         faults => format!("{heading}{place} is invalid: {}\n", printable(&faults.join("; "))),
     }

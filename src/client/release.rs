@@ -1,13 +1,13 @@
-//! Ending a hold regardless of order, with or without the webhook.
+//! Ending a hold and a wait regardless of order, with or without the webhook.
 
-use kube::api::{Api, ListParams};
+use kube::api::{Api, ListParams, Patch};
 use kube::{Client, Error};
 use serde_json::json;
 
 use super::raw::Raw;
 use super::{FIELD_MANAGER, as_rollguard, guarded, objects, patch, status_code};
 use crate::api::hold::{Hold, ReleaseRequest};
-use crate::api::names;
+use crate::api::{names, upgrading};
 use crate::json::{Json, List, pointer_to_key};
 use crate::kubernetes::meta::AnyObject;
 use crate::order::hold::release;
@@ -16,17 +16,19 @@ use crate::workload::{Workload, WorkloadKey};
 /// A workload in mid-rollout changes often, and each change fails a guarded write.
 const ATTEMPTS: usize = 20;
 
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) enum Released {
-    WasNotHeld,
-    /// The hold has ended, and the workload may now start this version.
-    Starting(String),
+/// What a forced release has ended.
+#[derive(Clone, Debug, Default, PartialEq)]
+pub(crate) struct Released {
+    /// The version that was held.
+    pub target: Option<String>,
+    /// Its clients were waiting.
+    pub wait: bool,
 }
 
-/// Ends a workload's hold whether or not its turn has come.
+/// Ends a workload's hold whether or not its turn has come, and lets its clients go.
 pub(crate) async fn force_release(client: &Client, namespace: &str, workload: &WorkloadKey) -> Result<Released, Error> {
     let api = objects(client, workload.kind, Some(namespace));
-    let mut released = Released::WasNotHeld;
+    let mut released = Released::default();
     let mut attempts = 1..ATTEMPTS;
     loop {
         match attempt(&api, workload, &mut released).await {
@@ -40,12 +42,19 @@ async fn attempt(api: &Api<Raw>, key: &WorkloadKey, released: &mut Released) -> 
     let mut object = api.get(&key.name).await?;
     if object.metadata().annotations.has(names::HELD) {
         if let Some(hold) = Hold::in_force_on(key.kind, &view(&object)?) {
-            *released = Released::Starting(hold.target);
+            released.target = Some(hold.target);
         }
         let version = object.metadata().resource_version.to_string();
         object = patch(api, &key.name, &version, release::request(ReleaseRequest::Force, &version)).await?;
     }
-    finish_release(api, key, object, ReleaseRequest::Force).await
+    let is_awaited = upgrading::is_labelled(&object.metadata());
+    finish_release(api, key, object, ReleaseRequest::Force).await?;
+    // This comes last, because a write of a held workload needs the validating webhook.
+    if is_awaited {
+        api.patch(&key.name, &as_rollguard(), &Patch::Merge(upgrading::end_wait())).await?;
+        released.wait = true;
+    }
+    Ok(())
 }
 
 /// Completes a release request, given the `object` that the API server returned for it. If that is still held, no

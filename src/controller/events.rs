@@ -1,14 +1,14 @@
 //! The Events that the controller writes. On an order, they say that a member is held or released, or that an instance
 //! stalls, is out of order or completes. On a workload, they say that a pod fails an injected probe.
 
-use std::collections::HashSet;
+use std::collections::HashMap;
 
 use k8s_openapi::api::core::v1::{Event, EventSource, ObjectReference};
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::{ObjectMeta, Time};
 use k8s_openapi::jiff::Timestamp;
 
 use crate::api::order::InstanceKey;
-use crate::api::status::{InstanceStatus, Phase, Reason, State};
+use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
 use crate::kubernetes::resource::Resource;
 use crate::order::Plan;
 use crate::rules::FailingProbeReport;
@@ -40,15 +40,19 @@ impl Announcement {
             });
         };
         let held = before.into_iter().flat_map(InstanceStatus::members).filter(|was| was.state == State::Held);
-        let held: HashSet<_> = held.map(|was| (was.kind, &was.name)).collect();
+        let held: HashMap<_, _> = held.map(|was| ((was.kind, &was.name), was)).collect();
         for member in now.members().filter(|member| matches!(member.state, State::Held | State::Rolling)) {
-            let (kind, name, version) = (member.kind, &member.name, &member.version);
-            match (held.contains(&(kind, name)), member.state) {
-                (false, State::Held) => {
-                    announce("Held", false, format!("{kind}/{name} is held on its way to {version}"))
+            let (kind, name) = (member.kind, &member.name);
+            let target = |held: &MemberStatus| match held.template.is_some() && held.running.is_empty() {
+                true => format!("a new pod template of {}", member.version),
+                false => member.version.to_string(),
+            };
+            match (held.get(&(kind, name)), member.state) {
+                (None, State::Held) => {
+                    announce("Held", false, format!("{kind}/{name} is held on its way to {}", target(member)))
                 }
-                (true, State::Rolling) => {
-                    announce("Released", false, format!("{kind}/{name} is released to {version}"))
+                (Some(was), State::Rolling) => {
+                    announce("Released", false, format!("{kind}/{name} is released to {}", target(was)))
                 }
                 _ => {}
             }

@@ -15,7 +15,8 @@ pub(crate) use request::Request;
 pub(crate) use verdict::{Outcome, Ruling, Verdict};
 
 use self::passes::Run;
-use crate::api::names;
+use crate::api::{names, upgrading};
+use crate::kubernetes::well_known::ARGO_CD_MANAGER;
 use crate::order::WorkloadWrite;
 use crate::policy::Policy;
 use crate::rules::{self, Change, Objects, Phase, World};
@@ -28,6 +29,7 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
     if is_exempt(request, policy) || (request.deletes && phase == Phase::Mutate) {
         return verdict;
     }
+    verdict.is_for_argo_cd = request.sender.field_manager == ARGO_CD_MANAGER;
     let namespace_mode = world.freshest().namespace_label(&request.namespace, names::MODE);
     let modes = policy.relaxed_by(namespace_mode, meta.annotations.get(names::SKIP));
     Run::new(phase, request, &modes, world, &mut verdict).finish();
@@ -39,11 +41,23 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
     verdict
 }
 
+/// Answers a write of a workload's status. The workload's label alone decides, so that every replica answers alike and
+/// an exemption of the workloads' own controllers does not end a wait.
+pub(crate) fn hold_status_back(request: &Request<'_>) -> Verdict {
+    let mut verdict = Verdict::about(request.kind, request.metadata().display_name());
+    let edits = request.old_metadata().map_or_else(Vec::new, |stored| upgrading::hold_back(stored, request.new_json));
+    match patch::build(request.new_json, &Vec::from_iter(&edits)) {
+        Ok(patch) => verdict.patch = patch,
+        Err(error) => verdict.failure = Some(error),
+    }
+    verdict
+}
+
 /// The workloads in the request's namespace to read from the API server before [`decide`], because an order depends on
 /// them and the snapshot may lag.
 pub(crate) fn peers(phase: Phase, request: &Request<'_>, policy: &Policy, world: World<'_>) -> Vec<WorkloadKey> {
     let Objects::Workload(kind, new, old) = &request.objects else { return Vec::new() };
-    if !kind.can_be_held() {
+    if kind.runs_once() {
         return Vec::new();
     }
     let World { cluster, peer_reads, now, .. } = world;
@@ -52,6 +66,7 @@ pub(crate) fn peers(phase: Phase, request: &Request<'_>, policy: &Policy, world:
         namespace: &request.namespace,
         new,
         new_json: request.new_json,
+        old_json: request.old_json,
         sent: new,
         old: old.as_ref(),
         cluster,

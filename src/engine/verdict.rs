@@ -12,6 +12,9 @@ use crate::text::{printable, shortened};
 const MOST_MESSAGES: usize = 10;
 const LONGEST_PART: usize = 600;
 
+const ARGO_CD_DRIFT: &str = "Argo CD takes this repair for drift, unless the Application has the annotation \
+    argocd.argoproj.io/compare-options: ServerSideDiff=true,IncludeMutationWebhook=true";
+
 /// All the outcomes for one request, with the patch.
 #[derive(Debug)]
 pub(crate) struct Verdict {
@@ -22,6 +25,8 @@ pub(crate) struct Verdict {
     pub patch: Vec<PatchOperation>,
     /// How to let a deliberate re-creation through, if a ruling blocks one.
     pub bypass: Option<String>,
+    /// Argo CD sent the write, and will compare what is stored with its manifest.
+    pub is_for_argo_cd: bool,
     /// Why the repairs were given up, leaving the object as sent.
     pub failure: Option<PatchError>,
 }
@@ -119,7 +124,8 @@ impl Ruling {
 
 impl Verdict {
     pub(super) fn about(kind: Kind, name: &str) -> Self {
-        Self { kind, name: name.to_owned(), rulings: Vec::new(), patch: Vec::new(), bypass: None, failure: None }
+        let (rulings, patch) = Default::default();
+        Self { kind, name: name.to_owned(), rulings, patch, bypass: None, is_for_argo_cd: false, failure: None }
     }
 
     pub(super) fn add(&mut self, rule: &'static Rule, mode: Mode, findings: Vec<Finding>) {
@@ -161,6 +167,9 @@ impl Verdict {
 
     pub fn warnings(&self) -> Vec<String> {
         let mut warnings = self.lines(|ruling| ruling.outcome != Outcome::Denied && !ruling.is_silent());
+        let drifts = |ruling: &&Ruling| ruling.outcome == Outcome::Repaired && ruling.finding.differs_from_manifest;
+        let drift = self.rulings.iter().find(drifts).filter(|_| self.is_for_argo_cd);
+        warnings.extend(drift.map(|ruling| self.line(&format!("{ARGO_CD_DRIFT} [{}]", ruling.rule.name))));
         warnings.extend(
             self.failure.iter().map(|error| self.line(&format!("left as sent: {}", printable(&error.to_string())))),
         );

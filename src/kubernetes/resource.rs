@@ -38,7 +38,7 @@ pub(crate) enum Need {
     Required,
     /// Its CRD may be missing, and then there are no such objects.
     IfInstalled,
-    /// It only makes a warning more exact, so rollguard also starts if it is not allowed to list it.
+    /// rollguard also starts if it is not allowed to list it, and does without such objects.
     Optional,
 }
 

@@ -6,7 +6,7 @@ use std::fmt;
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
-use crate::text::printable;
+use crate::text::{checksum, printable};
 
 /// The suffixes that make a pre-release, least mature first: 2.0-rc1 comes before 2.0. Any other suffix is a vendor's
 /// build.
@@ -187,19 +187,15 @@ fn split_digits(text: &str) -> (&str, &str) {
     text.split_at(text.find(|c: char| !c.is_ascii_digit()).unwrap_or(text.len()))
 }
 
-/// `text`, or if it is too long, its start and a checksum of the whole. The checksum is stored, so it must not change:
-/// it is 64-bit FNV-1a.
+/// `text`, or if it is too long, its start and a checksum of the whole.
 fn within_limit(text: &str) -> Cow<'_, str> {
     const KEPT: usize = 64;
     let counted = without_v(text);
     if counted.len() <= LONGEST_VERSION {
         return Cow::Borrowed(text);
     }
-    let checksum = counted
-        .bytes()
-        .fold(0xcbf2_9ce4_8422_2325_u64, |sum, byte| (sum ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
     let end = counted.char_indices().map(|(at, _)| at).find(|at| *at >= KEPT).unwrap_or(0);
-    Cow::Owned(format!("{}...{checksum:016x}", &text[..text.len() - counted.len() + end]))
+    Cow::Owned(format!("{}...{}", &text[..text.len() - counted.len() + end], checksum(counted)))
 }
 
 /// Where a tag's numbers start and end, and where its date starts.

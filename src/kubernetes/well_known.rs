@@ -1,6 +1,9 @@
-//! The labels and annotations of Kubernetes and Helm that rollguard reads.
+//! The labels and annotations of Kubernetes, Helm and Argo CD that rollguard reads.
 
 pub(crate) const ARGO_CD_HOOK: &str = "argocd.argoproj.io/hook";
+/// The field manager of Argo CD's applies and dry runs.
+pub(crate) const ARGO_CD_MANAGER: &str = "argocd-controller";
+pub(crate) const ARGO_CD_WAVE: &str = "argocd.argoproj.io/sync-wave";
 /// On a claim, this picks the storage class.
 pub(crate) const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-class";
 pub(crate) const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";

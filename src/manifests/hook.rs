@@ -8,6 +8,8 @@ use crate::kubernetes::well_known::{ARGO_CD_HOOK, HELM_HOOK};
 pub(crate) struct Hook {
     /// It is created, and waited for, before the rest of the release is sent.
     pub runs_first: bool,
+    /// It is created only when the rest of the release is ready.
+    pub runs_last: bool,
     /// It has the word "delete" in a command, a script or a permission.
     pub mentions_delete: bool,
 }
@@ -17,9 +19,13 @@ impl Hook {
         let [helm, argo_cd] = [HELM_HOOK, ARGO_CD_HOOK].map(|key| object["metadata"]["annotations"][key].as_str());
         helm.or(argo_cd)?;
         let mut contents = object.as_object()?.iter().filter(|(field, _)| *field != "metadata");
+        let runs_on = |for_helm, for_argo_cd| {
+            helm.is_some_and(|on| on.contains(for_helm)) || argo_cd.is_some_and(|on| on.contains(for_argo_cd))
+        };
+        let runs_first = runs_on("pre-upgrade", "PreSync");
         Some(Self {
-            runs_first: helm.is_some_and(|on| on.contains("pre-upgrade"))
-                || argo_cd.is_some_and(|on| on.contains("PreSync")),
+            runs_first,
+            runs_last: !runs_first && runs_on("post-upgrade", "PostSync"),
             mentions_delete: contents.any(|(_, value)| mentions_delete(value)),
         })
     }

@@ -11,12 +11,14 @@ use k8s_openapi::jiff::Timestamp;
 use super::departed::Deleted;
 use super::instance::{InstanceView, StageMembers};
 use super::jobs::Jobs;
-use crate::api::crd::{Coupling, Until, WhenEarly};
+use crate::api::crd::{Coupling, Trigger, Until, WhenEarly};
 use crate::api::order::ImageVersion;
 use crate::kubernetes::version::Version;
 use crate::kubernetes::well_known;
 use crate::snapshot::Member;
 use crate::text::listed;
+
+pub(super) const SUSPENDED: &str = "the order is suspended";
 
 /// The gate's answer.
 #[derive(Clone, Debug, PartialEq)]
@@ -61,6 +63,8 @@ struct TurnCheck<'m, 'c> {
     target: &'m ImageVersion,
     /// See [`Course::ascends`].
     ascends: bool,
+    /// See [`Course::restarts`].
+    restarts: bool,
     /// The search met a member whose version cannot be compared with the target.
     needs_settle: bool,
 }
@@ -78,10 +82,17 @@ pub(super) struct Course {
     /// The target is above the template, or above a version that runs. A return or a downgrade can be such a step. It
     /// must not then pass an earlier stage that has gone further back in the meantime.
     steps_up: bool,
+    /// The target is the version that the member has started, so only the rest of its template changes.
+    restarts: bool,
 }
 
 impl Course {
     pub fn of(mover: &Member<'_>, target: &Version) -> Self {
+        if *target == mover.started.version {
+            // The earlier stages wait for a member that is on its way down, so it must not wait for them.
+            let returns = mover.is_going_down();
+            return Self { returns, ascends: false, descends: false, steps_up: false, restarts: true };
+        }
         let runs = mover.runs();
         let ascends = runs.iter().any(|run| target.is_above(run));
         Self {
@@ -89,6 +100,7 @@ impl Course {
             ascends,
             descends: runs.iter().chain(&mover.present()).any(|version| version.is_above(target)),
             steps_up: ascends || target.is_above(&mover.started.version),
+            restarts: false,
         }
     }
 
@@ -109,16 +121,20 @@ impl Course {
 
 impl InstanceView<'_> {
     /// Whether `mover`, a member of the stage at index `stage`, may start `target`. `mover` is the member as it is
-    /// stored, before the write.
+    /// stored, before the write. Under `trigger: Template`, the version that it has started stands for a new template.
     pub fn turn(&self, stage: usize, mover: &Member<'_>, target: &ImageVersion) -> Turn {
-        if target.version == mover.started.version {
+        if target.version == mover.started.version && self.order.trigger == Trigger::Version {
             return Turn::Return;
         }
-        let course @ Course { returns, ascends, descends, steps_up } = Course::of(mover, &target.version);
+        let course @ Course { returns, ascends, descends, steps_up, restarts } = Course::of(mover, &target.version);
+        if self.order.suspend && !returns {
+            let way_out = Some(format!("run {}", self.order.key.resume_command()));
+            return Turn::Wait(Blocker { situation: SUSPENDED.into(), way_out, ends_at: None });
+        }
         if let Some(doubt) = self.doubt.clone().filter(|_| course.is_gated(stage, self.stages.len())) {
             return Turn::Wait(Blocker { situation: doubt, way_out: None, ends_at: None });
         }
-        let mut step = TurnCheck { view: self, stage, target, ascends, needs_settle: false };
+        let mut step = TurnCheck { view: self, stage, target, ascends, restarts, needs_settle: false };
         let overtakes = || steps_up.then(|| self.lower_stage(stage, target))?;
         let blocker = match (returns, descends) {
             (true, _) => overtakes(),
@@ -216,6 +232,8 @@ impl TurnCheck<'_, '_> {
     }
 
     fn member_blocker(&mut self, index: usize, stage: &StageMembers<'_>, member: &Member<'_>) -> Option<Blocker> {
+        // No version shows whether this upgrade also changes the rest of that member's template.
+        self.needs_settle |= self.view.order.trigger == Trigger::Template;
         if self.lacks(&member.target) {
             return Some(blocked_by(index, member, Some(self.view.upgrade_first(member, self.target))));
         }
@@ -269,7 +287,7 @@ impl TurnCheck<'_, '_> {
     /// same version or by one above it.
     fn lacks(&mut self, earlier: &ImageVersion) -> bool {
         let relation = match earlier.version.precedence(&self.target.version) {
-            _ if !self.view.in_lockstep(earlier, self.target) => Relation::Unrelated,
+            _ if self.restarts || !self.view.in_lockstep(earlier, self.target) => Relation::Unrelated,
             Some(Ordering::Less) if self.ascends => Relation::Lacks,
             Some(_) if self.ascends => Relation::Covers,
             _ if !earlier.shares_repository(self.target) => Relation::Unrelated,

@@ -19,7 +19,10 @@
 //!              | <- recreation.rs          +-> hold/release.rs     the write that ends a hold
 //!          hold/mod.rs   its patch
 //! ```
+//!
+//! `clients.rs` serves both sides too: it says which writes make their clients wait, and when those may go.
 
+mod clients;
 mod departed;
 mod diagnosis;
 mod gate;
@@ -34,6 +37,7 @@ mod stages;
 mod status;
 mod update;
 
+pub(crate) use clients::WaitEnd;
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gate::{Blocker, Turn};
 pub(crate) use instance::InstanceView;

@@ -39,13 +39,16 @@ impl PeerReads {
 }
 
 impl Update<'_> {
-    /// The peers that the mutating webhook reads. It decides a turn only where it may begin or end a hold.
+    /// The peers that the mutating webhook reads. It decides a turn where it may begin or end a hold, and for
+    /// a change that leaves the version alone.
     pub fn peers_to_hold(&self) -> Vec<WorkloadKey> {
         let is_request = self.write.new.metadata.annotations.has(names::RELEASE);
         let decides = match self.old.hold {
             // A write that asks for nothing new stays held whatever the others do.
-            Some(_) => is_request || !self.keeps_images(),
-            None => self.write.old.is_none() || self.is_under(WhenEarly::Hold),
+            Some(_) => is_request || !self.keeps_target(),
+            None => {
+                self.write.old.is_none() || self.is_under(WhenEarly::Hold) || self.moves().any(|step| step.restarts())
+            }
         };
         if !decides {
             return Vec::new();
@@ -62,14 +65,22 @@ impl Update<'_> {
     /// The peers that the validating webhook reads. It needs none if the mutating one has decided.
     pub fn peers_to_validate(&self) -> Vec<WorkloadKey> {
         let is_decided = self.honest_hold().is_some() || (self.is_stamped() && !self.is_under(WhenEarly::Warn));
-        if is_decided || self.write.old.is_none() { Vec::new() } else { self.peers() }
+        if is_decided || self.write.old.is_none() || (self.old.hold.is_none() && self.keeps_versions()) {
+            Vec::new()
+        } else {
+            self.peers()
+        }
+    }
+
+    fn keeps_versions(&self) -> bool {
+        self.places.iter().all(|place| !self.leaves(self.old.started_images(), place.order))
     }
 
     /// The members of the stages that this update can have to wait for, the nearest stage first. Of a large instance,
     /// it takes a few of those that stand for the rest.
     fn peers(&self) -> Vec<WorkloadKey> {
         let mut peers = BTreeSet::new();
-        for place in self.places.iter().filter(|place| self.changes_version(place.order)) {
+        for place in self.places.iter().filter(|place| self.moves_under(place.order)) {
             let Some(instance) = self.write.cluster.instance(&place.instance) else { continue };
             let view = self.view(place);
             let course = Course::of(&view.member(&self.old), &place.order.template_version(&self.new.images).version);

@@ -5,8 +5,9 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
+use super::clients::WaitEnd;
 use super::diagnosis::Diagnosis;
-use super::gate::Turn;
+use super::gate::{SUSPENDED, Turn};
 use super::instance::{InstanceView, StageMembers};
 use super::jobs::Jobs;
 use super::stages::Stages;
@@ -27,6 +28,8 @@ pub(crate) struct Plan {
     pub trouble: Option<Diagnosis>,
     /// Held members whose turn has come, each with the hash of the template that this was decided for.
     pub release: BTreeMap<WorkloadKey, u64>,
+    /// When the clients that wait for this instance may go. `None` while it is unfinished, or if none waits.
+    pub wait_end: Option<Box<WaitEnd>>,
     /// When time alone would change this plan.
     pub look_again_at: Option<Timestamp>,
 }
@@ -35,10 +38,27 @@ impl InstanceView<'_> {
     /// Plans this instance. The clocks carry on from its `previous` status, and everything else comes from the
     /// snapshot.
     pub fn plan(&mut self, previous: Option<&InstanceStatus>) -> Plan {
+        self.plan_from(previous, None)
+    }
+
+    /// The same, for a controller that has made the plan `before`. The end of a wait is timed in memory alone, so a new
+    /// leader only delays it by the order's `settle`.
+    pub fn plan_after(&mut self, before: &Plan) -> Plan {
+        self.plan_from(Some(&before.status), before.wait_end.as_deref())
+    }
+
+    fn plan_from(&mut self, previous: Option<&InstanceStatus>, wait_end: Option<&WaitEnd>) -> Plan {
         let stages = self.stages_since(previous);
         let mut planner = Planner { view: self, stages: &stages, look_again_at: None, last_soak_end: None };
         let release = planner.releases();
-        let (phase, reason, message, trouble) = planner.summarise();
+        let wait_end = planner.wait_end(wait_end);
+        let (phase, mut reason, mut message, trouble) = planner.summarise();
+        if self.order.suspend {
+            message = format!("{SUSPENDED}; {message}");
+            if matches!(reason, Reason::Holding | Reason::Complete) {
+                reason = Reason::Suspended;
+            }
+        }
         let look_again_at = planner.look_again_at;
         let clock = |time| (phase != Phase::Complete).then_some(Time(time));
         let status = InstanceStatus {
@@ -51,7 +71,7 @@ impl InstanceView<'_> {
             last_change_time: clock(stages.last_change),
             stages: stages.list,
         };
-        Plan { status, trouble, release, look_again_at }
+        Plan { status, trouble, release, wait_end, look_again_at }
     }
 }
 
@@ -84,6 +104,22 @@ impl Planner<'_, '_> {
         due.map(|(_, member)| (member.workload.key.clone(), member.workload.template)).collect()
     }
 
+    /// Clients wait while anything rolls, soaks or is held, stalled or not. They do not wait for an autoscaler, nor for a
+    /// member that has finished out of order: no wait would end either.
+    fn wait_end(&mut self, before: Option<&WaitEnd>) -> Option<Box<WaitEnd>> {
+        let mut end = WaitEnd::of(self.view, before)?;
+        if self.view.doubt.is_some() || self.activity().is_some() {
+            return None;
+        }
+        end.has_come = self.has_passed(end.finished_at, self.view.order.settle);
+        Some(Box::new(end))
+    }
+
+    fn activity(&mut self) -> Option<(Reason, String)> {
+        let soak = self.soak();
+        self.rolling().or(soak).or_else(|| self.holding())
+    }
+
     /// The instance's phase, with its reason, message and trouble. A stall is reported first, then a member that is out
     /// of order, then work in progress.
     fn summarise(&mut self) -> (Phase, Reason, String, Option<Diagnosis>) {
@@ -91,8 +127,7 @@ impl Planner<'_, '_> {
         if let Some(doubt) = &self.view.doubt {
             return (Phase::Progressing, Reason::StaleCache, format!("{doubt}, so no hold ends"), None);
         }
-        let soak = self.soak();
-        let activity = self.rolling().or(soak).or_else(|| self.holding()).or_else(|| self.scaling());
+        let activity = self.activity().or_else(|| self.scaling());
         let is_only_holding = activity.as_ref().is_some_and(|(reason, _)| *reason == Reason::Holding);
         if let Some(stall) = self.stuck_member().or_else(|| is_only_holding.then(|| self.blocked_hold())?) {
             return troubled(Phase::Stalled, stall);
@@ -218,8 +253,14 @@ impl Planner<'_, '_> {
         Some(Diagnosis::new(reason, &key, jobs.situation()))
     }
 
-    /// The stall of a hold that has waited for `stallAfter` while nothing in the instance moved.
+    /// The stall of a hold that has waited for `stallAfter` while nothing in the instance moved. A hold that any of
+    /// its orders has suspended waits on purpose.
     fn blocked_hold(&mut self) -> Option<Diagnosis> {
+        let view = self.view;
+        let mut held = view.members().map(|(_, member)| member).filter(|member| member.is_held());
+        if held.any(|member| view.cluster.places(&view.key.namespace, member.workload).any(|(it, _)| it.suspend)) {
+            return None;
+        }
         let ((_, message), (_, member)) =
             self.holding().zip(self.view.members().find(|(_, member)| member.is_held()))?;
         let message = format!("{message}; `rollguard release` ends a hold");

@@ -81,7 +81,7 @@ impl<'a> WorkloadWrite<'a> {
     fn as_update_from(self, version: &Version, new: WorkloadSummary, places: Vec<Membership<'a>>) -> Update<'a> {
         let images = new.images.stating(version);
         let old = WorkloadSummary { images, hold: None, progress: Progress::default(), ..new.clone() };
-        Update { write: self, old, new, places }
+        Update { write: self, old, new, places, templates: None }
     }
 
     /// The instances that the workload `key` was a member of when it was deleted. The snapshot may be a moment behind,

@@ -5,12 +5,12 @@ use std::collections::HashMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::Timestamp;
 
-use super::gate::Turn;
+use super::gate::{SUSPENDED, Turn};
 use super::instance::{InstanceView, StageMembers};
 use super::jobs::Jobs;
-use crate::api::crd::WhenEarly;
+use crate::api::crd::{Trigger, WhenEarly};
 use crate::api::order::ImageVersion;
-use crate::api::status::{InstanceStatus, MemberStatus, StageStatus, State};
+use crate::api::status::{InstanceStatus, MemberStatus, Reason, StageStatus, State};
 use crate::kubernetes::version::Version;
 use crate::snapshot::Member;
 use crate::text::printable;
@@ -18,7 +18,7 @@ use crate::text::printable;
 /// The status of each stage, with the two clocks of the whole instance.
 pub(super) struct Stages {
     pub list: Vec<StageStatus>,
-    /// When a member last appeared or asked for another version. The settle is measured from here.
+    /// When a member last appeared, asked for another version or had another template held. The settle is measured from here.
     pub last_change: Timestamp,
     /// When any member last changed its version or its state, or advanced. A hold's stall is measured from here.
     pub last_progress: Timestamp,
@@ -39,10 +39,13 @@ impl<'c> InstanceView<'c> {
         let mut list: Vec<_> = (0..self.stages.len()).map(|index| self.stage_status(index)).collect();
         let since = |time: Option<&Time>, restarts: bool| time.filter(|_| !restarts).map_or(self.now, |time| time.0);
 
-        let (mut changed, mut moved) = (false, false);
+        // The time that a hold spent suspended is no stall.
+        let is_resumed = !self.order.suspend && previous.is_some_and(|status| status.reason == Reason::Suspended);
+        let (mut changed, mut moved) = (false, is_resumed);
         for is in list.iter_mut().flat_map(|stage| &mut stage.members) {
             let was = before.get(&(is.kind, is.name.as_str()));
             changed |= was.is_none_or(|was| was.version != is.version);
+            changed |= is.template.is_some() && was.is_some_and(|was| was.template != is.template);
             // An autoscaler's work is no progress, or it would hide that a hold is blocked.
             let is_rollout = |was: &&&MemberStatus| was.scaling.is_none() && is.scaling.is_none();
             moved |= was.filter(is_rollout).is_some_and(|was| was.state != is.state || advanced(was, is));
@@ -79,6 +82,7 @@ impl<'c> InstanceView<'c> {
     /// What a held member waits for, worded to follow "waiting for".
     fn hold_cause(&self, stage: usize, member: &Member<'c>) -> String {
         match self.turn(stage, member, &member.target) {
+            Turn::Wait(blocker) if blocker.situation == SUSPENDED => self.order.key.resume_command(),
             Turn::Wait(blocker) => blocker.situation,
             Turn::OpenAfterSettle => {
                 format!("{:#} to pass, in case this upgrade also changes another stage", self.order.settle)
@@ -142,6 +146,8 @@ impl<'c> InstanceView<'c> {
             updated: workload.progress.updated,
             ready: workload.progress.ready,
             revision: Some(escaped(&workload.progress.revision)).filter(|_| state == State::Rolling),
+            template: (member.is_held() && self.order.trigger == Trigger::Template)
+                .then(|| format!("{:016x}", workload.template)),
             last_progress_time: None,
             soak_start_time: reached_at
                 .filter(|_| soaks && (member.is_scaling || state == State::Soaking))
@@ -174,6 +180,7 @@ impl<'c> InstanceView<'c> {
             updated: 1,
             ready: i32::from(jobs.unfinished().is_none()),
             revision: None,
+            template: None,
             last_progress_time: None,
             soak_start_time: None,
             partition: None,

@@ -70,13 +70,18 @@ pub(crate) fn order_status<'s>(
             last_transition_time: unchanged.map_or(Time(now), |before| before.last_transition_time.clone()),
         }
     };
+    let conditions = [
+        condition("Ready", stalled.is_none() && progressing.is_none(), Some(headline.clone())),
+        condition("Reconciling", progressing.is_some(), progressing),
+        condition("Stalled", stalled.is_some(), stalled),
+    ];
+    let suspended = stored.is_suspended().then(|| {
+        let message = format!("no member starts a new version until {}", key.resume_command());
+        condition("Suspended", true, Some(("Suspended".into(), message)))
+    });
     OrderStatus {
         observed_generation: stored.generation,
-        conditions: vec![
-            condition("Ready", stalled.is_none() && progressing.is_none(), Some(headline.clone())),
-            condition("Reconciling", progressing.is_some(), progressing),
-            condition("Stalled", stalled.is_some(), stalled),
-        ],
+        conditions: conditions.into_iter().chain(suspended).collect(),
         instance_count: u32::try_from(instances.len()).ok(),
         instances: bounded(&instances),
         remembered: bounded_versions(

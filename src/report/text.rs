@@ -95,8 +95,11 @@ fn write_rollout(out: &mut dyn Write, rollout: &Rollout) -> io::Result<()> {
 
     let cell = |text: String| printable(&shortened(&text, 300)).into_owned();
     let rows = rollout.steps.iter().map(|step| {
-        let versions =
-            step.from.as_ref().map_or(format!("new at {}", step.to), |from| format!("{from} -> {}", step.to));
+        let versions = match &step.from {
+            Some(from) if *from == step.to => format!("restarts on {from}"),
+            Some(from) => format!("{from} -> {}", step.to),
+            None => format!("new at {}", step.to),
+        };
         (step, cell(format!("{}/{}", step.kind, step.name)), cell(versions))
     });
     let rows: Vec<_> = rows.collect();

@@ -102,9 +102,9 @@ impl<'a, T, K> Change<'a, T, K> {
 impl<'a> WorkloadChange<'a> {
     /// This change in the form that the functions of `crate::order` take.
     pub fn write(&self) -> WorkloadWrite<'a> {
-        let (&Self { kind, namespace, new, new_json, sent, old, .. }, World { cluster, peer_reads, now, .. }) =
+        let (&Self { kind, namespace, new, new_json, sent, old, old_json, .. }, World { cluster, peer_reads, now, .. }) =
             (self, self.world);
-        WorkloadWrite { kind, namespace, new, new_json, sent, old, cluster, peer_reads, now }
+        WorkloadWrite { kind, namespace, new, new_json, sent, old, old_json, cluster, peer_reads, now }
     }
 
     pub fn key(&self) -> WorkloadKey {

@@ -16,6 +16,8 @@ pub(crate) struct Finding {
     pub order: Option<OrderKey>,
     /// It is a repair that a sender may not want, having asked for a re-creation. Its way out then ends as a denial's does.
     pub forestalls_recreation: bool,
+    /// It is a repair that overwrites what the manifest states, and will each time that the manifest is sent.
+    pub differs_from_manifest: bool,
 }
 
 /// What a finding asks for. The rule's mode decides whether that happens.
@@ -64,7 +66,15 @@ impl Action {
 impl Finding {
     fn new(pointer: impl Into<String>, message: impl Into<String>, way_out: impl Into<String>, action: Action) -> Self {
         let (pointer, message, way_out) = (pointer.into(), message.into(), way_out.into());
-        Self { pointer, message, way_out, action, order: None, forestalls_recreation: false }
+        Self {
+            pointer,
+            message,
+            way_out,
+            action,
+            order: None,
+            forestalls_recreation: false,
+            differs_from_manifest: false,
+        }
     }
 
     /// The message must avoid "is immutable" and "immutable field": Flux answers those by deleting the object.
@@ -125,7 +135,7 @@ impl Finding {
 
     pub fn recurring_if(mut self, recurs: bool) -> Self {
         if let Action::Repair { recurring, .. } = &mut self.action {
-            *recurring = recurs;
+            (*recurring, self.differs_from_manifest) = (recurs, recurs);
         }
         self
     }

@@ -74,6 +74,8 @@ pub(crate) static RULES: &[&Rule] = &[
     &order::upgrade_release::RULE,
     &order::upgrade_hold::RULE,
     &order::upgrade_orphans::RULE,
+    &order::upgrade_template::RULE,
+    &order::clients_wait::RULE,
     &reports::REFUSED_UPDATE,
     &reports::UNKNOWN_ALLOCATION,
     &reports::LEASE_DEADLOCK,
@@ -83,4 +85,5 @@ pub(crate) static RULES: &[&Rule] = &[
     &reports::OUT_OF_ORDER,
     &reports::STALLED_UPGRADE,
     &reports::MISSED_UPGRADE,
+    &reports::WAIT_DEADLOCK,
 ];

@@ -28,7 +28,7 @@ pub(crate) enum Pass {
     Wrap,
     /// Looks for rollouts that could not finish with the probes that the pods now get.
     Deadlock,
-    /// Adds the member label, and begins, keeps and ends holds. It is the last mutating pass, so it reads the object as
+    /// Adds the orders' labels, and begins, keeps and ends holds. It is the last mutating pass, so it reads the object as
     /// it will be stored.
     Order,
     /// Denies what must not be stored even if the mutating webhook was not called.
@@ -76,8 +76,6 @@ pub(crate) enum Kinds {
     Rolling,
     /// The kinds that roll out and have `spec.replicas`.
     Replicated,
-    /// The kinds that an order can hold.
-    Holdable,
     Only(WorkloadKind),
 }
 
@@ -86,7 +84,6 @@ impl Kinds {
         match self {
             Self::Rolling => !kind.runs_once(),
             Self::Replicated => kind.has_replicas(),
-            Self::Holdable => kind.can_be_held(),
             Self::Only(only) => only == kind,
         }
     }

@@ -99,6 +99,12 @@ impl Sim {
                 let loses_mutate = std::mem::take(&mut self.loses_mutate);
                 self.send(object).passes();
                 self.loses_mutate = loses_mutate;
+                if job == WorkloadJob::EndWait {
+                    // The workload's own controller answers by writing its status again.
+                    let mut workload = self.get(name);
+                    workload["status"]["observedGeneration"] = workload["metadata"]["generation"].clone();
+                    self.send_status(workload);
+                }
                 let stored = self.get(name).to_string();
                 if job.was_undone(&serde_json::from_str::<AnyObject<'_>>(&stored).unwrap().metadata) {
                     return Outcome::Again;

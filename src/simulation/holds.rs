@@ -143,7 +143,10 @@ fn a_second_upgrade_and_a_rollback_in_mid_flight_both_end() {
 #[test]
 fn what_cannot_be_stopped_passes_with_a_warning() {
     for (patch, why) in [
-        ("spec: {updateStrategy: {type: OnDelete}}", &["[on-delete]", "an OnDelete StatefulSet cannot be held"][..]),
+        (
+            "spec: {updateStrategy: {type: OnDelete}}",
+            &["[on-delete]", "OnDelete strategy of its own cannot be held"][..],
+        ),
         ("metadata: {ownerReferences: [{controller: true}]}", &["another controller"]),
     ] {
         let mut sim = shop("1.0", DB_LAST);

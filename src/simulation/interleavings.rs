@@ -36,6 +36,7 @@ enum Step {
         orphans: bool,
     },
     WhenEarly(&'static str),
+    Suspend(bool),
     /// The order is invalid for a while.
     BreakOrder,
     Restart,
@@ -57,6 +58,7 @@ fn accident() -> impl Strategy<Value = Step> {
         3 => (send(), select(&RELABELS[..])).prop_map(|((stage, tag), labels)| Step::Relabel(stage, tag, labels)),
         3 => (0..3_usize, any::<bool>()).prop_map(|(stage, orphans)| Step::Delete { stage, orphans }),
         2 => select(&["Deny", "Hold", "Hold"][..]).prop_map(Step::WhenEarly),
+        2 => select(&[true, false, false][..]).prop_map(Step::Suspend),
         1 => Just(Step::BreakOrder),
         1 => Just(Step::Restart),
     ]
@@ -77,17 +79,19 @@ enum Presence {
 struct Truth {
     sim: Sim,
     when_early: &'static str,
+    clients_wait: bool,
+    suspend: bool,
     pods: [[String; 2]; 3],
     started: [String; 3],
     presence: [Presence; 3],
 }
 
 impl Truth {
-    fn new(when_early: &'static str) -> Self {
-        let mut sim = shop("2", &format!("whenEarly: {when_early}"));
+    fn new(when_early: &'static str, clients_wait: bool) -> Self {
+        let mut sim = shop("2", &format!("{{whenEarly: {when_early}, clientsWait: {clients_wait}}}"));
         sim.lags = true;
         let (pods, started) = ([["2"; 2]; 3].map(|pods| pods.map(String::from)), ["2"; 3].map(String::from));
-        Self { sim, when_early, pods, started, presence: [Presence::InPlace; 3] }
+        Self { sim, when_early, clients_wait, suspend: false, pods, started, presence: [Presence::InPlace; 3] }
     }
 
     fn exists(&self, stage: usize) -> bool {
@@ -114,7 +118,11 @@ impl Truth {
             Step::Delete { stage, orphans } if self.presence[stage] == Presence::InPlace => self.delete(stage, orphans),
             Step::WhenEarly(when_early) => {
                 self.when_early = when_early;
-                self.sim.send(order(&format!("whenEarly: {when_early}"))).passes();
+                self.send_order();
+            }
+            Step::Suspend(suspend) => {
+                self.suspend = suspend;
+                self.send_order();
             }
             Step::BreakOrder => {
                 self.restore();
@@ -134,6 +142,12 @@ impl Truth {
                 self.start(stage, self.sim.tag(name));
             }
         }
+    }
+
+    fn send_order(&mut self) {
+        let Self { when_early, clients_wait, suspend, .. } = *self;
+        let spec = format!("{{whenEarly: {when_early}, clientsWait: {clients_wait}, suspend: {suspend}}}");
+        self.sim.send(order(&spec)).passes();
     }
 
     fn send(&mut self, stage: usize, tag: &str) {
@@ -205,11 +219,12 @@ impl Truth {
         }
     }
 
-    /// Whether everything comes to run `tag`. Under Hold it is sent once. Under Deny it is sent again and again, as by
+    /// Whether everything comes to run `tag`, and no client is left waiting. Under Hold it is sent once. Under Deny it is sent again and again, as by
     /// a user who repeats one `helm upgrade`.
     fn converges_on(&mut self, tag: &'static str) -> bool {
         self.restore();
-        (0..8).any(|round| {
+        self.step(&Step::Suspend(false));
+        (0..10).any(|round| {
             self.sim.pass(30);
             self.sim.cluster.tidy(self.sim.now);
             self.catch_up();
@@ -219,7 +234,9 @@ impl Truth {
                 }
                 (0..2).for_each(|_| self.step(&Step::Roll(stage)));
             }
-            self.pods.iter().flatten().all(|pod| pod == tag) && NAMES.iter().all(|name| !self.sim.is_held(name))
+            self.pods.iter().flatten().all(|pod| pod == tag)
+                && NAMES.iter().all(|name| !self.sim.is_held(name))
+                && self.sim.awaited().is_empty()
         })
     }
 }
@@ -230,11 +247,12 @@ proptest! {
     #[test]
     fn nothing_starts_early_and_every_good_version_stays_reachable(
         when_early in select(&["Deny", "Hold"][..]),
+        clients_wait in any::<bool>(),
         pod_tag in 0..POD_TAGS.len(),
         steps in prop::collection::vec(prop_oneof![5 => plain_step(), 1 => accident()], 0..80),
         goal in select(&["1", "2", "3", "5"][..]),
     ) {
-        let mut truth = Truth::new(when_early);
+        let mut truth = Truth::new(when_early, clients_wait);
         truth.sim.pod_tag = POD_TAGS[pod_tag];
         steps.iter().for_each(|step| truth.step(step));
         prop_assert!(truth.converges_on(goal), "stuck at {:?}: {}", truth.pods, truth.sim.reconcile().status.message);
@@ -243,7 +261,7 @@ proptest! {
     /// Without rollbacks, a stage that was seen to reach a version stays at or above it, so a stale snapshot is safe.
     #[test]
     fn upgrades_need_no_live_read(steps in prop::collection::vec(plain_step(), 20..70)) {
-        let mut truth = Truth::new("Deny");
+        let mut truth = Truth::new("Deny", false);
         truth.sim.reads_live = false;
         for step in &steps {
             if !matches!(step, Step::Send(stage, tag) if **tag < *truth.started[*stage]) {

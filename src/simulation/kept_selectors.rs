@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use super::generated::seeded;
 use super::holds::HOLD;
-use super::{Sim, app, member, order, service, shop, with, yaml};
+use super::{Sim, app, member, service, shop, with, yaml};
 use crate::api::names;
 use crate::kubernetes::well_known::HELM_BOOKKEEPING;
 use crate::snapshot::Kind;
@@ -220,21 +220,6 @@ fn a_held_workloads_pods_are_labelled_during_the_hold() {
     sim.send(with(member("web", "2.0"), rename)).warns_of(&["kept spec.selector", "also matches", "held 2.0"]);
     settle(&mut sim);
     assert_eq!((sim.is_held("web"), pod_label(&sim, "web-0", "name")), (true, json!("web")));
-}
-
-#[test]
-fn a_daemon_set_is_no_member_and_gets_no_probe() {
-    let mut sim = Sim::new();
-    sim.send(order(HOLD)).passes();
-    sim.send(member("db", "1.0")).passes();
-    sim.send(service("[{name: http, port: 80}]")).passes();
-    for tag in ["1.0", "2.0"] {
-        let mut agent = with(member("web", tag), "{kind: DaemonSet, spec: {replicas: null}}");
-        super::container(&mut agent)["livenessProbe"] = json!({"tcpSocket": {"port": 80}});
-        assert!(sim.send(agent).rules.is_empty());
-    }
-    assert_eq!(sim.reconcile().status.members().count(), 1);
-    assert_eq!(sim.get("web")["metadata"]["labels"][names::ORDERED], Value::Null);
 }
 
 /// A workload with some of four pod labels, each with one of two values, and a selector of some of those.

@@ -3,7 +3,9 @@
 //! `controller.rs` drives the real reconciler against it. This file has the objects that the tests share, and the other files are the tests, by subject.
 
 mod brakes;
+mod clients;
 mod controller;
+mod daemon_sets;
 mod deadlocks;
 mod departures;
 mod escapes;
@@ -31,6 +33,8 @@ mod released;
 mod sim;
 mod stranded;
 mod stuck_pods;
+mod suspension;
+mod templates;
 mod versions;
 mod ways_out;
 
@@ -85,17 +89,20 @@ fn container(workload: &mut Value) -> &mut Value {
     &mut workload["spec"]["template"]["spec"]["containers"][0]
 }
 
-/// A member of the order "shop". Names that start with "db" are StatefulSets and "schema" is a Job.
+/// A member of the order "shop". Names that start with "db" are StatefulSets, "agent" is a DaemonSet and "schema" a Job.
 fn member(name: &str, tag: &str) -> Value {
     let kind = match name {
         "schema" => "Job",
+        "agent" => "DaemonSet",
         _ if name.starts_with("db") => "StatefulSet",
         _ => "Deployment",
     };
     let mut workload = app(kind, "{}");
     container(&mut workload)["image"] = if tag.contains('/') { tag.into() } else { format!("zoo/shop:{tag}").into() };
     workload["metadata"] = json!({"name": name, "labels": {"app": "shop", "component": name.split('-').next()}});
-    workload["spec"]["replicas"] = 2.into();
+    if kind != "DaemonSet" {
+        workload["spec"]["replicas"] = 2.into();
+    }
     workload
 }
 
@@ -107,9 +114,14 @@ fn order(spec: &str) -> Value {
 
 /// db, api and web, complete on `tag`, under an order with this `spec`.
 fn shop(tag: &str, spec: &str) -> Sim {
+    running(&["db", "api", "web"], tag, order(spec))
+}
+
+/// These members, complete on `tag`, under `order`.
+fn running(names: &[&str], tag: &str, order: Value) -> Sim {
     let mut sim = Sim::new();
-    sim.send(order(spec)).passes();
-    for name in ["db", "api", "web"] {
+    sim.send(order).passes();
+    for name in names {
         sim.send(member(name, tag)).passes();
         sim.complete(name);
     }

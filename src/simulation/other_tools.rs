@@ -1,9 +1,9 @@
-//! Controllers and clients that re-create an object when the API server refuses to change it.
+//! Controllers and clients that re-create an object when the API server refuses to change it, or that look for drift.
 
 use serde_json::{Value, json};
 
 use super::sim::Answer;
-use super::{Sim, app, service, with, yaml};
+use super::{Sim, annotated, app, service, with, yaml};
 use crate::policy::Policy;
 
 const OWNED: &str = "metadata: {ownerReferences: [{kind: Prometheus, name: main, controller: true}]}";
@@ -96,5 +96,28 @@ fn a_lost_load_balancer_is_not_told_if_the_manifest_is_known_to_state_its_type()
         sim.put(with(service("[]"), "spec: {type: LoadBalancer}"));
         json_patch::merge(&mut sent["metadata"], &metadata);
         assert_eq!(sim.send(sent).warnings.len(), usize::from(is_told), "{metadata}");
+    }
+}
+
+#[test]
+fn only_argo_cd_is_told_how_to_accept_a_repair_that_recurs() {
+    const SETTING: &str = "argocd.argoproj.io/compare-options: ServerSideDiff=true,IncludeMutationWebhook=true";
+    let claims = |tier: &str| {
+        let claims =
+            format!("spec: {{volumeClaimTemplates: [{{metadata: {{name: data, labels: {{tier: {tier}}}}}}}]}}");
+        with(app("StatefulSet", "{}"), &claims)
+    };
+    let wrapped = annotated(app("Deployment", "readinessProbe: {httpGet: {port: 80}}"), "leader-lock", "lease/op");
+    let added = annotated(app("Deployment", "{}"), "readiness", "tcp:80");
+    for (manifests, drifts) in
+        [([claims("a"), claims("b")], true), ([wrapped.clone(), wrapped], true), ([added.clone(), added], false)]
+    {
+        for manager in ["argocd-controller", "helm"] {
+            let mut sim = Sim::new();
+            sim.field_manager = manager;
+            let [_, answer] = manifests.clone().map(|manifest| sim.send(manifest));
+            let told = answer.warnings.iter().filter(|warning| warning.contains(SETTING)).count();
+            assert_eq!(told, usize::from(drifts && manager != "helm"), "{answer:#?}");
+        }
     }
 }

@@ -32,7 +32,18 @@ impl Sim {
             "currentRevision": current,
             "updateRevision": target,
         });
-        self.put(workload);
+        if workload["kind"] == "DaemonSet" {
+            let status = workload["status"].take();
+            workload["status"] = json!({
+                "observedGeneration": status["observedGeneration"],
+                "desiredNumberScheduled": status["replicas"],
+                "currentNumberScheduled": status["replicas"],
+                "updatedNumberScheduled": status["updatedReplicas"],
+                "numberReady": ready,
+                "numberAvailable": ready,
+            });
+        }
+        self.send_status(workload);
     }
 
     /// Stores the pods alone, for a `workload` that need not exist.
@@ -49,9 +60,9 @@ impl Sim {
                 continue;
             };
             let tag = tag_of(mark);
-            let owner = match workload["kind"] == "StatefulSet" {
-                true => json!({"kind": "StatefulSet", "name": name}),
-                false => json!({"kind": "ReplicaSet", "name": format!("{name}-{tag}")}),
+            let owner = match workload["kind"] == "Deployment" {
+                true => json!({"kind": "ReplicaSet", "name": format!("{name}-{tag}")}),
+                false => json!({"kind": workload["kind"], "name": name}),
             };
             pod["metadata"]["ownerReferences"] = json!([with(owner, "controller: true")]);
             pod["metadata"]["labels"] = json!({"pod-template-hash": tag, "controller-revision-hash": tag});
@@ -81,7 +92,10 @@ impl Sim {
 
     pub fn complete(&mut self, name: &str) {
         let tag = self.tag(name);
-        self.run(name, &vec![tag.as_str(); self.get(name)["spec"]["replicas"].as_u64().unwrap().try_into().unwrap()]);
+        self.run(
+            name,
+            &vec![tag.as_str(); self.get(name)["spec"]["replicas"].as_u64().unwrap_or(2).try_into().unwrap()],
+        );
     }
 
     pub fn end_job(&mut self, name: &str, condition: &str) {

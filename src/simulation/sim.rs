@@ -176,6 +176,16 @@ impl Sim {
         answer
     }
 
+    /// A write of a workload's status.
+    pub fn send_status(&mut self, mut workload: Value) {
+        let key = key(&workload);
+        let (new, old) = (workload.to_string(), self.objects[&key].to_string());
+        let verdict = engine::hold_status_back(&Request::read(key.0, NAMESPACE, &new, Some(&old)).unwrap());
+        assert!(verdict.failure.is_none(), "{verdict:?}");
+        json_patch::patch(&mut workload, &verdict.patch).unwrap();
+        self.put(workload);
+    }
+
     /// Applies the patch of `verdict`, and checks it.
     fn patch(&self, kind: Kind, object: &mut Value, old: Option<&Value>, verdict: &Verdict) {
         let reads = self.reads.get();

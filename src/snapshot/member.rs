@@ -225,7 +225,9 @@ impl<'c> Member<'c> {
         let waiting =
             if available < ready { format!(", {available} of them for minReadySeconds") } else { String::new() };
         let counts = format!("{updated}/{desired} updated, {ready}/{} ready{waiting}", desired.max(total));
-        if self.is_held() {
+        if self.is_held() && *version == self.started.version {
+            "is held with a new pod template".into()
+        } else if self.is_held() {
             format!("is held on its way to {version}")
         } else if self.is_complete() {
             format!("runs {version}")

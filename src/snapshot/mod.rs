@@ -54,6 +54,8 @@ pub(crate) struct Cluster {
     dirty: Dirty,
     /// The kinds whose watch does not work, so that what is kept of them may be out of date.
     unwatched: BTreeSet<Kind>,
+    /// Those of them that rollguard may not list and does without, as it does DaemonSets under a role for 0.1.0.
+    refused: BTreeSet<Kind>,
 }
 
 /// What changed since the controller last looked.
@@ -61,7 +63,7 @@ pub(crate) struct Cluster {
 pub(crate) struct Dirty {
     pub orders: BTreeSet<OrderKey>,
     pub instances: BTreeSet<InstanceKey>,
-    /// The workloads whose member label or hold may need a write, each with its namespace.
+    /// The workloads whose labels or hold may need a write, each with its namespace.
     pub workloads: BTreeSet<(EcoString, WorkloadKey)>,
     /// The workloads that have a pod which fails an injected probe.
     pub failing_probes: BTreeSet<(EcoString, WorkloadKey)>,
@@ -170,12 +172,29 @@ impl Cluster {
 
     /// Notes whether the watch of `kind` works.
     pub fn set_watched(&mut self, kind: Kind, works: bool) {
+        self.change_watches(|cluster| {
+            if works {
+                cluster.unwatched.remove(&kind);
+                cluster.refused.remove(&kind);
+            } else {
+                cluster.unwatched.insert(kind);
+            }
+        });
+    }
+
+    /// Notes that rollguard does without `kind` until a watch of it works.
+    pub fn set_refused(&mut self, kind: Kind) {
+        self.change_watches(|cluster| cluster.refused.extend([kind]));
+    }
+
+    /// Whether orders take up workloads of this kind. One that the controller cannot see would never be released.
+    pub fn can_order(&self, kind: WorkloadKind) -> bool {
+        !self.refused.contains(&kind.into())
+    }
+
+    fn change_watches(&mut self, change: impl FnOnce(&mut Self)) {
         let was = self.stale_kind();
-        if works {
-            self.unwatched.remove(&kind);
-        } else {
-            self.unwatched.insert(kind);
-        }
+        change(self);
         if was.is_some() != self.stale_kind().is_some() {
             self.mark_all_dirty();
         }
@@ -185,7 +204,7 @@ impl Cluster {
     pub fn stale_kind(&self) -> Option<Kind> {
         let decides = |kind: &Kind| {
             matches!(kind, Kind::Namespace | Kind::Order(_) | Kind::Pod)
-                || kind.workload().is_some_and(WorkloadKind::can_be_member)
+                || kind.workload().is_some_and(|kind| self.can_order(kind))
         };
         self.unwatched.iter().copied().find(decides)
     }
@@ -221,7 +240,7 @@ impl Cluster {
         }
     }
 
-    /// Marks the workloads that are held or have the member label, in the `wanted` namespaces.
+    /// Marks the workloads that are held or have a label of rollguard's, in the `wanted` namespaces.
     fn mark_workloads_dirty(&mut self, wanted: impl Fn(&str) -> bool) {
         for (namespace, contents) in self.namespaces.iter().filter(|(name, _)| wanted(name)) {
             let marked = contents.workloads().filter(|tracked| tracked.summary.bears_marks());

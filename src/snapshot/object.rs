@@ -53,6 +53,12 @@ pub(crate) struct StoredOrder {
     pub status: Arc<OrderStatus>,
 }
 
+impl StoredOrder {
+    pub fn is_suspended(&self) -> bool {
+        self.order.as_ref().is_ok_and(|order| order.suspend)
+    }
+}
+
 /// The fields that are read from an autoscaler's spec or a claim's.
 #[derive(Default, Deserialize)]
 #[serde(default, rename_all = "camelCase", bound(deserialize = "'de: 'a"))]

@@ -14,7 +14,7 @@ use crate::api::order::{Order, OrderKey, Place};
 impl WorkloadSummary {
     /// The place in `order` that its labels give it.
     pub fn labelled_place(&self, order: &Order) -> Option<Place<'_>> {
-        order.place(|label| self.labels.get(label)).filter(|_| self.key.kind.can_be_member())
+        order.place(|label| self.labels.get(label))
     }
 
     /// Its place in each instance of `order` that it belongs to.

@@ -7,7 +7,7 @@ use super::moment::Moment;
 use crate::api::hold::Hold;
 use crate::api::images::Images;
 use crate::api::kept_selector::KeptSelector;
-use crate::api::names;
+use crate::api::{names, upgrading};
 use crate::kubernetes::service::Service;
 use crate::kubernetes::version::Version;
 use crate::kubernetes::well_known;
@@ -87,6 +87,8 @@ pub(crate) struct WorkloadSummary {
     /// The value of `rollguard.dev/override`.
     pub override_version: Option<Box<str>>,
     pub labelled_ordered: bool,
+    /// It has `rollguard.dev/upgrading`, so its clients wait.
+    pub labelled_upgrading: bool,
     /// Another controller owns it, and would undo a hold.
     pub owned: bool,
     pub deleting: bool,
@@ -111,10 +113,11 @@ impl WorkloadSummary {
             hold: Hold::in_force_on(kind, workload).map(Box::new),
             override_version: meta.annotations.get(names::OVERRIDE).map(|version| version.trim().into()),
             labelled_ordered: meta.labels.get(names::ORDERED) == Some("true"),
+            labelled_upgrading: upgrading::is_labelled(meta),
             owned: meta.controller().is_some(),
             deleting: meta.deletion_timestamp.is_set(),
             orphaning: meta.is_orphaning(),
-            progress: kind.progress(workload),
+            progress: upgrading::true_progress(kind, workload),
             helm_hook: meta.annotations.get(well_known::HELM_HOOK).map(Into::into),
         }
     }
@@ -141,9 +144,9 @@ impl WorkloadSummary {
                 == (before.template, before.created, was.desired, &was.revision)
     }
 
-    /// Whether it has the member label or a hold, which the controller removes when no order wants them.
+    /// Whether it has a label of rollguard's or a hold, which the controller removes when no order wants them.
     pub fn bears_marks(&self) -> bool {
-        self.labelled_ordered || self.hold.is_some()
+        self.labelled_ordered || self.labelled_upgrading || self.hold.is_some()
     }
 
     pub fn leaves_orphans(&self) -> bool {

@@ -84,10 +84,15 @@ impl Webhook {
             Ok(review) => review,
             Err(problem) => return self.answer_unreadable(phase, bytes, &problem, &problem.for_log()),
         };
-        let Some(request) = &review.request else {
+        let Some(request) = review.request.as_ref().filter(|_| phase == Phase::Mutate || !review.writes_status) else {
             self.observer.ignored(phase);
             return answer::untouched(&review.head);
         };
+        if review.writes_status {
+            let verdict = off_thread_if(is_large, || engine::hold_status_back(request));
+            self.observer.held_back(request, review.dry_run, &verdict);
+            return answer::verdict(&review.head, &verdict);
+        }
         let policy = self.policy.borrow().clone();
         let live = self.read_live(phase, request, &policy).await;
         let live = live.as_deref().unwrap_or(&NOTHING_READ);

@@ -66,7 +66,16 @@ impl Observer {
     }
 
     pub fn decided(&self, phase: Phase, request: &Request<'_>, dry_run: bool, verdict: &Verdict) {
-        let (webhook, kind) = (name(phase), verdict.kind.name());
+        self.answered(name(phase), request, dry_run, verdict);
+    }
+
+    /// Status writes are counted apart, so that they do not pass for repairs.
+    pub fn held_back(&self, request: &Request<'_>, dry_run: bool, verdict: &Verdict) {
+        self.answered("status", request, dry_run, verdict);
+    }
+
+    fn answered(&self, webhook: &str, request: &Request<'_>, dry_run: bool, verdict: &Verdict) {
+        let kind = verdict.kind.name();
         let outcome = match &verdict.failure {
             Some(_) => "error",
             None if !verdict.is_allowed() => "denied",

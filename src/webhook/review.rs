@@ -33,6 +33,8 @@ pub(crate) struct Review<'a> {
     pub dry_run: bool,
     /// `None` for a kind, subresource or operation that no rule judges.
     pub request: Option<Request<'a>>,
+    /// The request is for the `status` subresource of a workload, which only `engine::hold_status_back` answers.
+    pub writes_status: bool,
 }
 
 #[derive(Deserialize)]
@@ -121,7 +123,7 @@ impl<'a> Review<'a> {
 
     fn read_unjudged(text: &'a str) -> Result<Self, Problem> {
         let (head, fields) = open::<IgnoredAny>(text)?;
-        Ok(Self { head, dry_run: fields.dry_run.unwrap_or_default(), request: None })
+        Ok(Self { head, dry_run: fields.dry_run.unwrap_or_default(), request: None, writes_status: false })
     }
 
     fn read_as<T: Deserialize<'a>>(
@@ -132,8 +134,10 @@ impl<'a> Review<'a> {
         let (head, fields) = open::<T>(text)?;
         let dry_run = fields.dry_run.unwrap_or_default();
         let deletes = matches!(kind, Kind::Order(_)) && fields.operation == "DELETE" && fields.old_object.is_some();
-        if !fields.is_judged() && !deletes {
-            return Ok(Self { head, dry_run, request: None });
+        let writes_status =
+            kind.workload().is_some() && fields.sub_resource == "status" && fields.operation == "UPDATE";
+        if !fields.is_judged() && !deletes && !writes_status {
+            return Ok(Self { head, dry_run, request: None, writes_status });
         }
         let (new, old) = if deletes { (fields.old_object, None) } else { (fields.object, fields.old_object) };
         let new = new.ok_or(Problem::Missing("request.object"))?;
@@ -151,7 +155,7 @@ impl<'a> Review<'a> {
             manifest: None,
             deletes,
         };
-        Ok(Self { head, dry_run, request: Some(request) })
+        Ok(Self { head, dry_run, request: Some(request), writes_status })
     }
 }
 

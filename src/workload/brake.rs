@@ -34,8 +34,14 @@ impl OwnStrategy {
     }
 }
 
-/// One way to stop a rollout: `paused` on a Deployment, and `partition` or `OnDelete` on a StatefulSet.
+/// One way to stop a rollout: `paused` on a Deployment, `partition` on a StatefulSet, and `OnDelete` on a DaemonSet or a
+/// half-rolled StatefulSet.
 pub(crate) trait Brake: Sync {
+    /// Whether `helm --wait` passes over a workload that has this brake on, whatever its status says.
+    fn hides_from_helm(&self) -> bool {
+        false
+    }
+
     fn is_on(&self, spec: &WorkloadSpec<'_>) -> bool;
 
     /// Whether putting this brake on would stop the rollout of that spec.

@@ -1,4 +1,4 @@
-//! The DaemonSet. Its immutable fields are guarded, but it is no member of an order and gets no probes.
+//! The DaemonSet. It gets no probes.
 
 use serde::Deserialize;
 use serde_json::{Value, json};
@@ -28,7 +28,6 @@ pub(crate) const DAEMON_SET: WorkloadKind = WorkloadKind(&Description {
     },
     progress,
     assume_finished,
-    can_be_member: false,
     rollout: Some(Rollout {
         pod_origin,
         brake: &OnDelete,
@@ -80,9 +79,13 @@ fn assume_finished(set: &mut Value) {
     });
 }
 
+/// An orphaning delete leaves the pods with no owner. Only a DaemonSet's have that label, and it names them after itself.
 fn pod_origin<'p>(pod: &'p Meta<'_>) -> Option<PodOrigin<'p>> {
-    let controller = pod.controller().filter(|controller| controller.kind == DAEMON_SET.name())?;
-    Some(PodOrigin { workload: &controller.name, revision: pod.labels.get("controller-revision-hash")? })
+    let workload = match pod.controller() {
+        Some(controller) => (controller.kind == DAEMON_SET.name()).then_some(controller.name.as_str())?,
+        None => pod.generate_name.strip_suffix('-').filter(|_| pod.labels.has("pod-template-generation"))?,
+    };
+    Some(PodOrigin { workload, revision: pod.labels.get("controller-revision-hash")? })
 }
 
 const OBJECT: Shape = Struct(&[METADATA, plain("spec", SPEC)]);

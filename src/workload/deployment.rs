@@ -28,7 +28,6 @@ pub(crate) const DEPLOYMENT: WorkloadKind = WorkloadKind(&Description {
     },
     progress,
     assume_finished: assume_all_ready,
-    can_be_member: true,
     rollout: Some(Rollout {
         pod_origin,
         brake: &Paused,
@@ -66,6 +65,10 @@ fn pod_origin<'p>(pod: &'p Meta<'_>) -> Option<PodOrigin<'p>> {
 struct Paused;
 
 impl Brake for Paused {
+    fn hides_from_helm(&self) -> bool {
+        true
+    }
+
     fn is_on(&self, spec: &WorkloadSpec<'_>) -> bool {
         spec.is_paused()
     }

@@ -27,7 +27,6 @@ pub(crate) const JOB: WorkloadKind = WorkloadKind(&Description {
     },
     progress,
     assume_finished,
-    can_be_member: true,
     rollout: None,
 });
 

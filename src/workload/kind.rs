@@ -21,8 +21,6 @@ pub(crate) struct Description {
     pub progress: fn(&Workload<'_>) -> Progress,
     /// Gives a manifest the status of a finished rollout, for `check --old`. An exported status is kept.
     pub assume_finished: fn(&mut Value),
-    /// Orders can have it as a member.
-    pub can_be_member: bool,
     /// `None` for a kind that runs once and is then replaced, as a Job is.
     pub rollout: Option<Rollout>,
 }
@@ -66,27 +64,14 @@ impl WorkloadKind {
         Self::ALL.iter().copied()
     }
 
-    /// The kinds that can be members of an order.
-    pub fn members() -> impl Iterator<Item = Self> + Clone {
-        Self::all().filter(|kind| kind.can_be_member())
-    }
-
-    /// The kinds that can be held.
-    pub fn holdable() -> impl Iterator<Item = Self> + Clone {
-        Self::all().filter(|kind| kind.can_be_held())
+    /// The kinds that roll out, and so can be held.
+    pub fn rolling() -> impl Iterator<Item = Self> + Clone {
+        Self::all().filter(|kind| !kind.runs_once())
     }
 
     /// The kind of a member that an order's status names.
     pub fn named(name: &str) -> Option<Self> {
-        Self::members().find(|kind| kind.name() == name)
-    }
-
-    pub fn can_be_member(self) -> bool {
-        self.0.can_be_member
-    }
-
-    pub fn can_be_held(self) -> bool {
-        self.can_be_member() && !self.runs_once()
+        Self::all().find(|kind| kind.name() == name)
     }
 
     pub fn has_replicas(self) -> bool {

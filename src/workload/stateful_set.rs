@@ -30,7 +30,6 @@ pub(crate) const STATEFUL_SET: WorkloadKind = WorkloadKind(&Description {
     },
     progress,
     assume_finished: assume_all_ready,
-    can_be_member: true,
     rollout: Some(Rollout {
         pod_origin,
         brake: &Partition,

@@ -46,6 +46,11 @@ spec:
           spec:
             description: The order in which an application's components may change version.
             properties:
+              clientsWait:
+                description: >-
+                  Whether helm --wait, kubectl rollout status and Argo CD wait for the whole
+                  upgrade, soaks included.
+                type: boolean
               componentLabel:
                 default: app.kubernetes.io/component
                 description: The label whose values the stages list.
@@ -55,7 +60,7 @@ spec:
                 description: Each value of this label is ordered on its own.
                 type: string
               selector:
-                description: "Picks the members: Deployments, StatefulSets and Jobs, by their own labels, then their pod template's."
+                description: "Picks the members: Deployments, StatefulSets, DaemonSets and Jobs, by their own labels, then their pod template's."
                 properties:
                   matchExpressions:
                     description: >-
@@ -101,7 +106,8 @@ spec:
                 default: 5s
                 description: >-
                   Under Hold, how long to wait in case the same upgrade also changes another
-                  stage. It applies only where versions cannot show that, as under Independent coupling.
+                  stage. It applies only where versions cannot show that, as under Independent
+                  coupling. Under clientsWait, also how long a complete upgrade keeps its clients waiting.
                 type: string
               stages:
                 description: The stages, first to last.
@@ -113,7 +119,6 @@ spec:
                         type: string
                       type: array
                     required:
-                      default: false
                       description: >-
                         Whether later stages wait when this one has no members. By default it is
                         skipped.
@@ -123,8 +128,7 @@ spec:
                       nullable: true
                       type: string
                     until:
-                      default: Ready
-                      description: How far the stage must get before the next may start.
+                      description: How far the stage must get before the next may start. The default is Ready.
                       enum:
                       - Ready
                       - Started
@@ -136,6 +140,17 @@ spec:
               stallAfter:
                 default: 10m
                 description: How long an upgrade may go without progress before it is reported as stalled.
+                type: string
+              suspend:
+                description: "Whether to stop: no member starts a new version. What is rolling goes on, and a return stays allowed."
+                type: boolean
+              trigger:
+                description: >-
+                  Version, the default, orders the changes of a member's version. Template also
+                  orders every other change of its pod template.
+                enum:
+                - Version
+                - Template
                 type: string
               versions:
                 default:
@@ -228,7 +243,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled.
+                description: Ready, Reconciling and Stalled, and Suspended while the order is.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -286,7 +301,9 @@ spec:
                 items:
                   properties:
                     lastChangeTime:
-                      description: When a member's requested version last changed.
+                      description: >-
+                        When a member's requested version last changed, or under the trigger Template
+                        its held template.
                       format: date-time
                       nullable: true
                       type: string
@@ -331,7 +348,9 @@ spec:
                                 name:
                                   type: string
                                 onDelete:
-                                  description: True when a StatefulSet has the strategy OnDelete, and not by a hold.
+                                  description: >-
+                                    True when a StatefulSet or a DaemonSet has the strategy OnDelete, and not by a
+                                    hold.
                                   nullable: true
                                   type: boolean
                                 partition:
@@ -368,6 +387,10 @@ spec:
                                   type: string
                                 state:
                                   description: Failed, Rolling, Held, Soaking, Behind or Complete.
+                                  type: string
+                                template:
+                                  description: "While it is held under the trigger Template: a hash of the template that waits."
+                                  nullable: true
                                   type: string
                                 updated:
                                   format: int32
@@ -523,6 +546,11 @@ spec:
           spec:
             description: An UpgradeOrder for many namespaces. Each namespace is ordered on its own.
             properties:
+              clientsWait:
+                description: >-
+                  Whether helm --wait, kubectl rollout status and Argo CD wait for the whole
+                  upgrade, soaks included.
+                type: boolean
               componentLabel:
                 default: app.kubernetes.io/component
                 description: The label whose values the stages list.
@@ -576,7 +604,7 @@ spec:
                     type: object
                 type: object
               selector:
-                description: "Picks the members: Deployments, StatefulSets and Jobs, by their own labels, then their pod template's."
+                description: "Picks the members: Deployments, StatefulSets, DaemonSets and Jobs, by their own labels, then their pod template's."
                 properties:
                   matchExpressions:
                     description: >-
@@ -622,7 +650,8 @@ spec:
                 default: 5s
                 description: >-
                   Under Hold, how long to wait in case the same upgrade also changes another
-                  stage. It applies only where versions cannot show that, as under Independent coupling.
+                  stage. It applies only where versions cannot show that, as under Independent
+                  coupling. Under clientsWait, also how long a complete upgrade keeps its clients waiting.
                 type: string
               stages:
                 description: The stages, first to last.
@@ -634,7 +663,6 @@ spec:
                         type: string
                       type: array
                     required:
-                      default: false
                       description: >-
                         Whether later stages wait when this one has no members. By default it is
                         skipped.
@@ -644,8 +672,7 @@ spec:
                       nullable: true
                       type: string
                     until:
-                      default: Ready
-                      description: How far the stage must get before the next may start.
+                      description: How far the stage must get before the next may start. The default is Ready.
                       enum:
                       - Ready
                       - Started
@@ -657,6 +684,17 @@ spec:
               stallAfter:
                 default: 10m
                 description: How long an upgrade may go without progress before it is reported as stalled.
+                type: string
+              suspend:
+                description: "Whether to stop: no member starts a new version. What is rolling goes on, and a return stays allowed."
+                type: boolean
+              trigger:
+                description: >-
+                  Version, the default, orders the changes of a member's version. Template also
+                  orders every other change of its pod template.
+                enum:
+                - Version
+                - Template
                 type: string
               versions:
                 default:
@@ -749,7 +787,7 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled.
+                description: Ready, Reconciling and Stalled, and Suspended while the order is.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -807,7 +845,9 @@ spec:
                 items:
                   properties:
                     lastChangeTime:
-                      description: When a member's requested version last changed.
+                      description: >-
+                        When a member's requested version last changed, or under the trigger Template
+                        its held template.
                       format: date-time
                       nullable: true
                       type: string
@@ -852,7 +892,9 @@ spec:
                                 name:
                                   type: string
                                 onDelete:
-                                  description: True when a StatefulSet has the strategy OnDelete, and not by a hold.
+                                  description: >-
+                                    True when a StatefulSet or a DaemonSet has the strategy OnDelete, and not by a
+                                    hold.
                                   nullable: true
                                   type: boolean
                                 partition:
@@ -889,6 +931,10 @@ spec:
                                   type: string
                                 state:
                                   description: Failed, Rolling, Held, Soaking, Behind or Complete.
+                                  type: string
+                                template:
+                                  description: "While it is held under the trigger Template: a hash of the template that waits."
+                                  nullable: true
                                   type: string
                                 updated:
                                   format: int32

@@ -26,9 +26,9 @@ rules:
   - apiGroups: [rollguard.dev]
     resources: [clusterupgradeorders, upgradeorders]
     verbs: [get, list, watch]
-  # Labelling an order's members, and releasing holds.
+  # Labelling an order's members, and ending holds and waits.
   - apiGroups: [apps]
-    resources: [deployments, statefulsets]
+    resources: [daemonsets, deployments, statefulsets]
     verbs: [patch]
   # Finding out whether a held Deployment with no pods could still make any.
   - apiGroups: [apps]

@@ -54,6 +54,8 @@ namespaceSelector:
 
 {{- define "rollguard.condition.daemonsets" -}}
 oldObject == null || object.spec != oldObject.spec
+|| [object, oldObject].exists(o, has(o.metadata.labels) && o.metadata.labels.exists(key, key.startsWith('rollguard.dev/')))
+|| [object, oldObject].exists(o, has(o.metadata.annotations) && 'rollguard.dev/held' in o.metadata.annotations)
 || {{ include "rollguard.annotationChanges" "kubectl.kubernetes.io/last-applied-configuration" }}
 {{- end }}
 
@@ -132,6 +134,20 @@ webhooks:
           {{- include (printf "rollguard.condition.%s" (first $kind)) $ | nindent 10 }}
     {{- end }}
   {{- end }}
+  # Only the members of a running upgrade under clientsWait have this label.
+  - name: status.rollguard.dev
+    failurePolicy: {{ $failurePolicy }}
+    reinvocationPolicy: Never
+    rules:
+      - apiGroups: [apps]
+        apiVersions: [v1]
+        resources: [daemonsets/status, deployments/status, statefulsets/status]
+        operations: [UPDATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels:
+        rollguard.dev/upgrading: "true"
+    {{- include "rollguard.webhook" (list . "/mutate") | nindent 4 }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
@@ -143,7 +159,7 @@ webhooks:
     rules:
       - apiGroups: [apps]
         apiVersions: [v1]
-        resources: [deployments, statefulsets]
+        resources: [daemonsets, deployments, statefulsets]
         operations: [UPDATE]
         scope: Namespaced
     objectSelector:

@@ -10,7 +10,7 @@ metadata:
   name: {{ $name }}
 rules:
   - {apiGroups: [rollguard.dev], resources: [upgradeorders], verbs: [list]}
-  - {apiGroups: [apps], resources: [deployments, statefulsets], verbs: [list]}
+  - {apiGroups: [apps], resources: [daemonsets, deployments, statefulsets], verbs: [list]}
   - {apiGroups: [batch], resources: [jobs], verbs: [list]}
   - {apiGroups: [""], resources: [pods], verbs: [list]}
 ---

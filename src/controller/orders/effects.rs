@@ -7,9 +7,9 @@ use serde_json::{Value, json};
 use super::pod_labels::PodLabels;
 use super::reconciler::Task;
 use crate::api::hold::ReleaseRequest;
-use crate::api::names;
 use crate::api::order::{InstanceKey, OrderKey};
 use crate::api::status::{InstanceStatus, Phase, State};
+use crate::api::{names, upgrading};
 use crate::controller::events::{Announcement, ProbeWarning};
 use crate::controller::queue::Outcome;
 use crate::kubernetes::meta::Meta;
@@ -56,6 +56,7 @@ pub(crate) enum WorkloadJob {
     ReleaseIfEmpty,
     /// Puts `rollguard.dev/ordered` on, or takes it off.
     Label(bool),
+    EndWait,
 }
 
 impl Target {
@@ -86,6 +87,7 @@ impl WorkloadJob {
             Self::Release => release::request(ReleaseRequest::Turn, &target.resource_version),
             Self::ReleaseIfEmpty => release::request(ReleaseRequest::Force, &target.resource_version),
             Self::Label(wanted) => json!({"metadata": {"labels": {names::ORDERED: wanted.then_some("true")}}}),
+            Self::EndWait => upgrading::end_wait(),
         }
     }
 
@@ -95,6 +97,7 @@ impl WorkloadJob {
             Self::Release | Self::ReleaseIfEmpty => Reply::of(stored) == Reply::StillHeld,
             // A replica that still knows a deleted order puts the label back.
             Self::Label(wanted) => stored.labels.has(names::ORDERED) != wanted,
+            Self::EndWait => upgrading::is_labelled(stored),
         }
     }
 }

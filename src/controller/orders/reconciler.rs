@@ -15,7 +15,7 @@ use crate::api::order::{InstanceKey, OrderKey};
 use crate::controller::events::Announcement;
 use crate::controller::queue::{Outcome, WorkQueue};
 use crate::order::hold::release;
-use crate::order::{InstanceView, Plan, order_status};
+use crate::order::{InstanceView, Plan, WaitEnd, order_status};
 use crate::policy::Policy;
 use crate::snapshot::{Cluster, Dirty, SMALL_INSTANCE, WorkloadSummary};
 use crate::workload::WorkloadKey;
@@ -36,6 +36,8 @@ pub(crate) enum Task {
     /// Works out an instance's status, and which of its holds may end. It writes nothing itself.
     Plan(InstanceKey),
     Release(EcoString, WorkloadKey),
+    /// Takes `rollguard.dev/upgrading` off a workload, so that its clients stop waiting.
+    EndWait(EcoString, WorkloadKey),
     /// Gives a pod of this workload the labels of its requested selector. The pod is named last.
     LabelPod(EcoString, WorkloadKey, EcoString),
     /// Writes the Event that has this number in `Reconciler::announcements`.
@@ -110,10 +112,12 @@ impl Reconciler {
             return Some(Vec::new());
         }
         if let Some((namespace, key)) = self.unseen.pop_first() {
-            let is_held = find(cluster, &namespace, &key).is_some_and(|workload| workload.hold.is_some());
+            let workload = find(cluster, &namespace, &key);
             let needs_label = label(cluster, policy, &namespace, &key).is_some();
-            let release = (is_held, Task::Release(namespace.clone(), key.clone()));
-            for (is_needed, task) in [release, (needs_label, Task::Label(namespace, key))] {
+            let release = (workload.is_some_and(|it| it.hold.is_some()), Task::Release(namespace.clone(), key.clone()));
+            let wait =
+                (workload.is_some_and(|it| it.labelled_upgrading), Task::EndWait(namespace.clone(), key.clone()));
+            for (is_needed, task) in [release, wait, (needs_label, Task::Label(namespace, key))] {
                 if is_needed { self.queue.add(task) } else { self.queue.needless(&task) }
             }
             return Some(Vec::new());
@@ -130,6 +134,7 @@ impl Reconciler {
         let write = match &task {
             Task::Plan(_) => None,
             Task::Release(namespace, key) => self.release(cluster, namespace, key),
+            Task::EndWait(namespace, key) => self.end_wait(cluster, policy, namespace, key),
             Task::LabelPod(namespace, key, pod) => {
                 PodLabels::of(cluster, policy, (namespace, key), pod).map(Write::PodLabels)
             }
@@ -183,7 +188,7 @@ impl Reconciler {
         let (namespace, writes_workloads, rank) = match task {
             Task::Plan(key) => (&*key.namespace, false, 0),
             Task::Release(namespace, _) => (&**namespace, true, 0),
-            Task::LabelPod(namespace, ..) => (&**namespace, true, 1),
+            Task::LabelPod(namespace, ..) | Task::EndWait(namespace, _) => (&**namespace, true, 1),
             Task::Status(order) => (&*order.namespace, false, 1),
             Task::Announce(id) => (self.announcements.get(id).map_or("", |it| &it.instance.namespace), false, 2),
             Task::Label(namespace, _) => (&**namespace, true, 3),
@@ -210,7 +215,8 @@ impl Reconciler {
             && let Ok(order) = &stored.order
         {
             let previous = before.as_ref().map(|plan| &plan.status).or_else(|| stored.status.instance(key));
-            let plan = InstanceView::of(cluster, order, key.clone(), now.time).plan(previous);
+            let mut view = InstanceView::of(cluster, order, key.clone(), now.time);
+            let plan = if let Some(before) = &before { view.plan_after(before) } else { view.plan(previous) };
             for announcement in Announcement::between(key, &stored.uid, previous, &plan) {
                 effects.push(Effect::Log(announcement.clone()));
                 self.announced += 1;
@@ -219,6 +225,9 @@ impl Reconciler {
             }
             for workload in plan.release.keys() {
                 self.queue.add(Task::Release(key.namespace.clone(), workload.clone()));
+            }
+            for workload in plan.wait_end.iter().flat_map(|end| end.members()) {
+                self.queue.add(Task::EndWait(key.namespace.clone(), workload.clone()));
             }
             self.plans.insert(key.clone(), Box::new(plan));
         }
@@ -240,6 +249,13 @@ impl Reconciler {
             false => release::may_be_empty(cluster, namespace, workload).then_some(WorkloadJob::ReleaseIfEmpty),
         };
         Some(Write::Workload(Target::of(namespace, workload), job?))
+    }
+
+    fn end_wait(&self, cluster: &Cluster, policy: &Policy, namespace: &str, key: &WorkloadKey) -> Option<Write> {
+        let workload = find(cluster, namespace, key).filter(|workload| workload.labelled_upgrading)?;
+        let is_due = policy.exempts_namespace(namespace)
+            || WaitEnd::is_due(cluster, namespace, workload, |instance| self.plan(instance)?.wait_end.as_deref());
+        is_due.then(|| Write::Workload(Target::of(namespace, workload), WorkloadJob::EndWait))
     }
 
     fn status(&self, cluster: &Cluster, key: &OrderKey, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Write> {
@@ -275,5 +291,5 @@ fn label(cluster: &Cluster, policy: &Policy, namespace: &str, key: &WorkloadKey)
 }
 
 fn find<'c>(cluster: &'c Cluster, namespace: &str, key: &WorkloadKey) -> Option<&'c WorkloadSummary> {
-    cluster.workload(namespace, key).filter(|workload| !workload.deleting && key.kind.can_be_held())
+    cluster.workload(namespace, key).filter(|workload| !workload.deleting && !key.kind.runs_once())
 }

@@ -51,7 +51,7 @@ pub(super) fn braking(
     let own = earlier.and_then(|earlier| own_values(write, earlier)).or_else(read).unwrap_or_default();
     let Some(strategy) = own.strategy.as_ref().filter(|strategy| !strategy.is_rolling()) else { return Ok(own) };
     if strategy.is_on_delete() {
-        return Err(Obstacle::Unstoppable("an OnDelete StatefulSet cannot be held"));
+        return Err(Obstacle::Unstoppable("a workload with an OnDelete strategy of its own cannot be held"));
     }
     let was_stored = write.old.is_some_and(|old| old.spec.strategy.name() == strategy.r#type)
         || recorded.is_some_and(|recorded| recorded.r#type == strategy.r#type);

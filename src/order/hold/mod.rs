@@ -13,6 +13,8 @@
 //! | Held | is the controller's request or brings other images, and its turn has come | `End` |
 //! | Held | is anything else, including one that takes the brake off | `Keep` |
 //!
+//! Under `trigger: Template`, any other change of the pod template counts as other images do.
+//!
 //! Time passing causes no write, so [`release`] has the controller make one when a hold is due to end.
 
 mod braking;
@@ -46,7 +48,7 @@ pub(crate) enum Transition {
     /// Brings the record up to date and keeps the brake on.
     Keep {
         holding: Holding,
-        /// The sender resumed the workload or sent another version, and so expects it to move.
+        /// The sender resumed the workload or sent another change, and so expects it to move.
         expects_motion: bool,
     },
     /// Removes the record, and gives the brake's field back the user's own value.
@@ -61,6 +63,8 @@ pub(crate) struct Holding {
     pub order: OrderKey,
     pub settle: SignedDuration,
     pub turn: Turn,
+    /// What waits, such as `2.0`.
+    pub subject: String,
     /// The field that carries the held version.
     pub pointer: String,
 }
@@ -114,16 +118,16 @@ fn held_version(update: &Update<'_>) -> Option<Version> {
 fn keep(write: WorkloadWrite<'_>, hold: &Hold) -> Option<Transition> {
     let request = request(write);
     let update = write.update().filter(|_| request != Some(ReleaseRequest::Force))?;
-    let keeps_images = update.keeps_images();
+    let keeps_target = update.keeps_target();
     let step = update.moves().find(|step| {
         let waits = match (step.order.when_early, &step.turn) {
             (WhenEarly::Warn, _) | (_, Turn::Return) => false,
             // An order that denies keeps a hold that it finds, but takes no new version into it.
-            (_, Turn::Wait(_)) => keeps_images || update.is_under(WhenEarly::Hold),
+            (_, Turn::Wait(_)) => keeps_target || update.is_under(WhenEarly::Hold),
             // Only the controller knows whether the order's `settle` has passed.
             (WhenEarly::Hold, Turn::OpenAfterSettle) => request.is_none(),
             // The controller is about to end the hold. Doing it in an unrelated write would show in `kubectl diff`.
-            (_, Turn::Open | Turn::OpenAfterSettle) => request.is_none() && keeps_images,
+            (_, Turn::Open | Turn::OpenAfterSettle) => request.is_none() && keeps_target,
         };
         waits && !step.overridden
     });
@@ -132,7 +136,8 @@ fn keep(write: WorkloadWrite<'_>, hold: &Hold) -> Option<Transition> {
         None => Holding::under_invalid(&update, invalid_order(&update)?, hold)?,
     };
     let was_resumed = update.new.hold.is_none() && !write.new.metadata.is_sent_whole();
-    Some(Transition::Keep { expects_motion: was_resumed || holding.hold.target != hold.target, holding })
+    let expects_motion = was_resumed || holding.hold.target != hold.target || update.changes_template();
+    Some(Transition::Keep { expects_motion, holding })
 }
 
 /// The record for a hold of `target`, or `None` if no brake can stop the new object.
@@ -145,20 +150,25 @@ fn record(update: &Update<'_>, target: &Version, earlier: Option<&Hold>, is_half
         }
     }
     let (target, from) = (target.to_string(), update.old.started_images().clone());
-    Some(Hold { target, paused, partition, strategy, from, places })
+    let template = match &update.templates {
+        Some(templates) => templates.started.clone(),
+        None => update.old.hold.as_ref().and_then(|hold| hold.template.clone()),
+    };
+    Some(Hold { target, paused, partition, strategy, from, template, places })
 }
 
 impl Holding {
     fn of(update: &Update<'_>, step: Move<'_>, earlier: Option<&Hold>) -> Option<Self> {
         let hold = record(update, &step.target.version, earlier, braking::is_half_rolled(update, &step))?;
         let (order, settle) = (step.order.key.clone(), step.order.settle);
-        Some(Self { hold, order, settle, turn: step.turn, pointer: update.pointer() })
+        Some(Self { hold, order, settle, subject: step.subject(), turn: step.turn, pointer: update.pointer() })
     }
 
     fn under_invalid(update: &Update<'_>, order: &OrderKey, earlier: &Hold) -> Option<Self> {
         let hold = record(update, &held_version(update)?, Some(earlier), false)?;
         let turn = Turn::Wait(Blocker { situation: format!("{order} is invalid"), way_out: None, ends_at: None });
-        Some(Self { hold, order: order.clone(), settle: SignedDuration::ZERO, turn, pointer: update.pointer() })
+        let (subject, pointer) = (hold.target.clone(), update.pointer());
+        Some(Self { hold, order: order.clone(), settle: SignedDuration::ZERO, turn, subject, pointer })
     }
 }
 

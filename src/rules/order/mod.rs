@@ -1,11 +1,12 @@
 //! The rules that apply an order to its members. `crate::order` makes the decisions, and these rules turn them into
 //! [`Finding`]s.
 //!
-//! In the mutating phase, `upgrade-hold` begins a hold, `upgrade-release` keeps or ends it, `order-label` labels
-//! members, and `upgrade-orphans` and `upgrade-recreate` judge a member that is created again. In the validating phase,
-//! `upgrade-order` judges an early version, `upgrade-path` an illegal one, and `order-spec` and `order-release` a change
-//! to the order itself.
+//! In the mutating phase, `upgrade-hold` begins a hold, `upgrade-release` keeps or ends it, `order-label` and
+//! `clients-wait` label members, `upgrade-orphans` and `upgrade-recreate` judge a member that is created again, and
+//! `upgrade-template` an early change that leaves the version alone. In the validating phase, `upgrade-order` judges an
+//! early version, `upgrade-path` an illegal one, and `order-spec` and `order-release` a change to the order itself.
 
+pub(super) mod clients_wait;
 pub(super) mod order_label;
 pub(super) mod order_release;
 pub(super) mod order_spec;
@@ -15,12 +16,15 @@ pub(super) mod upgrade_orphans;
 pub(super) mod upgrade_path;
 pub(super) mod upgrade_recreate;
 pub(super) mod upgrade_release;
+pub(super) mod upgrade_template;
 
 use super::finding::Finding;
 use super::shell::{object, word};
 use crate::api::names;
 use crate::api::order::OrderKey;
 use crate::order::Move;
+use crate::rules::WorkloadChange;
+use crate::snapshot::StoredOrder;
 use crate::workload::WorkloadKey;
 
 /// The last resort that a denial offers.
@@ -39,13 +43,23 @@ fn annotate(step: &Move<'_>, namespace: &str, arguments: &str) -> String {
 
 /// The warning for a move that passes only because of its override.
 fn overridden_despite(step: &Move<'_>, namespace: &str, pointer: String, objection: &str) -> Finding {
-    let message = format!("{} admits {} against {}: {objection}", names::OVERRIDE, step.target.version, step.order.key);
+    let message = format!("{} admits {} against {}: {objection}", names::OVERRIDE, step.subject(), step.order.key);
     let remove = annotate(step, namespace, &format!("{}-", names::OVERRIDE));
     Finding::advise(pointer, message, format!("remove it afterwards with {remove}"))
 }
 
-fn follow_hint(order: &OrderKey, namespace: &str) -> String {
-    format!("follow it with `rollguard wait {} -n {namespace}`", order.name)
+/// What to do about a hold.
+fn follow_hint(change: &WorkloadChange<'_>, order: &OrderKey) -> String {
+    let follow = format!("follow it with `rollguard wait {} -n {}`", order.name, change.namespace);
+    if change.world.cluster.order(order).is_some_and(StoredOrder::is_suspended) {
+        format!("{} lets it go on; {follow}", order.resume_command())
+    } else if change.write().update().is_some_and(|update| update.may_escape_helm()) {
+        format!(
+            "`helm --wait` skips a paused Deployment, so it returns early unless this upgrade also changes a member that is not paused; {follow}"
+        )
+    } else {
+        follow
+    }
 }
 
 fn release_command(workload: &WorkloadKey, namespace: &str) -> String {

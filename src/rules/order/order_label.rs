@@ -3,7 +3,7 @@ use crate::json::{Edit, pointer_to_key};
 use crate::rules::{Check, Control, Finding, Kinds, Pass, Rule, WorkloadChange};
 
 pub(crate) static RULE: Rule =
-    Rule::new(Pass::Order, "order-label", Check::Workload(Kinds::Holdable, check), include_str!("order_label.md"))
+    Rule::new(Pass::Order, "order-label", Check::Workload(Kinds::Rolling, check), include_str!("order_label.md"))
         .controlled(Control::Always);
 
 /// Adds the member label, and never removes it. Only the controller does that, because a replica whose cache has yet to

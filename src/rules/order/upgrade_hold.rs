@@ -9,7 +9,7 @@ use crate::workload::pointers::template_pointer;
 use crate::workload::{Workload, WorkloadKey};
 
 pub(crate) static RULE: Rule =
-    Rule::new(Pass::Order, "upgrade-hold", Check::Workload(Kinds::Holdable, check), include_str!("upgrade_hold.md"))
+    Rule::new(Pass::Order, "upgrade-hold", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_hold.md"))
         .controlled(Control::Under(&super::upgrade_order::RULE))
         // A version that is denied anyway must not come with a warning that it is held.
         .superseded_by(&[&super::upgrade_path::RULE])
@@ -32,13 +32,9 @@ fn describe(change: &WorkloadChange<'_>, transition: &Transition) -> Vec<Finding
         Turn::Wait(blocker) => blocker.situation.clone(),
         _ => format!("waiting {:#} in case this upgrade also changes another stage", holding.settle),
     };
-    let message = format!("held {} until its turn: {cause}", holding.hold.target);
-    let held = Finding::hold(
-        &holding.pointer,
-        message,
-        follow_hint(&holding.order, change.namespace),
-        transition.edits(change.write()),
-    );
+    let message = format!("held {} until its turn: {cause}", holding.subject);
+    let held =
+        Finding::hold(&holding.pointer, message, follow_hint(change, &holding.order), transition.edits(change.write()));
     [held].into_iter().chain(starved_service(change)).map(|finding| finding.under(&holding.order)).collect()
 }
 

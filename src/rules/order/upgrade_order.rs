@@ -11,7 +11,7 @@ use crate::workload::Workload;
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Validate,
     "upgrade-order",
-    Check::Workload(Kinds::Holdable, check),
+    Check::Workload(Kinds::Rolling, check),
     include_str!("upgrade_order.md"),
 )
 // `upgrade-path` takes precedence because waiting would not make an illegal version legal. `upgrade-hold` does because,
@@ -35,8 +35,10 @@ fn objections(update: &Update<'_>, namespace: &str) -> Vec<Finding> {
     }
     let is_stamped = update.is_stamped();
     // An order that only warns has done so when the held version arrived, or when the order was changed.
-    let is_release = update.old.hold.is_some() && update.keeps_images();
-    let undecided = update.moves().filter(|step| match step.order.when_early {
+    let is_release = update.old.hold.is_some() && update.keeps_target();
+    // `upgrade-template` judges a change that leaves the version alone, unless that would end a hold.
+    let judged = update.moves().filter(|step| !step.restarts() || update.old.hold.is_some());
+    let undecided = judged.filter(|step| match step.order.when_early {
         WhenEarly::Warn => !is_release,
         WhenEarly::Hold | WhenEarly::Deny => !is_stamped,
     });
@@ -64,7 +66,7 @@ fn unsettled(update: &Update<'_>, step: &Move<'_>, namespace: &str) -> Option<Fi
     needs_hold.then(|| {
         let message = format!(
             "under {}, {} must be held in case this upgrade also changes another stage; the mutating webhook did not hold it",
-            step.order.key, step.target.version
+            step.order.key, step.subject()
         );
         Finding::deny(update.pointer(), message, format!("send this again; {}", override_hint(step, namespace)))
     })
@@ -90,7 +92,8 @@ pub(super) fn judge(update: &Update<'_>, step: &Move<'_>, blocker: &Blocker, nam
         return overridden_despite(step, namespace, pointer, &blocker.situation);
     }
     let (from, to) = (&step.mover.started.version, &step.target.version);
-    let early = format!("the version change from {from} to {to} is early under {order}: {}", blocker.situation);
+    let change = if step.restarts() { step.subject() } else { format!("the version change from {from} to {to}") };
+    let early = format!("{change} is early under {order}: {}", blocker.situation);
     let wait = format!("`rollguard wait {} -n {namespace}`", order.name);
     let resend = match &blocker.way_out {
         Some(first) => format!("{first}, then send this again"),

@@ -10,7 +10,7 @@ use crate::rules::{Check, Control, Finding, Kinds, Pass, Rule, WorkloadChange};
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Order,
     "upgrade-orphans",
-    Check::Workload(Kinds::Holdable, check),
+    Check::Workload(Kinds::Rolling, check),
     include_str!("upgrade_orphans.md"),
 )
 .controlled(Control::Under(&upgrade_order::RULE));

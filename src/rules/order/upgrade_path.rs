@@ -5,12 +5,13 @@ use crate::order::{Move, Turn, unchecked_move};
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 
 pub(crate) static RULE: Rule =
-    Rule::new(Pass::Validate, "upgrade-path", Check::Workload(Kinds::Holdable, check), include_str!("upgrade_path.md"));
+    Rule::new(Pass::Validate, "upgrade-path", Check::Workload(Kinds::Rolling, check), include_str!("upgrade_path.md"));
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(update) = change.write().update() else { return Vec::new() };
     // The target of a hold was judged when it arrived.
-    let new_targets = update.moves().filter(|step| step.target.version != step.mover.target.version);
+    let new_targets =
+        update.moves().filter(|step| step.target.version != step.mover.target.version && !step.restarts());
     new_targets
         .filter_map(|step| Some(judge(&step, change.namespace, update.pointer())?.under(&step.order.key)))
         .collect()

@@ -9,7 +9,7 @@ use crate::workload::pointers::container_pointer;
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Order,
     "upgrade-recreate",
-    Check::Workload(Kinds::Holdable, check),
+    Check::Workload(Kinds::Rolling, check),
     include_str!("upgrade_recreate.md"),
 )
 .controlled(Control::Under(&super::upgrade_path::RULE));

@@ -10,7 +10,7 @@ use crate::rules::{Check, Control, Finding, Kinds, Pass, Rule, WorkloadChange};
 pub(crate) static RULE: Rule = Rule::new(
     Pass::Order,
     "upgrade-release",
-    Check::Workload(Kinds::Holdable, check),
+    Check::Workload(Kinds::Rolling, check),
     include_str!("upgrade_release.md"),
 )
 .controlled(Control::Always);
@@ -28,22 +28,22 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let transition = hold::maintain(write);
     let stamp = hold::stamp(write, transition.as_ref())
         .map(|edit| Finding::silent_repair(annotation(names::TURN), "noted whether it is its turn", vec![edit]));
-    let upkeep = transition.map(|transition| describe(&transition, change.namespace, transition.edits(write)));
+    let upkeep = transition.map(|transition| describe(change, &transition));
     request.into_iter().chain(upkeep).chain(stamp).collect()
 }
 
-fn describe(transition: &Transition, namespace: &str, edits: Vec<Edit>) -> Finding {
-    let record = annotation(names::HELD);
+fn describe(change: &WorkloadChange<'_>, transition: &Transition) -> Finding {
+    let (record, edits) = (annotation(names::HELD), transition.edits(change.write()));
     match transition {
         Transition::Keep {
-            holding: Holding { hold, order, turn: Turn::Wait(blocker), pointer, .. },
+            holding: Holding { subject, order, turn: Turn::Wait(blocker), pointer, .. },
             expects_motion: true,
         } => {
-            let message = format!("held {} until its turn: {}", hold.target, blocker.situation);
-            Finding::hold(pointer, message, follow_hint(order, namespace), edits)
+            let message = format!("held {subject} until its turn: {}", blocker.situation);
+            Finding::hold(pointer, message, follow_hint(change, order), edits)
         }
         Transition::Begin(holding) | Transition::Keep { holding, .. } => {
-            Finding::silent_hold(record, format!("held {} until its turn", holding.hold.target), edits)
+            Finding::silent_hold(record, format!("held {} until its turn", holding.subject), edits)
         }
         Transition::End(_) => Finding::silent_repair(record, "released the hold", edits),
         Transition::Discard(_) => Finding::silent_repair(record, "dropped a stale hold", edits),

@@ -3,9 +3,9 @@
 use serde_json::{Value, json};
 
 use super::containers::configured_ports;
-use super::delivery;
-use crate::api::leader_probes::BINARY;
+use crate::api::leader_probes::DELIVERY;
 use crate::api::names;
+use crate::api::own_template::{remove_injected, runs_rollguard};
 use crate::api::readiness::InjectedReadiness;
 use crate::json::{Json, pointer_to_key};
 use crate::kubernetes::image::ImageRef;
@@ -50,31 +50,11 @@ fn template(object: Json<'_>) -> Option<Value> {
     object.value_at(POD_TEMPLATE)
 }
 
-fn runs_rollguard(probe: &Value) -> bool {
-    probe["exec"]["command"][0] == BINARY
-}
-
 fn wrapped_containers(template: &Value) -> impl Iterator<Item = String> {
     let containers = template["spec"]["containers"].as_array().into_iter().flatten();
     containers
         .filter(|container| runs_rollguard(&container["readinessProbe"]))
         .filter_map(|container| Some(container["name"].as_str()?.into()))
-}
-
-/// Takes out the records, the injected liveness probe, and the readiness probes of the `probed` containers.
-fn remove_injected(template: &mut Value, probed: &[String]) {
-    if let Some(annotations) = template.pointer_mut("/metadata/annotations").and_then(Value::as_object_mut) {
-        annotations.retain(|key, _| key != names::INJECTED_READINESS && key != names::INJECTED_LEADER_PROBES);
-    }
-    let containers = template.pointer_mut("/spec/containers").and_then(Value::as_array_mut);
-    for container in containers.into_iter().flatten().filter_map(Value::as_object_mut) {
-        let is_probed = container.get("name").is_some_and(|name| probed.iter().any(|probed| name == probed));
-        container.retain(|field, value| match field.as_str() {
-            "readinessProbe" => !is_probed,
-            "livenessProbe" => !runs_rollguard(value),
-            _ => true,
-        });
-    }
 }
 
 /// Whether `live` has all that `sent` has.
@@ -91,7 +71,7 @@ fn covers(live: &Value, sent: &Value) -> bool {
         // Additions leave the order of the rest alone, so each item is looked for after the one before it.
         Value::Array(items) => {
             let mut rest = live.as_array().into_iter().flatten();
-            items.iter().filter(|item| item["name"] != delivery::NAME).all(|item| rest.any(|live| covers(live, item)))
+            items.iter().filter(|item| item["name"] != DELIVERY).all(|item| rest.any(|live| covers(live, item)))
         }
         _ => live == sent,
     }

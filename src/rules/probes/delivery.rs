@@ -2,13 +2,12 @@
 
 use serde_json::{Map, Value, json};
 
+use crate::api::leader_probes::DELIVERY;
 use crate::json::Edit;
 use crate::kubernetes::template::{Container, PodTemplate};
 use crate::workload::pointers::{POD_TEMPLATE, container_pointer};
 
 const DIRECTORY: &str = "/.rollguard";
-/// The name of both the init container and the volume.
-pub(super) const NAME: &str = "rollguard-probe";
 const NON_ROOT_USER: i64 = 65532;
 
 /// The edits that add or update the init container that copies the binary, the volume that it lands in, and the
@@ -17,26 +16,26 @@ pub(super) fn add(template: &PodTemplate<'_>, index: usize, container: &Containe
     let Installed { init, volume, mount } = Installed::find(template, Some(container));
     let mut edits = Vec::new();
     if volume.is_none() {
-        edits.push(Edit::set(format!("{POD_TEMPLATE}/spec/volumes/-"), json!({"name": NAME, "emptyDir": {}})));
+        edits.push(Edit::set(format!("{POD_TEMPLATE}/spec/volumes/-"), json!({"name": DELIVERY, "emptyDir": {}})));
     }
     if mount.is_none() {
         edits.push(Edit::set(
             container_pointer(index, "volumeMounts/-"),
-            json!({"name": NAME, "mountPath": DIRECTORY, "readOnly": true}),
+            json!({"name": DELIVERY, "mountPath": DIRECTORY, "readOnly": true}),
         ));
     }
     let user = [&container.security_context, &template.spec.security_context]
         .into_iter()
         .find_map(|context| context.get()?.run_as_user.filter(|user| *user != 0));
     let fields = json!({
-        "name": NAME,
+        "name": DELIVERY,
         "image": image,
         // The default policy depends on the tag. Stating one keeps it the same after a create and after a later change
         // of image.
         "imagePullPolicy": "IfNotPresent",
         "command": ["/rollguard", "probe", "install", DIRECTORY],
         "resources": resources(container),
-        "volumeMounts": [{"name": NAME, "mountPath": DIRECTORY}],
+        "volumeMounts": [{"name": DELIVERY, "mountPath": DIRECTORY}],
         "securityContext": {
             "runAsNonRoot": true,
             "runAsUser": user.unwrap_or(NON_ROOT_USER),
@@ -76,7 +75,7 @@ fn resources(container: &Container<'_>) -> Value {
 }
 
 pub(super) fn init_container<'t, 'a>(template: &'t PodTemplate<'a>) -> Option<&'t Container<'a>> {
-    template.spec.init_containers.iter().find(|init| init.name == NAME)
+    template.spec.init_containers.iter().find(|init| init.name == DELIVERY)
 }
 
 pub(super) fn remove(
@@ -102,10 +101,11 @@ struct Installed {
 impl Installed {
     fn find(template: &PodTemplate<'_>, container: Option<&Container<'_>>) -> Self {
         Self {
-            init: template.spec.init_containers.iter().position(|init| init.name == NAME),
-            volume: template.spec.volumes.or_default().iter().position(|volume| volume.name == NAME),
-            mount: container
-                .and_then(|container| container.volume_mounts.or_default().iter().position(|mount| mount.name == NAME)),
+            init: template.spec.init_containers.iter().position(|init| init.name == DELIVERY),
+            volume: template.spec.volumes.or_default().iter().position(|volume| volume.name == DELIVERY),
+            mount: container.and_then(|container| {
+                container.volume_mounts.or_default().iter().position(|mount| mount.name == DELIVERY)
+            }),
         }
     }
 }

@@ -7,7 +7,7 @@ use super::delivery;
 use super::election::{gated_probe, has_election_flag};
 use super::wrapper::{NetworkProbe, own_command};
 use crate::api::hold::Hold;
-use crate::api::leader_probes::{InjectedLeaderProbes, runs_rollguard};
+use crate::api::leader_probes::{DELIVERY, InjectedLeaderProbes, runs_rollguard};
 use crate::api::names;
 use crate::api::readiness::{Handler, InjectedReadiness};
 use crate::kubernetes::lock::Lock;
@@ -87,7 +87,7 @@ fn running_image(
     let returns = container.image == &*running.container(&container.name)?.image;
     // Where another webhook renames images, as for a mirror, the hold does not have the name that was injected.
     let is_as_injected = delivery::init_container(&old.spec.template)?.image == live.image.as_str();
-    running.container(delivery::NAME).filter(|_| returns && is_as_injected).map(|init| init.image.to_string())
+    running.container(DELIVERY).filter(|_| returns && is_as_injected).map(|init| init.image.to_string())
 }
 
 /// The container's network probe and its port's number, if that probe is to be wrapped.

@@ -115,13 +115,14 @@ fn inject(change: &WorkloadChange<'_>, injection: Injection<'_>) -> Option<Findi
     };
     let message = format!("added leader-election probes for {lock} to {} ({probes})", container.name);
     if earlier.is_some_and(|earlier| earlier.network || !record.network) {
-        return Some(Finding::silent_repair(pointer, message, edits));
+        return Some(Finding { differs_from_manifest: wraps, ..Finding::silent_repair(pointer, message, edits) });
     }
     let needs = match template.spec.automount_service_account_token {
         Some(false) => "they need a service account token, which automountServiceAccountToken denies them",
         _ => "its service account must be able to get that lock",
     };
-    Some(Finding::repair(pointer, message, format!("{needs}; to turn them off, remove {}", names::LEADER_LOCK), edits))
+    let way_out = format!("{needs}; to turn them off, remove {}", names::LEADER_LOCK);
+    Some(Finding { differs_from_manifest: wraps, ..Finding::repair(pointer, message, way_out, edits) })
 }
 
 fn remove(change: &WorkloadChange<'_>, record: &InjectedLeaderProbes) -> Finding {

@@ -19,3 +19,5 @@ pub(crate) static STALLED_UPGRADE: Rule =
     Rule::reported("stalled-upgrade", include_str!("stalled_upgrade.md")).controlled(OF_ORDERS);
 pub(crate) static MISSED_UPGRADE: Rule =
     Rule::reported("missed-upgrade", include_str!("missed_upgrade.md")).controlled(OF_ORDERS);
+pub(crate) static WAIT_DEADLOCK: Rule =
+    Rule::reported("wait-deadlock", include_str!("wait_deadlock.md")).controlled(OF_ORDERS);

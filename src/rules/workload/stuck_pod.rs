@@ -1,3 +1,4 @@
+use crate::api::upgrading::true_progress;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
 use crate::order::hold;
@@ -24,7 +25,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     if pods.iter().all(|pod| pod.ready) || !change.new.spec.strategy.is_rolling() || change.new.spec.replicas() == 0 {
         return Vec::new();
     }
-    let progress = change.kind.progress(old);
+    let progress = true_progress(change.kind, old);
     // In mid-rollout, the update may be going back to the last revision that finished.
     let stuck = pods.iter().find(|pod| match &progress.unfinished {
         Some(unfinished) => pod.revision != unfinished.from && is_broken(pod, change.world.now),

@@ -6,6 +6,7 @@ mod presets;
 mod refusals;
 mod release;
 mod reports;
+mod waits;
 
 use std::fs;
 use std::io::Write;
