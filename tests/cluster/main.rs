@@ -7,6 +7,7 @@ mod client;
 mod connect;
 mod connection;
 mod corpus;
+mod gitops;
 mod harness;
 mod hold;
 mod immutable;

@@ -18,6 +18,16 @@ pub(crate) fn stateful_set(name: &str, replicas: u32) -> Value {
     json!({"name": name, "kind": "StatefulSet", "replicas": replicas})
 }
 
+/// The test cluster has one node, and so it has one pod.
+pub(crate) fn daemon_set(name: &str) -> Value {
+    json!({"name": name, "kind": "DaemonSet", "replicas": 1})
+}
+
+/// One of each kind, in the reverse of the order in which Helm sends them.
+pub(crate) fn three_kinds() -> Vec<Value> {
+    vec![stateful_set("store", 1), deployment("gateway", 1), daemon_set("agent")]
+}
+
 /// Helm and kubectl both send these in another order than the one that they must roll in.
 pub(crate) fn five_components() -> Vec<Value> {
     vec![
@@ -133,7 +143,8 @@ impl<'a> Shop<'a> {
     }
 
     pub(crate) fn workloads(&self) -> Vec<Value> {
-        [self.list("/apis/apps/v1", "deployments"), self.list("/apis/apps/v1", "statefulsets")].concat()
+        let kinds = BTreeSet::from_iter(self.components.iter().map(|component| component["kind"].as_str().unwrap()));
+        kinds.iter().flat_map(|kind| self.list("/apis/apps/v1", &format!("{}s", kind.to_lowercase()))).collect()
     }
 
     /// The components that carry a hold.
@@ -143,6 +154,16 @@ impl<'a> Shop<'a> {
             of_component(&workloads, name).any(|it| it["metadata"]["annotations"]["rollguard.dev/held"].is_string())
         };
         self.names().into_iter().filter(is_held).collect()
+    }
+
+    /// Whether every member's status is for its spec, with nothing left that would keep a client waiting.
+    pub(crate) fn is_observed(&self) -> bool {
+        self.workloads().iter().all(|workload| {
+            let meta = &workload["metadata"];
+            workload["status"]["observedGeneration"] == meta["generation"]
+                && meta["labels"]["rollguard.dev/upgrading"].is_null()
+                && meta["annotations"]["rollguard.dev/observed-generation"].is_null()
+        })
     }
 
     /// Waits until the component has exactly these pods, all Ready, by version.

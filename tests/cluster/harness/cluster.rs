@@ -195,7 +195,7 @@ impl Cluster {
         &self.0.ca_bundle
     }
 
-    fn keep(&self, name: &str, command: Cmd, ready: impl FnMut() -> bool) {
+    pub(super) fn keep(&self, name: &str, command: Cmd, ready: impl FnMut() -> bool) {
         let mut daemon = self.0.sandbox.daemon(name, command);
         daemon.await_ready(ready);
         self.0.daemons.lock().unwrap().push(daemon);

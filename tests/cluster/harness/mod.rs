@@ -19,6 +19,7 @@
 //!
 //! `None` means that this machine cannot run the tier. The harness has then said why, or panicked in CI.
 
+mod argo_cd;
 mod cluster;
 mod command;
 mod credentials;
@@ -32,6 +33,7 @@ pub(crate) mod shared;
 mod tools;
 mod wait;
 
+pub(crate) use argo_cd::{Application, ArgoCd};
 pub(crate) use cluster::{Cluster, Setup};
 pub(crate) use command::{Cmd, Output, Running};
 pub(crate) use images::{BUSYBOX_IMAGE, ROLLGUARD_IMAGE, add_busybox};

@@ -57,7 +57,7 @@ impl Tools {
     }
 }
 
-fn folder(tool: &str) -> PathBuf {
+pub(super) fn folder(tool: &str) -> PathBuf {
     let path = Cmd::new(repo_path("scripts/tools")).args(["path", tool]);
     path.ok().stdout.trim().into()
 }

@@ -1,17 +1,22 @@
 //! `whenEarly: Hold`: one upgrade of every component, rolled out in order.
 
+mod clients;
+mod daemon_sets;
 mod departures;
+mod held_back;
 mod latency;
 mod midflight;
 mod releasing;
 mod rollout;
+mod suspension;
 mod tampering;
+mod templates;
 mod waiting;
 
 use serde_json::{Value, json};
 
 use crate::client::Client;
-use crate::harness::{Namespace, Output, eventually_some};
+use crate::harness::{Namespace, Output, eventually, eventually_some};
 use crate::order::{await_condition, await_guarded, declare, manifest};
 use crate::shop::{Fault, Shop, deployment, stateful_set};
 
@@ -22,6 +27,13 @@ fn holding(ns: &Namespace, client: Client, components: Vec<Value>) -> Shop<'_> {
     let shop = Shop::new(ns, "shop", client, components).installed();
     declare(&shop, json!({"whenEarly": "Hold"}));
     shop
+}
+
+/// The spec of an order whose clients wait. Between its stages, all is at rest for longer than Helm 3 takes to look again.
+pub(crate) fn awaited_spec(shop: &Shop) -> Value {
+    let mut stages: Vec<_> = shop.names().iter().map(|name| json!({"components": [name], "soak": "3s"})).collect();
+    stages.last_mut().unwrap()["soak"] = "0s".into();
+    json!({"whenEarly": "Hold", "clientsWait": true, "settle": "2s", "stages": stages})
 }
 
 /// A guarded shop of the Deployments `index` and `gateway` on a control plane. No pod runs there, so `index` is complete
@@ -61,11 +73,12 @@ fn start_upgrade(shop: &Shop) {
     assert_eq!(shop.held(), shop.names()[1..]);
 }
 
-/// Waits until every component runs `version`, and asserts that no trace of a hold is left.
+/// Waits until every component runs `version`, and asserts that no trace of a hold or a wait is left.
 #[track_caller]
 pub(crate) fn assert_finishes(shop: &Shop, version: &str) {
     shop.await_all(version);
     await_condition(shop.ns, "Ready");
+    eventually("the end of any wait", || shop.is_observed());
     for workload in shop.workloads() {
         let (annotations, spec) = (&workload["metadata"]["annotations"], &workload["spec"]);
         assert!(

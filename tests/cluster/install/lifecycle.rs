@@ -52,12 +52,17 @@ fn an_ordinary_write_costs_one_call(shop: &Shop) {
     }
 }
 
-/// Leaves the upgrade to 1.2.0 stalled, with `web` held.
+/// Leaves the upgrade to 1.2.0 stalled, with `web` held and clients waiting.
 fn the_controller_releases_and_reports(shop: &Shop) {
     shop.set_version("db", "1.1.0").ok();
     eventually("web's release", || !shop.is_held("web"));
     shop.0.kubectl("rollout status deployment/web").ok();
 
+    shop.0.patch("upgradeorder/shop", json!({"spec": {"clientsWait": true}})).words("--type merge").ok();
+    eventually("both replicas to know it", || {
+        let try_upgrade = || shop.set_version("db", "1.2.0").words("--dry-run=server -o json").json();
+        (0..8).all(|_| try_upgrade()["metadata"]["labels"]["rollguard.dev/upgrading"] == "true")
+    });
     shop.set_version("db", "1.2.0").ok();
     shop.set_version("web", "1.2.0").ok();
     assert!(shop.is_held("web"));
@@ -162,10 +167,17 @@ fn an_uninstall_leaves_nothing_held(home: &Namespace, shop: &Shop) {
     home.kubectl("wait --for=condition=Complete job/rollguard-uninstall --timeout=3m").ok();
     assert!(shop.is_held("web"), "the hook, applied as a plain manifest, released a hold");
 
+    let awaited = || shop.0.list("deployments -l rollguard.dev/upgrading").len();
+    assert_eq!(awaited(), 2);
+
     let uninstall = format!("uninstall rollguard -n {HOME}");
     home.cluster.helm(Helm::V4, &uninstall).ok();
 
-    assert!(!shop.is_held("web"));
+    assert!(!shop.is_held("web") && awaited() == 0);
+    eventually("a true status", || {
+        let db = shop.0.get("deployment/db");
+        db["status"]["observedGeneration"] == db["metadata"]["generation"]
+    });
     shop.set_version("db", "1.3.0").ok();
     let report = home.kubectl("logs job/rollguard-uninstall --all-containers");
     assert_mentions(&report.ok().stdout, &["Deployment/web", "StatefulSet/claims", "Deployment/probed"]);

@@ -10,7 +10,9 @@ metadata:
     app.kubernetes.io/instance: {{ $.Release.Name }}
     app.kubernetes.io/component: {{ .name }}
 spec:
+  {{- if ne .kind "DaemonSet" }}
   replicas: {{ .replicas }}
+  {{- end }}
   {{- if eq .kind "StatefulSet" }}
   serviceName: {{ .name }}
   podManagementPolicy: Parallel
@@ -23,6 +25,9 @@ spec:
   template:
     metadata:
       labels: *labels
+      {{- with .setting }}
+      annotations: {setting: {{ quote . }}}
+      {{- end }}
     spec:
       terminationGracePeriodSeconds: 60
       automountServiceAccountToken: false
