@@ -27,7 +27,8 @@ fn soaking(shop: &Shop) {
         shop.workloads().iter().all(|workload| {
             let generation = workload["metadata"]["generation"].as_i64().unwrap();
             workload["status"]["observedGeneration"] == generation - 1
-                && workload["metadata"]["annotations"]["rollguard.dev/observed-generation"] == generation.to_string()
+                && workload["metadata"]["annotations"]["rollguard.dev/observed-generation"]
+                    == generation.to_string().as_str()
         })
     });
     await_status(shop.ns, "stage 1 soaks");
