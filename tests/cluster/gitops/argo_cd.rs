@@ -5,9 +5,11 @@ use std::{fs, thread};
 use serde_json::{Value, json};
 
 use crate::client::Client;
-use crate::harness::{Application, ArgoCd, Cluster, Namespace, Rollguard, Setup, eventually, repo_path};
+use crate::harness::{
+    Application, ArgoCd, Cluster, Namespace, Rollguard, Setup, assert_mentions, eventually, repo_path,
+};
 use crate::hold::{assert_finishes, awaited_spec};
-use crate::order::{await_condition, await_guarded, await_status, manifest};
+use crate::order::{await_condition, await_guarded, await_stall, await_status, manifest};
 use crate::shop::{Fault, Shop, deployment, three_kinds};
 
 #[test]
@@ -21,6 +23,7 @@ fn argo_cd_rolls_in_order_and_the_manuals_advice_holds() {
             scope.spawn(move || it_is_healthy_only_after_the_last_stage(argo_cd, &cluster.namespace(), server_side));
             scope.spawn(move || one_annotation_ends_the_drift_of_repairs(argo_cd, &cluster.namespace(), server_side));
         }
+        a_member_that_is_held_for_a_later_wave_hangs(&argo_cd, &cluster.namespace());
     });
     // These change what all Applications share.
     an_order_that_was_stored_with_defaults_is_cured_by_one_sync(&argo_cd, &cluster);
@@ -79,6 +82,24 @@ fn it_is_healthy_only_after_the_last_stage(argo_cd: &ArgoCd, ns: &Namespace, ser
         assert!(healthy > 0 && healthy + 1 >= during.len(), "{states:?}");
         assert_finishes(&shop, version);
     }
+}
+
+fn a_member_that_is_held_for_a_later_wave_hangs(argo_cd: &ArgoCd, ns: &Namespace) {
+    let shop = Shop::new(ns, "shop", Client::Apply, vec![deployment("index", 0), deployment("gateway", 0)]);
+    let spec = json!({"whenEarly": "Hold", "clientsWait": true, "stallAfter": "5s"});
+    let application = install(argo_cd, &shop, true, &spec);
+    let mut members = shop.manifests("2.0.0");
+    members[0]["metadata"]["annotations"] = json!({"argocd.argoproj.io/sync-wave": "1"});
+    let waved = documents(members.into_iter().chain([manifest(&shop.names(), spec)]));
+    assert_mentions(&ns.rollguard("check --live -").stdin(&waved).ok().stdout, &["[wait-deadlock]", "an upgrade"]);
+
+    application.push(&waved);
+
+    assert_mentions(&await_stall(ns, "Blocked"), &["Deployment/shop-index (stage 1) runs 1.0.0"]);
+    eventually("Argo CD to say what it waits for", || {
+        let operation = application.status()["operationState"].take();
+        operation["phase"] == "Running" && operation["message"].to_string().contains("shop-gateway")
+    });
 }
 
 const REPAIRED: &str = "
@@ -147,8 +168,15 @@ fn an_order_that_was_stored_with_defaults_is_cured_by_one_sync(argo_cd: &ArgoCd,
     application.await_lasting_drift();
 
     patch_crd("remove");
+    eventually("the new CRD", || !gets_defaults());
+    application.sync();
 
-    application.await_state("Synced", "Healthy");
+    // Argo CD's watch can still be served with the old defaults for a moment, and then only a later event corrects it.
+    let mut touches = 0..;
+    eventually("Synced", || {
+        ns.kubectl(&format!("label --overwrite upgradeorder/shop touch={}", touches.next().unwrap())).ok();
+        application.status()["sync"]["status"] == "Synced"
+    });
     assert_eq!(ns.get("upgradeorder/shop")["spec"]["stages"][0], json!({"components": ["first"]}));
 }
 

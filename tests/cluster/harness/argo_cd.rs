@@ -97,6 +97,17 @@ impl Application<'_> {
         self.annotate("argocd.argoproj.io/refresh=hard");
     }
 
+    /// What `argocd app sync` does, once no other sync is under way.
+    pub(crate) fn sync(&self) {
+        let options = self.get()["spec"]["syncPolicy"]["syncOptions"].take();
+        let patch = json!([
+            {"op": "test", "path": "/operation", "value": null},
+            {"op": "add", "path": "/operation", "value": {"sync": {"syncOptions": options}}},
+        ]);
+        let start = || self.home.patch(&format!("application/{}", self.name), patch.clone()).words("--type json");
+        eventually("a sync to begin", || start().run().succeeded());
+    }
+
     pub(crate) fn annotate(&self, annotation: &str) {
         self.home.kubectl(&format!("annotate --overwrite application/{}", self.name)).arg(annotation).ok();
     }
@@ -106,7 +117,11 @@ impl Application<'_> {
     }
 
     pub(crate) fn status(&self) -> Value {
-        self.home.fetch("/apis/argoproj.io/v1alpha1", &format!("applications/{}", self.name))["status"].take()
+        self.get()["status"].take()
+    }
+
+    fn get(&self) -> Value {
+        self.home.fetch("/apis/argoproj.io/v1alpha1", &format!("applications/{}", self.name))
     }
 
     /// Waits until the last commit has been synced, and the Application is in these states.

@@ -102,6 +102,10 @@ fn helm_tells_the_truth_when_the_leader_is_killed_at_every_stage() {
     let shops: Vec<_> =
         namespaces.iter().zip(&clients).map(|(ns, (helm, all))| awaited(ns, *helm, all.clone())).collect();
     let (sound, broken) = shops.split_at(2);
+    // A pod that lingers keeps each stage of the rollback open until the leader has been killed in it.
+    for shop in broken {
+        shop.names().iter().for_each(|name| shop.inject(Fault::Linger, name, "2.0.0"));
+    }
     let upgrades = shops.iter().zip(&clients).enumerate().map(|(index, (shop, (helm, _)))| {
         shop.names().iter().for_each(|name| shop.inject(Fault::Unready, name, "2.0.0"));
         upgrade(shop, *helm, &if index < sound.len() { "--wait".into() } else { atomic(*helm, "120s") })
@@ -119,10 +123,6 @@ fn helm_tells_the_truth_when_the_leader_is_killed_at_every_stage() {
     let failing = upgrades.split_off(sound.len());
     sound.iter().zip(upgrades).for_each(|(shop, upgrade)| assert_returns_at_the_end(shop, upgrade));
 
-    // A pod that lingers keeps each stage of the rollback open until the leader has been killed in it.
-    for shop in broken {
-        shop.names().iter().for_each(|name| shop.inject(Fault::Linger, name, "2.0.0"));
-    }
     for stage in (0..3).rev() {
         eventually("the rollback's next stage", || {
             let is_sent =

@@ -85,7 +85,14 @@ fn only_a_running_upgrade_costs_status_calls_and_an_outage_keeps_it_waiting() {
         json_patch::merge(&mut store, &status);
         cluster.kubectl(&path).stdin(&store.to_string()).run()
     };
-    write_status().fails(&["status.rollguard.dev"]);
+    for (policy, is_stored) in [("Fail", false), ("Ignore", true), ("Fail", false)] {
+        let patch = json!({"webhooks": [{"name": "status.rollguard.dev", "failurePolicy": policy}]});
+        cluster.kubectl("patch mutatingwebhookconfiguration rollguard-under-test -p").arg(patch.to_string()).ok();
+        eventually(policy, || {
+            let write = write_status();
+            if is_stored { write.succeeded() } else { write.stderr.contains("status.rollguard.dev") }
+        });
+    }
     // On older servers the validating webhook cannot tell a forced release from any other write.
     if cluster.minor_version() < 28 {
         rollguard.unregister();

@@ -11,7 +11,10 @@ use crate::shop::{Shop, deployment, three_kinds};
 #[test]
 fn one_changed_value_restarts_one_component_at_a_time_and_helm_waits() {
     let Some(ns) = shared::node() else { return };
-    let mut shop = Shop::new(&ns, "shop", Client::Helm4, three_kinds()).installed();
+    let mut components = three_kinds();
+    // Helm would wait for a DaemonSet in the last stage by itself.
+    components.swap(1, 2);
+    let mut shop = Shop::new(&ns, "shop", Client::Helm4, components).installed();
     declare(&shop, json!({"whenEarly": "Hold", "trigger": "Template", "clientsWait": true}));
     shop.components.iter_mut().for_each(|component| component["setting"] = "verbose".into());
 
