@@ -589,7 +589,9 @@ webhooks:
           values: ["kube-system","kube-public","kube-node-lease","rollguard-system"]
     matchConditions:
       - name: spec-changes
-        expression: oldObject == null || object.spec != oldObject.spec
+        expression: |-
+          oldObject == null || [object.spec, oldObject.spec].exists(spec, spec.exists(field, field != 'suspend'
+            && !(field in object.spec && field in oldObject.spec && object.spec[field] == oldObject.spec[field])))
   # This one only warns of the holds that end, so an order can always be deleted.
   - name: order-deletions.rollguard.dev
     failurePolicy: Ignore

@@ -25,6 +25,8 @@ pub(crate) const RELEASE: &str = "rollguard.dev/release";
 pub(crate) const TURN: &str = "rollguard.dev/turn";
 /// Workload label that makes the API server send its status writes to the mutating webhook, so that clients wait.
 pub(crate) const UPGRADING: &str = "rollguard.dev/upgrading";
+/// Workload label that the controller changes to have a late status written. It goes with [`UPGRADING`].
+pub(crate) const NUDGED: &str = "rollguard.dev/nudged";
 /// Workload annotation: the true `status.observedGeneration`, while that field is held back.
 pub(crate) const OBSERVED_GENERATION: &str = "rollguard.dev/observed-generation";
 

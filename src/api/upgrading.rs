@@ -46,5 +46,14 @@ pub(crate) fn true_progress(kind: WorkloadKind, workload: &Workload<'_>) -> Prog
 
 /// The merge patch that lets a workload's clients go. Its own controller answers it by writing the true status.
 pub(crate) fn end_wait() -> Value {
-    merge_patch([Edit::remove(label()), Edit::remove(annotation(names::OBSERVED_GENERATION))])
+    merge_patch([label(), nudged(), annotation(names::OBSERVED_GENERATION)].map(Edit::remove))
+}
+
+/// The merge patch that makes a workload's own controller look at it again. A label raises no generation.
+pub(crate) fn nudge(resource_version: &str) -> Value {
+    merge_patch([Edit::set(nudged(), resource_version)])
+}
+
+fn nudged() -> String {
+    pointer_to_key("/metadata/labels", names::NUDGED)
 }

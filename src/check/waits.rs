@@ -58,8 +58,9 @@ fn late_hook<'a, 'm>(instance: &InstanceKey, members: &[Sent<'a, 'm>]) -> Option
 }
 
 fn waves<'a, 'm>(instance: &InstanceKey, members: &[Sent<'a, 'm>]) -> Option<(Finding<'a>, &'m Manifest<'a>)> {
-    // A hook runs in a phase of its own, whatever its wave.
-    let members: Vec<_> = members.iter().filter(|member| member.manifest.hook.is_none()).collect();
+    // Other hooks run in a phase of their own, whatever their wave.
+    let members: Vec<_> =
+        members.iter().filter(|member| member.manifest.hook.is_none_or(|hook| hook.runs_in_wave)).collect();
     let can_be_held = |member: &&Sent<'_, '_>| !member.key.kind.runs_once();
     let upgrade = || inversion(members.iter().copied());
     // A rollback runs in reverse, and waits for no Job.

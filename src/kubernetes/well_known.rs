@@ -9,6 +9,8 @@ pub(crate) const CLASS_ANNOTATION: &str = "volume.beta.kubernetes.io/storage-cla
 pub(crate) const DEFAULT_CONTAINER: &str = "kubectl.kubernetes.io/default-container";
 pub(crate) const HELM_HOOK: &str = "helm.sh/hook";
 pub(crate) const HELM_RELEASE: &str = "meta.helm.sh/release-name";
+/// The labels in which charts give the name of their release.
+pub(crate) const HELM_RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// The StatefulSet controller gives each pod these two labels.

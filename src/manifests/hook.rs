@@ -10,6 +10,8 @@ pub(crate) struct Hook {
     pub runs_first: bool,
     /// It is created only when the rest of the release is ready.
     pub runs_last: bool,
+    /// Argo CD sends it with the rest of the release, in its sync wave.
+    pub runs_in_wave: bool,
     /// It has the word "delete" in a command, a script or a permission.
     pub mentions_delete: bool,
 }
@@ -26,6 +28,7 @@ impl Hook {
         Some(Self {
             runs_first,
             runs_last: !runs_first && runs_on("post-upgrade", "PostSync"),
+            runs_in_wave: argo_cd.is_some_and(|on| on.split(',').any(|phase| phase.trim() == "Sync")),
             mentions_delete: contents.any(|(_, value)| mentions_delete(value)),
         })
     }

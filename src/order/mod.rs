@@ -37,7 +37,7 @@ mod stages;
 mod status;
 mod update;
 
-pub(crate) use clients::WaitEnd;
+pub(crate) use clients::{Lag, WaitEnd};
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gate::{Blocker, Turn};
 pub(crate) use instance::InstanceView;

@@ -5,7 +5,7 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::clients::WaitEnd;
+use super::clients::{Lag, WaitEnd};
 use super::diagnosis::Diagnosis;
 use super::gate::{SUSPENDED, Turn};
 use super::instance::{InstanceView, StageMembers};
@@ -30,6 +30,7 @@ pub(crate) struct Plan {
     pub release: BTreeMap<WorkloadKey, u64>,
     /// When the clients that wait for this instance may go. `None` while it is unfinished, or if none waits.
     pub wait_end: Option<Box<WaitEnd>>,
+    pub lags: Vec<Lag>,
     /// When time alone would change this plan.
     pub look_again_at: Option<Timestamp>,
 }
@@ -41,17 +42,19 @@ impl InstanceView<'_> {
         self.plan_from(previous, None)
     }
 
-    /// The same, for a controller that has made the plan `before`. The end of a wait is timed in memory alone, so a new
-    /// leader only delays it by the order's `settle`.
+    /// The same, for a controller that has made the plan `before`. The end of a wait and a nudge are timed in memory
+    /// alone, so a new leader only delays them.
     pub fn plan_after(&mut self, before: &Plan) -> Plan {
-        self.plan_from(Some(&before.status), before.wait_end.as_deref())
+        self.plan_from(Some(&before.status), Some(before))
     }
 
-    fn plan_from(&mut self, previous: Option<&InstanceStatus>, wait_end: Option<&WaitEnd>) -> Plan {
+    fn plan_from(&mut self, previous: Option<&InstanceStatus>, before: Option<&Plan>) -> Plan {
         let stages = self.stages_since(previous);
         let mut planner = Planner { view: self, stages: &stages, look_again_at: None, last_soak_end: None };
         let release = planner.releases();
-        let wait_end = planner.wait_end(wait_end);
+        let wait_end = planner.wait_end(before.and_then(|before| before.wait_end.as_deref()));
+        let mut lags = Lag::all(self, before.map_or(&[], |before| &before.lags));
+        lags.iter_mut().for_each(|lag| lag.needs_nudge = planner.has_passed(lag.nudge_at, SignedDuration::ZERO));
         let (phase, mut reason, mut message, trouble) = planner.summarise();
         if self.order.suspend {
             message = format!("{SUSPENDED}; {message}");
@@ -71,7 +74,7 @@ impl InstanceView<'_> {
             last_change_time: clock(stages.last_change),
             stages: stages.list,
         };
-        Plan { status, trouble, release, wait_end, look_again_at }
+        Plan { status, trouble, release, wait_end, lags, look_again_at }
     }
 }
 
@@ -104,20 +107,27 @@ impl Planner<'_, '_> {
         due.map(|(_, member)| (member.workload.key.clone(), member.workload.template)).collect()
     }
 
-    /// Clients wait while anything rolls, soaks or is held, stalled or not. They do not wait for an autoscaler, nor for a
-    /// member that has finished out of order: no wait would end either.
     fn wait_end(&mut self, before: Option<&WaitEnd>) -> Option<Box<WaitEnd>> {
         let mut end = WaitEnd::of(self.view, before)?;
-        if self.view.doubt.is_some() || self.activity().is_some() {
+        if self.view.doubt.is_some() || self.view.stages.iter().any(|stage| self.keeps_clients_waiting(stage)) {
             return None;
         }
         end.has_come = self.has_passed(end.finished_at, self.view.order.settle);
         Some(Box::new(end))
     }
 
-    fn activity(&mut self) -> Option<(Reason, String)> {
-        let soak = self.soak();
-        self.rolling().or(soak).or_else(|| self.holding())
+    /// Clients wait for holds, for Jobs, and for the members that were sent a change, stalled or not. An autoscaler, a
+    /// sick pod of another member and a member that has finished out of order are not their upgrade's doing.
+    fn keeps_clients_waiting(&self, stage: &StageMembers<'_>) -> bool {
+        let soaks = |since| stage.soak_ends(since, self.view.now).is_some();
+        let runs = |jobs: &Jobs<'_>| {
+            (jobs.unfinished().is_some() && !self.is_left_over(jobs)) || soaks(jobs.succeeded.as_ref().map(|it| it.1))
+        };
+        let moves = |member: &Member<'_>| {
+            !(member.is_complete() || member.is_scaling) || soaks(member.reached_at(stage.spec.until))
+        };
+        stage.jobs.iter().any(runs)
+            || stage.members.iter().any(|it| it.is_held() || (it.workload.labelled_upgrading && moves(it)))
     }
 
     /// The instance's phase, with its reason, message and trouble. A stall is reported first, then a member that is out
@@ -127,7 +137,8 @@ impl Planner<'_, '_> {
         if let Some(doubt) = &self.view.doubt {
             return (Phase::Progressing, Reason::StaleCache, format!("{doubt}, so no hold ends"), None);
         }
-        let activity = self.activity().or_else(|| self.scaling());
+        let soak = self.soak();
+        let activity = self.rolling().or(soak).or_else(|| self.holding()).or_else(|| self.scaling());
         let is_only_holding = activity.as_ref().is_some_and(|(reason, _)| *reason == Reason::Holding);
         if let Some(stall) = self.stuck_member().or_else(|| is_only_holding.then(|| self.blocked_hold())?) {
             return troubled(Phase::Stalled, stall);

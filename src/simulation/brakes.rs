@@ -78,8 +78,9 @@ fn a_workloads_own_on_delete_is_never_turned_into_a_roll() {
     let mut sim = half_rolled(&["1.0", "2.0"]);
     sim.send(member("db", "3.0")).warns("held 3.0");
     let export = sim.get("db");
-    sim.send(db("3.0", "{type: OnDelete}")).is_denied("this write would end its hold");
-    sim.send(db("2.0", "{type: OnDelete}")).passes();
+    sim.send(db("3.0", "{type: OnDelete}")).passes();
+    assert!(sim.is_held("db"));
+    sim.send(db("2.0", "{type: OnDelete}")).warns("[on-delete]");
     assert_eq!((sim.is_held("db"), strategy(&sim)), (false, json!({"type": "OnDelete"})));
     sim.send(export).warns_of(&["[on-delete]", "cannot be held"]);
     assert_eq!((sim.is_held("db"), strategy(&sim)), (false, json!({"type": "OnDelete"})));
@@ -134,4 +135,17 @@ fn a_write_that_only_changes_who_manages_a_brakes_field_does_not_make_the_brake_
             assert_eq!(sim.get(name)["metadata"]["annotations"][names::HELD], record, "{name} after {after}");
         }
     }
+}
+
+#[test]
+fn a_hold_by_partition_goes_on_under_an_on_delete_that_the_user_brings() {
+    let mut sim = shop("1.0", DB_LAST);
+    sim.send(member("db", "2.0")).warns("held 2.0");
+    sim.send(db("2.0", "{type: OnDelete}")).passes();
+    assert!(sim.is_held("db"));
+
+    sim.send(member("api", "2.0")).passes();
+    sim.complete("api");
+    sim.turn();
+    assert_eq!((sim.is_held("db"), strategy(&sim)), (false, json!({"type": "OnDelete"})));
 }

@@ -185,6 +185,38 @@ fn clients_do_not_wait_for_what_was_never_sent_for_an_autoscaler_or_for_a_finish
 }
 
 #[test]
+fn clients_do_not_wait_for_a_sick_pod_of_a_member_that_was_sent_nothing() {
+    let mut sim = shop("1.0", WAIT);
+    sim.run("web", &["1.0", "1.0!"]);
+    sim.send(member("db", "2.0")).passes();
+    sim.complete("db");
+    sim.wait(5);
+    assert_nothing_is_held_back(&sim);
+}
+
+#[test]
+fn a_member_whose_status_was_refused_is_nudged_until_it_is_written() {
+    let nudged = |sim: &Sim| sim.get("db")["metadata"]["labels"][names::NUDGED].take();
+    let mut sim = upgrading(WAIT);
+    sim.run("db", &["1.0", "2.0!"]);
+    sim.wait(300);
+    assert_eq!(nudged(&sim), Value::Null);
+
+    sim.put_pods(&sim.get("db"), &["2.0", "2.0"]);
+    let mut nudges = vec![];
+    for seconds in [4, 1, 5] {
+        sim.wait(seconds);
+        nudges.push(nudged(&sim));
+    }
+    assert!(nudges[0].is_null() && nudges[1].is_string() && nudges[2] != nudges[1], "{nudges:?}");
+
+    sim.complete("db");
+    finish(&mut sim);
+    sim.wait(5);
+    assert_eq!(nudged(&sim), Value::Null);
+}
+
+#[test]
 fn only_an_ordered_change_under_an_enforced_order_gets_the_label() {
     let mut sim = shop("1.0", WAIT);
     sim.merge("db", "spec: {replicas: 3, template: {metadata: {annotations: {restarted: now}}}}").passes();
@@ -251,6 +283,12 @@ fn a_hold_says_when_nothing_may_keep_helm_waiting() {
     let mut sim = after_job(&["api", "web"], WAIT);
     sim.end_job("schema", "Complete");
     assert!(!says_so(&mut sim, "web"), "api has yet to be sent, and will start at once");
+
+    let suspended = order("{whenEarly: Hold, clientsWait: true, suspend: true}");
+    assert!(says_so(&mut running(&["api", "web"], "1.0", suspended), "api"));
+    let mut sim = shop("1.0", WAIT);
+    sim.merge("db", "metadata: {labels: {release: another}}").passes();
+    assert!(says_so(&mut sim, "api"));
 
     let mut sim = shop("1.0", "{whenEarly: Hold, clientsWait: true, versions: {coupling: Independent}}");
     assert!(says_so(&mut sim, "api"));

@@ -57,6 +57,36 @@ fn it_is_denied_when_early_and_its_own_on_delete_never_becomes_a_roll() {
 }
 
 #[test]
+fn an_on_delete_that_it_is_given_during_its_hold_stays() {
+    let mut sim = kite("Hold");
+    sim.send(agent("2.0", OWN)).warns("held 2.0");
+    sim.send(agent("2.0", "{type: OnDelete}")).passes();
+    assert!(sim.is_held("agent"));
+    sim.send(member("db", "2.0")).passes();
+    sim.complete("db");
+    sim.turn();
+    assert_eq!((sim.is_held("agent"), strategy(&sim)), (false, json!({"type": "OnDelete"})));
+}
+
+/// The simulator has no validation of its own, so these writes go on to the validating webhook.
+#[test]
+fn a_strategy_that_the_api_server_would_refuse_is_never_hidden_in_a_hold() {
+    for limits in [
+        "{maxSurge: 1}",
+        "{maxUnavailable: 0%}",
+        "{maxUnavailable: -1}",
+        "{maxUnavailable: 101%}",
+        "{maxUnavailable: '1'}",
+    ] {
+        let invalid = format!("{{type: RollingUpdate, rollingUpdate: {limits}}}");
+        let mut sim = kite("Hold");
+        sim.send(agent("2.0", &invalid)).is_denied("a rollingUpdate that looks invalid");
+        sim.send(agent("2.0", "{type: RollingUpdate, rollingUpdate: {maxUnavailable: 10%}}")).warns("held 2.0");
+        sim.merge("agent", &format!("spec: {{updateStrategy: {{rollingUpdate: {limits}}}}}")).is_denied("end its hold");
+    }
+}
+
+#[test]
 fn a_pod_that_is_lost_during_its_hold_is_reported() {
     let mut sim = kite("Hold");
     sim.send(agent("2.0", OWN)).warns("held 2.0");

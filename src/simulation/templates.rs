@@ -118,10 +118,11 @@ fn the_trigger_version_lets_such_a_hold_go_and_never_begins_one() {
     let mut sim = shop("1.0", HOLD);
     sim.send(set("db", "1.0", "-v")).passes();
     sim.send(set("api", "1.0", "-v")).warns("held");
-    sim.send(order("whenEarly: Hold")).passes();
+    sim.send(member("web", "2.0")).warns("held");
+    sim.send(order("whenEarly: Hold")).warns("this ends the hold of Deployment/api; they start");
     sim.turn();
-    sim.send(set("web", "1.0", "-v")).passes();
-    assert!(held(&sim).is_empty());
+    sim.send(set("api", "1.0", "-vv")).passes();
+    assert_eq!(held(&sim), ["web"]);
 }
 
 #[test]

@@ -49,6 +49,11 @@ pub(crate) trait Brake: Sync {
 
     fn put_on(&self) -> Vec<Edit>;
 
+    /// Whether the API server would take these values back. It validates those that a brake leaves in the object itself.
+    fn can_restore(&self, _own: &OwnValues) -> bool {
+        true
+    }
+
     /// Gives the user's own values back to a spec whose brake is on.
     fn take_off(&self, spec: &WorkloadSpec<'_>, own: OwnValues) -> Vec<Edit>;
 

@@ -4,7 +4,7 @@ use serde::Deserialize;
 use serde_json::{Value, json};
 
 use super::kind::{Description, PodOrigin, Rollout, WorkloadKind};
-use super::on_delete::{ON_DELETE, OnDelete};
+use super::on_delete::{ON_DELETE, OnDelete, amount};
 use super::progress::Progress;
 use super::view::Workload;
 use crate::kubernetes::meta::Meta;
@@ -30,7 +30,7 @@ pub(crate) const DAEMON_SET: WorkloadKind = WorkloadKind(&Description {
     assume_finished,
     rollout: Some(Rollout {
         pod_origin,
-        brake: &OnDelete,
+        brake: &OnDelete { is_valid },
         spare_brake: None,
         pods_come_from: None,
         names_pod_revision: false,
@@ -65,6 +65,12 @@ fn progress(set: &Workload<'_>) -> Progress {
         on_delete: set.spec.strategy.is_on_delete(),
         ..Progress::default()
     }
+}
+
+/// Exactly one of the two limits must be above zero.
+fn is_valid(rolling: &Value) -> bool {
+    let limits = amount(&rolling["maxUnavailable"], 1).zip(amount(&rolling["maxSurge"], 0));
+    limits.is_some_and(|(unavailable, surge)| (unavailable > 0) != (surge > 0))
 }
 
 /// A manifest does not tell how many nodes there are, so it gets one.

@@ -4,7 +4,7 @@ use serde_json::{Value, json};
 
 use super::brake::{Brake, OwnValues};
 use super::kind::{Description, PodOrigin, Rollout, WorkloadKind};
-use super::on_delete::{ON_DELETE, OnDelete, ROLLING_UPDATE};
+use super::on_delete::{ON_DELETE, OnDelete, ROLLING_UPDATE, amount};
 use super::progress::{Progress, Unfinished};
 use super::replicas::{ReplicaStatus, assume_all_ready};
 use super::view::{Workload, WorkloadSpec};
@@ -33,7 +33,7 @@ pub(crate) const STATEFUL_SET: WorkloadKind = WorkloadKind(&Description {
     rollout: Some(Rollout {
         pod_origin,
         brake: &Partition,
-        spare_brake: Some(&OnDelete),
+        spare_brake: Some(&OnDelete { is_valid }),
         pods_come_from: None,
         names_pod_revision: true,
         has_replicas: true,
@@ -61,6 +61,10 @@ fn progress(set: &Workload<'_>) -> Progress {
         waits_for_broken_pods: set.spec.pod_management_policy() == "OrderedReady",
         ..status.counts(set)
     }
+}
+
+fn is_valid(rolling: &Value) -> bool {
+    amount(&rolling["partition"], 0).is_some() && amount(&rolling["maxUnavailable"], 1) > Some(0)
 }
 
 /// An orphaning delete leaves the pods with no owner. Their name label still says whose they were.

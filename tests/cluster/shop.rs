@@ -161,7 +161,7 @@ impl<'a> Shop<'a> {
         self.workloads().iter().all(|workload| {
             let meta = &workload["metadata"];
             workload["status"]["observedGeneration"] == meta["generation"]
-                && meta["labels"]["rollguard.dev/upgrading"].is_null()
+                && ["upgrading", "nudged"].iter().all(|key| meta["labels"][format!("rollguard.dev/{key}")].is_null())
                 && meta["annotations"]["rollguard.dev/observed-generation"].is_null()
         })
     }

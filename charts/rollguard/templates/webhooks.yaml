@@ -202,7 +202,10 @@ webhooks:
     {{- if $matchConditions }}
     matchConditions:
       - name: spec-changes
-        expression: oldObject == null || object.spec != oldObject.spec
+        {{- /* suspend is left out, so that the stop button works while rollguard is down. */}}
+        expression: |-
+          oldObject == null || [object.spec, oldObject.spec].exists(spec, spec.exists(field, field != 'suspend'
+            && !(field in object.spec && field in oldObject.spec && object.spec[field] == oldObject.spec[field])))
       {{- with include "rollguard.senderConditions" . | trim }}
       {{- nindent 6 . }}
       {{- end }}

@@ -57,6 +57,7 @@ pub(crate) enum WorkloadJob {
     /// Puts `rollguard.dev/ordered` on, or takes it off.
     Label(bool),
     EndWait,
+    Nudge,
 }
 
 impl Target {
@@ -88,6 +89,7 @@ impl WorkloadJob {
             Self::ReleaseIfEmpty => release::request(ReleaseRequest::Force, &target.resource_version),
             Self::Label(wanted) => json!({"metadata": {"labels": {names::ORDERED: wanted.then_some("true")}}}),
             Self::EndWait => upgrading::end_wait(),
+            Self::Nudge => upgrading::nudge(&target.resource_version),
         }
     }
 
@@ -98,6 +100,7 @@ impl WorkloadJob {
             // A replica that still knows a deleted order puts the label back.
             Self::Label(wanted) => stored.labels.has(names::ORDERED) != wanted,
             Self::EndWait => upgrading::is_labelled(stored),
+            Self::Nudge => false,
         }
     }
 }

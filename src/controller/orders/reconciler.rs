@@ -15,7 +15,7 @@ use crate::api::order::{InstanceKey, OrderKey};
 use crate::controller::events::Announcement;
 use crate::controller::queue::{Outcome, WorkQueue};
 use crate::order::hold::release;
-use crate::order::{InstanceView, Plan, WaitEnd, order_status};
+use crate::order::{InstanceView, Lag, Plan, WaitEnd, order_status};
 use crate::policy::Policy;
 use crate::snapshot::{Cluster, Dirty, SMALL_INSTANCE, WorkloadSummary};
 use crate::workload::WorkloadKey;
@@ -38,6 +38,8 @@ pub(crate) enum Task {
     Release(EcoString, WorkloadKey),
     /// Takes `rollguard.dev/upgrading` off a workload, so that its clients stop waiting.
     EndWait(EcoString, WorkloadKey),
+    /// Answers a member's [`Lag`].
+    Nudge(InstanceKey, WorkloadKey),
     /// Gives a pod of this workload the labels of its requested selector. The pod is named last.
     LabelPod(EcoString, WorkloadKey, EcoString),
     /// Writes the Event that has this number in `Reconciler::announcements`.
@@ -135,6 +137,7 @@ impl Reconciler {
             Task::Plan(_) => None,
             Task::Release(namespace, key) => self.release(cluster, namespace, key),
             Task::EndWait(namespace, key) => self.end_wait(cluster, policy, namespace, key),
+            Task::Nudge(instance, key) => self.nudge(cluster, instance, key),
             Task::LabelPod(namespace, key, pod) => {
                 PodLabels::of(cluster, policy, (namespace, key), pod).map(Write::PodLabels)
             }
@@ -189,6 +192,7 @@ impl Reconciler {
             Task::Plan(key) => (&*key.namespace, false, 0),
             Task::Release(namespace, _) => (&**namespace, true, 0),
             Task::LabelPod(namespace, ..) | Task::EndWait(namespace, _) => (&**namespace, true, 1),
+            Task::Nudge(instance, _) => (&*instance.namespace, true, 1),
             Task::Status(order) => (&*order.namespace, false, 1),
             Task::Announce(id) => (self.announcements.get(id).map_or("", |it| &it.instance.namespace), false, 2),
             Task::Label(namespace, _) => (&**namespace, true, 3),
@@ -229,6 +233,9 @@ impl Reconciler {
             for workload in plan.wait_end.iter().flat_map(|end| end.members()) {
                 self.queue.add(Task::EndWait(key.namespace.clone(), workload.clone()));
             }
+            for lag in plan.lags.iter().filter(|lag| lag.needs_nudge) {
+                self.queue.add(Task::Nudge(key.clone(), lag.workload.clone()));
+            }
             self.plans.insert(key.clone(), Box::new(plan));
         }
         let plan = self.plan(key);
@@ -256,6 +263,14 @@ impl Reconciler {
         let is_due = policy.exempts_namespace(namespace)
             || WaitEnd::is_due(cluster, namespace, workload, |instance| self.plan(instance)?.wait_end.as_deref());
         is_due.then(|| Write::Workload(Target::of(namespace, workload), WorkloadJob::EndWait))
+    }
+
+    fn nudge(&self, cluster: &Cluster, instance: &InstanceKey, key: &WorkloadKey) -> Option<Write> {
+        let workload = find(cluster, &instance.namespace, key)?;
+        let is_due =
+            |lag: &Lag| lag.needs_nudge && (&lag.workload, &lag.resource_version) == (key, &workload.resource_version);
+        let write = || Write::Workload(Target::of(&instance.namespace, workload), WorkloadJob::Nudge);
+        self.plan(instance)?.lags.iter().any(is_due).then(write)
     }
 
     fn status(&self, cluster: &Cluster, key: &OrderKey, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Write> {

@@ -45,7 +45,7 @@ impl Writer {
             Write::Workload(target, job) => {
                 let action = match job {
                     WorkloadJob::Release | WorkloadJob::ReleaseIfEmpty => "release",
-                    WorkloadJob::Label(_) | WorkloadJob::EndWait => "label",
+                    WorkloadJob::Label(_) | WorkloadJob::EndWait | WorkloadJob::Nudge => "label",
                 };
                 (action, format!("{}/{}", target.namespace, target.workload))
             }
@@ -82,7 +82,7 @@ impl Writer {
                 let request = match job {
                     WorkloadJob::Release => ReleaseRequest::Turn,
                     WorkloadJob::ReleaseIfEmpty => ReleaseRequest::Force,
-                    WorkloadJob::Label(_) | WorkloadJob::EndWait => return Ok(done),
+                    WorkloadJob::Label(_) | WorkloadJob::EndWait | WorkloadJob::Nudge => return Ok(done),
                 };
                 client::finish_release(&api, workload, stored, request).await?;
                 self.releases.inc();

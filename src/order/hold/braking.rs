@@ -13,6 +13,8 @@ pub(crate) enum Obstacle {
     /// The write brings a type of strategy that neither rollguard nor the stored object knows. A brake would hide it
     /// from the API server, and if it is a typo, the release could never be stored. The write is denied.
     UnknownStrategy(String),
+    /// The same for a `rollingUpdate` that is invalid. Left in the object, it gets the API server's own refusal.
+    InvalidStrategy,
 }
 
 impl Obstacle {
@@ -49,8 +51,15 @@ pub(super) fn braking(
         Some(kind.spare_brake().filter(|_| needs_spare).or(kind.brake())?.read(spec, write.new_json))
     };
     let own = earlier.and_then(|earlier| own_values(write, earlier)).or_else(read).unwrap_or_default();
+    if kind.brake().into_iter().chain(kind.spare_brake()).any(|brake| !brake.can_restore(&own)) {
+        return Err(Obstacle::InvalidStrategy);
+    }
     let Some(strategy) = own.strategy.as_ref().filter(|strategy| !strategy.is_rolling()) else { return Ok(own) };
     if strategy.is_on_delete() {
+        // A hold that is in place goes on under this strategy, and leaves it there when it ends.
+        if write.old.and_then(|old| Hold::in_force_on(kind, old)).is_some() {
+            return Ok(own);
+        }
         return Err(Obstacle::Unstoppable("a workload with an OnDelete strategy of its own cannot be held"));
     }
     let was_stored = write.old.is_some_and(|old| old.spec.strategy.name() == strategy.r#type)

@@ -27,6 +27,9 @@ use crate::rules::WorkloadChange;
 use crate::snapshot::StoredOrder;
 use crate::workload::WorkloadKey;
 
+const ESCAPES_HELM: &str = "`helm --wait` skips a paused Deployment, so it returns early unless this upgrade also \
+    changes a member that is not paused";
+
 /// The last resort that a denial offers.
 fn override_hint(step: &Move<'_>, namespace: &str) -> String {
     let annotation = format!("{}={}", names::OVERRIDE, step.target.version);
@@ -50,16 +53,14 @@ fn overridden_despite(step: &Move<'_>, namespace: &str, pointer: String, objecti
 
 /// What to do about a hold.
 fn follow_hint(change: &WorkloadChange<'_>, order: &OrderKey) -> String {
-    let follow = format!("follow it with `rollguard wait {} -n {}`", order.name, change.namespace);
-    if change.world.cluster.order(order).is_some_and(StoredOrder::is_suspended) {
-        format!("{} lets it go on; {follow}", order.resume_command())
-    } else if change.write().update().is_some_and(|update| update.may_escape_helm()) {
-        format!(
-            "`helm --wait` skips a paused Deployment, so it returns early unless this upgrade also changes a member that is not paused; {follow}"
-        )
-    } else {
-        follow
-    }
+    let is_suspended = change.world.cluster.order(order).is_some_and(StoredOrder::is_suspended);
+    let escapes_helm = change.write().update().is_some_and(|update| update.may_escape_helm());
+    let parts = [
+        is_suspended.then(|| format!("{} lets it go on", order.resume_command())),
+        escapes_helm.then(|| ESCAPES_HELM.into()),
+        Some(format!("follow it with `rollguard wait {} -n {}`", order.name, change.namespace)),
+    ];
+    Vec::from_iter(parts.into_iter().flatten()).join("; ")
 }
 
 fn release_command(workload: &WorkloadKey, namespace: &str) -> String {

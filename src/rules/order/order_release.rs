@@ -1,6 +1,6 @@
 use std::collections::{BTreeMap, BTreeSet};
 
-use crate::api::crd::{OrderKind, WhenEarly};
+use crate::api::crd::{OrderKind, Trigger, WhenEarly};
 use crate::api::order::{InstanceKey, Order, OrderKey};
 use crate::rules::{Check, Control, Finding, OrderChange, Pass, Rule};
 use crate::snapshot::{Cluster, Instance, WorkloadSummary};
@@ -23,14 +23,27 @@ fn check(change: &OrderChange<'_>) -> Vec<Finding> {
         },
         (false, _) => return Vec::new(),
     };
+    let in_scope = |name: &str| scope.is_empty() || name == scope;
     let lets_go = |name: &str| {
         let label = |key: &str| cluster.namespace_label(name, key);
-        (scope.is_empty() || name == scope) && after.as_ref().is_none_or(|order| !order.covers_namespace(name, label))
+        in_scope(name) && after.as_ref().is_none_or(|order| !order.covers_namespace(name, label))
     };
+    let before = cluster.order(&key).and_then(|stored| stored.order.as_ref().ok());
+    let drops_trigger = before.is_some_and(|before| before.trigger == Trigger::Template)
+        && after.as_ref().is_some_and(|after| after.trigger == Trigger::Version);
+    let only_restarts = |workload: &WorkloadSummary| {
+        let version = |images| after.as_ref().map(|order| order.template_version(images).version);
+        version(workload.started_images()) == version(&workload.images)
+    };
+    let pointer = if drops_trigger { "/spec/trigger" } else { pointer };
     let mut released = Vec::new();
-    for (namespace, contents) in cluster.namespaces().filter(|(name, _)| lets_go(name)) {
+    for (namespace, contents) in
+        cluster.namespaces().filter(|(name, _)| (drops_trigger && in_scope(name)) || lets_go(name))
+    {
         let held = contents.workloads().map(|tracked| &tracked.summary).filter(|workload| workload.hold.is_some());
-        let freed = held.filter(|workload| is_held_only_by(cluster, &key, namespace, workload));
+        let freed = held.filter(|workload| {
+            (lets_go(namespace) || only_restarts(workload)) && is_held_only_by(cluster, &key, namespace, workload)
+        });
         released.extend(freed.map(|workload| match change.kind {
             OrderKind::Namespaced => workload.key.to_string(),
             OrderKind::ClusterWide => format!("{} in {namespace}", workload.key),

@@ -121,6 +121,10 @@ pub(super) fn judge(update: &Update<'_>, step: &Move<'_>, blocker: &Blocker, nam
             format!("it cannot be held in the write that changes its strategy to {name}, and {early}"),
             &format!("change the strategy first, without the version, or {resend}"),
         ),
+        (WhenEarly::Hold, Some(Obstacle::InvalidStrategy)) => deny(
+            format!("it cannot be held with a rollingUpdate that looks invalid, and {early}"),
+            &format!("correct the strategy, or {resend}"),
+        ),
         (WhenEarly::Hold, None) => deny(format!("{early}; the mutating webhook did not hold it"), &resend),
     }
 }

@@ -61,6 +61,10 @@ fn members_of_different_stages_must_share_a_sync_wave() {
     let web = || ("Deployment", "web", json!({}));
     assert_one(&deadlocks(WAIT, &[wave("StatefulSet", "db", "1"), web()]), &["web: ", "an upgrade", "StatefulSet/db"]);
     assert_one(&deadlocks(WAIT, &[wave("DaemonSet", "db", "-1"), web()]), &["db: ", "a rollback", "Deployment/web"]);
+    let hook =
+        |phase| ("Job", "schema", json!({"argocd.argoproj.io/hook": phase, "argocd.argoproj.io/sync-wave": "1"}));
+    assert_one(&deadlocks(WAIT, &[hook("Sync"), web()]), &["web: ", "an upgrade", "Job/schema"]);
+    assert_eq!(deadlocks(WAIT, &[hook("PreSync"), web()]), [""; 0]);
     assert_eq!(deadlocks(WAIT, &[wave("StatefulSet", "db", "0"), web()]), [""; 0]);
     assert_eq!(deadlocks(WAIT, &[wave("Job", "schema", "-1"), web()]), [""; 0]);
 }

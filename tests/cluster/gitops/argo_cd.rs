@@ -23,11 +23,11 @@ fn argo_cd_rolls_in_order_and_the_manuals_advice_holds() {
             scope.spawn(move || it_is_healthy_only_after_the_last_stage(argo_cd, &cluster.namespace(), server_side));
             scope.spawn(move || one_annotation_ends_the_drift_of_repairs(argo_cd, &cluster.namespace(), server_side));
         }
-        a_member_that_is_held_for_a_later_wave_hangs(&argo_cd, &cluster.namespace());
+        a_member_that_is_held_for_a_later_wave_hangs_until_the_sync_is_ended(&argo_cd, &cluster.namespace());
     });
     // These change what all Applications share.
     an_order_that_was_stored_with_defaults_is_cured_by_one_sync(&argo_cd, &cluster);
-    the_health_check_shows_a_suspension_and_a_stall(&argo_cd, &cluster.namespace());
+    self_heal_leaves_a_suspension_and_the_health_check_shows_a_stall(&argo_cd, &cluster.namespace());
 }
 
 fn documents(objects: impl IntoIterator<Item = Value>) -> String {
@@ -84,13 +84,13 @@ fn it_is_healthy_only_after_the_last_stage(argo_cd: &ArgoCd, ns: &Namespace, ser
     }
 }
 
-fn a_member_that_is_held_for_a_later_wave_hangs(argo_cd: &ArgoCd, ns: &Namespace) {
+fn a_member_that_is_held_for_a_later_wave_hangs_until_the_sync_is_ended(argo_cd: &ArgoCd, ns: &Namespace) {
     let shop = Shop::new(ns, "shop", Client::Apply, vec![deployment("index", 0), deployment("gateway", 0)]);
     let spec = json!({"whenEarly": "Hold", "clientsWait": true, "stallAfter": "5s"});
     let application = install(argo_cd, &shop, true, &spec);
     let mut members = shop.manifests("2.0.0");
     members[0]["metadata"]["annotations"] = json!({"argocd.argoproj.io/sync-wave": "1"});
-    let waved = documents(members.into_iter().chain([manifest(&shop.names(), spec)]));
+    let waved = documents(members.into_iter().chain([manifest(&shop.names(), spec.clone())]));
     assert_mentions(&ns.rollguard("check --live -").stdin(&waved).ok().stdout, &["[wait-deadlock]", "an upgrade"]);
 
     application.push(&waved);
@@ -100,6 +100,11 @@ fn a_member_that_is_held_for_a_later_wave_hangs(argo_cd: &ArgoCd, ns: &Namespace
         let operation = application.status()["operationState"].take();
         operation["phase"] == "Running" && operation["message"].to_string().contains("shop-gateway")
     });
+
+    application.push(&release(&shop, "1.0.0", &spec));
+    application.terminate_sync();
+    application.await_state("Synced", "Healthy");
+    assert_finishes(&shop, "1.0.0");
 }
 
 const REPAIRED: &str = "
@@ -180,18 +185,17 @@ fn an_order_that_was_stored_with_defaults_is_cured_by_one_sync(argo_cd: &ArgoCd,
     assert_eq!(ns.get("upgradeorder/shop")["spec"]["stages"][0], json!({"components": ["first"]}));
 }
 
-fn the_health_check_shows_a_suspension_and_a_stall(argo_cd: &ArgoCd, ns: &Namespace) {
+fn self_heal_leaves_a_suspension_and_the_health_check_shows_a_stall(argo_cd: &ArgoCd, ns: &Namespace) {
     argo_cd.configure(advice("resource.customizations.health"));
     let shop = Shop::new(ns, "shop", Client::Apply, vec![deployment("index", 1)]);
     let spec = json!({"whenEarly": "Hold", "clientsWait": true});
     let application = install(argo_cd, &shop, true, &spec);
     ns.rollguard("suspend shop").ok();
-    application.await_state("Synced", "Suspended");
 
     shop.inject(Fault::Crash, "index", "2.0.0");
     application.push(&release(&shop, "2.0.0", &json!({"whenEarly": "Hold", "clientsWait": true, "stallAfter": "2s"})));
     await_status(ns, "is held on its way to 2.0.0");
-    application.await_state("Synced", "Suspended");
+    application.await_state("Synced", "Progressing");
     assert_eq!(shop.journal(), [""; 0]);
 
     ns.rollguard("resume shop").ok();

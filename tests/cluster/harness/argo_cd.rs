@@ -108,6 +108,12 @@ impl Application<'_> {
         eventually("a sync to begin", || start().run().succeeded());
     }
 
+    /// What `argocd app terminate-op` does.
+    pub(crate) fn terminate_sync(&self) {
+        let patch = json!({"status": {"operationState": {"phase": "Terminating"}}});
+        self.home.patch(&format!("application/{}", self.name), patch).words("--type merge").ok();
+    }
+
     pub(crate) fn annotate(&self, annotation: &str) {
         self.home.kubectl(&format!("annotate --overwrite application/{}", self.name)).arg(annotation).ok();
     }

@@ -58,12 +58,12 @@ pub(super) fn unregister(cluster: &Cluster) {
     cluster.kubectl(&format!("delete {kinds} {NAME}")).ok();
 }
 
-/// Points the mutating webhook at a path that rollguard does not serve. It fails open, so its calls are lost.
-pub(super) fn misdirect_mutations(cluster: &Cluster, route: Route, port: u16) {
+/// Points a mutating `webhook` at a path that rollguard does not serve, so that its calls fail.
+pub(super) fn misdirect(cluster: &Cluster, webhook: &str, route: Route, port: u16) {
     let client = match route {
         Route::Service => json!({"service": {"path": "/nothing"}}),
         Route::Url => json!({"url": format!("https://127.0.0.1:{port}/nothing")}),
     };
-    let patch = json!({"webhooks": [{"name": "mutate.rollguard.dev", "clientConfig": client}]});
+    let patch = json!({"webhooks": [{"name": webhook, "clientConfig": client}]});
     cluster.kubectl(&format!("patch mutatingwebhookconfiguration {NAME} -p")).arg(patch.to_string()).ok();
 }

@@ -4,7 +4,7 @@ use std::fs;
 
 use serde_json::Value;
 
-use super::registration::{Route, misdirect_mutations, register, unregister};
+use super::registration::{Route, misdirect, register, unregister};
 use super::sandbox::{Daemon, free_port};
 use super::{Cluster, ROLLGUARD_IMAGE, Relay, eventually, eventually_some};
 
@@ -117,8 +117,14 @@ impl Rollguard {
     /// Makes the API server's calls to `/mutate` fail, while `/validate` still answers. `revive` ends that.
     pub(crate) fn lose_mutations(&mut self) {
         let replica = self.routed.take().expect("a registered replica");
-        misdirect_mutations(&self.plan.cluster, self.plan.route, self.replicas[replica].port);
+        misdirect(&self.plan.cluster, "mutate.rollguard.dev", self.plan.route, self.replicas[replica].port);
         eventually("a lost call to /mutate", || !self.is_called(replica, "mutate", SERVICE));
+    }
+
+    /// Makes the API server refuse the status writes that it would send to rollguard. `revive` ends that.
+    pub(crate) fn lose_statuses(&mut self) {
+        let replica = self.routed.take().expect("a registered replica");
+        misdirect(&self.plan.cluster, "status.rollguard.dev", self.plan.route, self.replicas[replica].port);
     }
 
     /// Starts every replica that is not running, and waits until it is ready.

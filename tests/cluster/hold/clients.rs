@@ -2,7 +2,7 @@
 
 use serde_json::Value;
 
-use super::{assert_finishes, awaited_spec};
+use super::{assert_finishes, awaited_spec, try_status_write};
 use crate::client::Client;
 use crate::harness::{Helm, Namespace, Rollguard, Running, Setup, eventually, shared};
 use crate::order::{await_condition, declare};
@@ -85,6 +85,27 @@ fn an_atomic_upgrade_with_a_broken_last_stage_ends_on_the_old_version() {
         (shop, upgrade(shop, *helm, &atomic(*helm, "75s")))
     });
     upgrades.into_iter().for_each(|(shop, upgrade)| assert_rolls_back(shop, upgrade));
+}
+
+#[test]
+fn a_status_that_an_outage_has_refused_is_asked_for_again() {
+    let Some(cluster) = Setup::node().start() else { return };
+    let mut rollguard = Rollguard::on(&cluster).start();
+    let ns = cluster.namespace();
+    let shop = awaited(&ns, Helm::V4, three_kinds());
+    shop.inject(Fault::Unready, "store", "2.0.0");
+    let upgrade = upgrade(&shop, Helm::V4, "--wait");
+    shop.await_journal("start store 2.0.0");
+
+    // Only the status webhook goes away, so that the test sees the controller's answer while it lasts.
+    rollguard.lose_statuses();
+    eventually("a refusal", || try_status_write(&shop, "store").stderr.contains("status.rollguard.dev"));
+    shop.lift(Fault::Unready, "store", "2.0.0");
+    eventually("a nudge", || shop.get("store")["metadata"]["labels"]["rollguard.dev/nudged"].is_string());
+    assert_eq!(shop.held(), ["gateway", "agent"]);
+    rollguard.revive();
+
+    assert_returns_at_the_end(&shop, upgrade);
 }
 
 #[test]

@@ -40,13 +40,20 @@ fn it_waits_its_turn_with_helm_4() {
 }
 
 #[test]
-fn it_is_denied_when_early_and_a_pod_that_it_loses_while_held_is_reported() {
+fn an_early_change_and_an_invalid_strategy_are_refused_and_a_lost_pod_is_reported() {
     let Some(ns) = shared::node() else { return };
     let shop = holding(&ns, Client::Apply, vec![deployment("server", 1), daemon_set("agent")]);
     set_when_early(&ns, "Deny");
     assert_mentions(&shop.set("agent", "2.0.0").denied(), &["DaemonSet/shop-agent", "[upgrade-order]"]);
     set_when_early(&ns, "Hold");
+    let mut invalid = shop.manifests("2.0.0").remove(1);
+    invalid["spec"]["updateStrategy"] = json!({"type": "RollingUpdate", "rollingUpdate": {"maxSurge": 1}});
+    let send_invalid = || ns.apply(&invalid.to_string()).fails(&["may not be set when maxUnavailable is non-zero"]);
+    send_invalid();
     shop.set("agent", "2.0.0").ok().warning("upgrade-hold");
+    send_invalid();
+    shop.patch("agent", json!({"spec": {"updateStrategy": {"rollingUpdate": {}}}})).ok();
+    assert_eq!(shop.held(), ["agent"]);
 
     ns.kubectl("delete pod -l app.kubernetes.io/component=agent").ok();
 

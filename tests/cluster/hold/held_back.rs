@@ -2,6 +2,7 @@
 
 use serde_json::json;
 
+use super::try_status_write;
 use crate::client::Client;
 use crate::harness::{Helm, Namespace, Rollguard, Setup, assert_mentions, eventually, repo_path, shared};
 use crate::order::{await_condition, await_guarded, await_status, manifest};
@@ -75,21 +76,11 @@ fn only_a_running_upgrade_costs_status_calls_and_an_outage_keeps_it_waiting() {
     assert!(status_calls(&rollguard) >= 3.0);
 
     rollguard.kill(0);
-    let write_status = || {
-        let status = json!({"status": {"observedGeneration": shop.get("store")["metadata"]["generation"]}});
-        let path = format!(
-            "replace --raw /apis/apps/v1/namespaces/{}/statefulsets/shop-store/status?dryRun=All -f -",
-            ns.name
-        );
-        let mut store = shop.get("store");
-        json_patch::merge(&mut store, &status);
-        cluster.kubectl(&path).stdin(&store.to_string()).run()
-    };
     for (policy, is_stored) in [("Fail", false), ("Ignore", true), ("Fail", false)] {
         let patch = json!({"webhooks": [{"name": "status.rollguard.dev", "failurePolicy": policy}]});
         cluster.kubectl("patch mutatingwebhookconfiguration rollguard-under-test -p").arg(patch.to_string()).ok();
         eventually(policy, || {
-            let write = write_status();
+            let write = try_status_write(&shop, "store");
             if is_stored { write.succeeded() } else { write.stderr.contains("status.rollguard.dev") }
         });
     }

@@ -60,6 +60,12 @@ pub(crate) fn try_forced(ns: &Namespace, object: &str, mut patch: Value) -> Outp
     })
 }
 
+/// A dry run of writing a StatefulSet's status.
+fn try_status_write(shop: &Shop, component: &str) -> Output {
+    let path = format!("/apis/apps/v1/namespaces/{}/statefulsets/shop-{component}/status?dryRun=All", shop.ns.name);
+    shop.ns.cluster.kubectl(&format!("replace --raw {path} -f -")).stdin(&shop.get(component).to_string()).run()
+}
+
 fn three_components() -> Vec<Value> {
     vec![deployment("index", 1), stateful_set("queue", 1), deployment("gateway", 1)]
 }

@@ -95,6 +95,10 @@ fn only_version_changes_and_holds_wait_for_rollguard() {
     ns.apply(ORDER).words("--as rescuer").ok();
     ns.kubectl("annotate upgradeorder/shop note=same-spec").ok();
     ns.apply(&ORDER.replace("Hold", "Deny")).fails(&[UNREACHABLE]);
+    let patch_order = |spec| ns.patch("upgradeorder/shop", json!({"spec": spec})).words("--type merge");
+    patch_order(json!({"suspend": true})).ok();
+    patch_order(json!({"suspend": null, "clientsWait": true})).fails(&[UNREACHABLE]);
+    patch_order(json!({"suspend": null})).ok();
     ns.kubectl("delete upgradeorder/shop").ok();
 
     for exempt in ["kube-system", HOME, "default"] {
