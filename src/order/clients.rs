@@ -2,8 +2,7 @@
 
 use std::collections::BTreeMap;
 
-use ecow::EcoString;
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use k8s_openapi::jiff::Timestamp;
 
 use super::gate::Turn;
 use super::instance::InstanceView;
@@ -13,9 +12,6 @@ use crate::api::order::InstanceKey;
 use crate::kubernetes::well_known::HELM_RELEASE_LABELS;
 use crate::snapshot::{Cluster, Member, WorkloadSummary};
 use crate::workload::{WorkloadKey, WorkloadKind};
-
-/// How long a workload's controller gets to write a status that is due.
-const STATUS_DELAY: SignedDuration = SignedDuration::from_secs(5);
 
 /// The end of the wait for an instance that has finished. It comes after the order's `settle`, in case the client has
 /// more to send.
@@ -57,51 +53,6 @@ impl WaitEnd {
             && waiting.all(|(order, place)| {
                 end_of(&InstanceKey::new(&order.key, namespace, place.instance)).is_some_and(has_come)
             })
-    }
-}
-
-/// A member whose status is overdue.
-///
-/// Its status writes are refused while rollguard is down, and its controller then waits up to 1,000 seconds before it tries
-/// again. Any write of the workload makes it try at once, so rollguard sends one: a nudge.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Lag {
-    pub workload: WorkloadKey,
-    /// The version of the workload that has the old status.
-    pub resource_version: EcoString,
-    pub(super) nudge_at: Timestamp,
-    pub needs_nudge: bool,
-}
-
-impl Lag {
-    /// The lags in `view`, sorted. Those of `before` keep their time while nothing writes the workload.
-    pub(super) fn all(view: &InstanceView<'_>, before: &[Self]) -> Vec<Self> {
-        let lagging = view.members().map(|(_, member)| member).filter(|member| member.status_lags());
-        let lags = lagging.map(|member| {
-            let WorkloadSummary { key, resource_version, progress, .. } = member.workload;
-            let known = before.binary_search_by_key(&key, |lag| &lag.workload).ok().map(|index| &before[index]);
-            let delay = STATUS_DELAY + SignedDuration::from_secs(progress.min_ready_seconds.into());
-            let nudge_at = known.filter(|lag| lag.resource_version == *resource_version).map(|lag| lag.nudge_at);
-            let nudge_at = nudge_at.or(view.now.checked_add(delay).ok()).unwrap_or(Timestamp::MAX);
-            Self { workload: key.clone(), resource_version: resource_version.clone(), nudge_at, needs_nudge: false }
-        });
-        let mut lags: Vec<_> = lags.collect();
-        lags.sort_unstable_by(|a, b| a.workload.cmp(&b.workload));
-        lags
-    }
-}
-
-impl Member<'_> {
-    /// Whether its clients wait, and its status is for an older spec or does not show that its pods have finished.
-    fn status_lags(&self) -> bool {
-        let WorkloadSummary { progress, labelled_upgrading, .. } = self.workload;
-        let have_finished = || {
-            let are_new = self.pods.iter().all(|(pod, image)| pod.ready && !pod.terminating && *image == self.target);
-            are_new && self.old_pods.is_empty() && i32::try_from(self.pods.len()) == Ok(progress.desired)
-        };
-        *labelled_upgrading
-            && !self.is_held()
-            && (!progress.observed || (!progress.is_rolled_out() && !progress.paused && have_finished()))
     }
 }
 

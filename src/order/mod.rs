@@ -20,7 +20,8 @@
 //!          hold/mod.rs   its patch
 //! ```
 //!
-//! `clients.rs` serves both sides too: it says which writes make their clients wait, and when those may go.
+//! `clients.rs` serves both sides too: it says which writes make their clients wait, and when those may go. `lag.rs`
+//! finds the members whose status has to be asked for again.
 
 mod clients;
 mod departed;
@@ -29,6 +30,7 @@ mod gate;
 pub(crate) mod hold;
 mod instance;
 mod jobs;
+mod lag;
 mod path;
 mod peers;
 mod plan;
@@ -37,10 +39,11 @@ mod stages;
 mod status;
 mod update;
 
-pub(crate) use clients::{Lag, WaitEnd};
+pub(crate) use clients::WaitEnd;
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gate::{Blocker, Turn};
 pub(crate) use instance::InstanceView;
+pub(crate) use lag::Lag;
 pub(crate) use path::{illegal_move, unchecked_move};
 pub(crate) use peers::PeerReads;
 pub(crate) use plan::Plan;

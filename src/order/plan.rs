@@ -5,11 +5,12 @@ use std::collections::BTreeMap;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
-use super::clients::{Lag, WaitEnd};
+use super::clients::WaitEnd;
 use super::diagnosis::Diagnosis;
 use super::gate::{SUSPENDED, Turn};
 use super::instance::{InstanceView, StageMembers};
 use super::jobs::Jobs;
+use super::lag::Lag;
 use super::stages::Stages;
 use crate::api::crd::WhenEarly;
 use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};

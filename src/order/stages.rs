@@ -18,7 +18,8 @@ use crate::text::printable;
 /// The status of each stage, with the two clocks of the whole instance.
 pub(super) struct Stages {
     pub list: Vec<StageStatus>,
-    /// When a member last appeared, asked for another version or had another template held. The settle is measured from here.
+    /// When a member last appeared, asked for another version or had another template held. The settle is measured from
+    /// here.
     pub last_change: Timestamp,
     /// When any member last changed its version or its state, or advanced. A hold's stall is measured from here.
     pub last_progress: Timestamp,
