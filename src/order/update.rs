@@ -177,8 +177,7 @@ impl Update<'_> {
         InstanceView::around(cluster, place.order, place.instance.clone(), &self.old.key, peer_reads, now)
     }
 
-    /// One move for each order that sees one. Of several places in one order, the one with the
-    /// longest wait counts.
+    /// One move for each order that sees one. Of several places in one order, the one with the longest wait counts.
     pub fn moves(&self) -> impl Iterator<Item = Move<'_>> {
         let by_order = self.places.chunk_by(|a, b| a.order.key == b.order.key);
         by_order.filter(|places| self.moves_under(places[0].order)).filter_map(|places| {

@@ -1,5 +1,5 @@
 # Expect: deny
-# A new argument would restart web while db is not complete.
+# A new argument would restart web while its order is suspended.
 apiVersion: rollguard.dev/v1alpha1
 kind: UpgradeOrder
 metadata:
@@ -12,6 +12,7 @@ spec:
   - components: [db]
   - components: [web]
   trigger: Template
+  suspend: true
 ---
 apiVersion: apps/v1
 kind: Deployment
