@@ -7,15 +7,11 @@
 use serde_json::Value;
 
 use super::names;
-use crate::json::{Edit, Json, merge_patch, pointer_to_key};
-use crate::kubernetes::meta::{Meta, annotation};
+use crate::json::{Edit, Json, merge_patch};
+use crate::kubernetes::meta::{Meta, annotation, label};
 use crate::workload::{Progress, Workload, WorkloadKind};
 
 const OBSERVED_GENERATION: &str = "/status/observedGeneration";
-
-pub(crate) fn label() -> String {
-    pointer_to_key("/metadata/labels", names::UPGRADING)
-}
 
 pub(crate) fn is_labelled(meta: &Meta<'_>) -> bool {
     meta.labels.get(names::UPGRADING) == Some("true")
@@ -46,14 +42,12 @@ pub(crate) fn true_progress(kind: WorkloadKind, workload: &Workload<'_>) -> Prog
 
 /// The merge patch that lets a workload's clients go. Its own controller answers it by writing the true status.
 pub(crate) fn end_wait() -> Value {
-    merge_patch([label(), nudged(), annotation(names::OBSERVED_GENERATION)].map(Edit::remove))
+    merge_patch(
+        [label(names::UPGRADING), label(names::NUDGED), annotation(names::OBSERVED_GENERATION)].map(Edit::remove),
+    )
 }
 
 /// The merge patch that makes a workload's own controller look at it again. A label raises no generation.
 pub(crate) fn nudge(resource_version: &str) -> Value {
-    merge_patch([Edit::set(nudged(), resource_version)])
-}
-
-fn nudged() -> String {
-    pointer_to_key("/metadata/labels", names::NUDGED)
+    merge_patch([Edit::set(label(names::NUDGED), resource_version)])
 }

@@ -6,13 +6,12 @@ use crate::json::{self, Json, TextMap};
 use crate::kubernetes::meta::Meta;
 use crate::kubernetes::selector::joined;
 use crate::kubernetes::service::Service;
-use crate::kubernetes::well_known::{HELM_RELEASE, POD_INDEX, POD_NAME};
+use crate::kubernetes::well_known::{HELM_RELEASE, HELM_RELEASE_LABELS, POD_INDEX, POD_NAME};
 use crate::report::{Finding, Level, Subject};
 use crate::rules::SERVICE_ENDPOINTS;
 use crate::snapshot::{Cluster, Kind, is_serving};
 use crate::workload::{Workload, WorkloadKey};
 
-const RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
 /// A Service for one pod of a StatefulSet is empty whenever that is scaled away.
 const PER_POD_LABELS: [&str; 2] = [POD_NAME, POD_INDEX];
 
@@ -104,6 +103,6 @@ fn selecting(cluster: &Cluster, namespace: &str, labels: &TextMap<'_>) -> Vec<Su
 
 /// The name of an object's release, as Helm, its labels and those of its pods give it.
 fn releases<'m>(meta: &'m Meta<'_>, of_pods: &'m TextMap<'_>) -> impl Iterator<Item = &'m str> {
-    let labelled = RELEASE_LABELS.into_iter().flat_map(|key| [meta.labels.get(key), of_pods.get(key)]);
+    let labelled = HELM_RELEASE_LABELS.into_iter().flat_map(|key| [meta.labels.get(key), of_pods.get(key)]);
     [meta.annotations.get(HELM_RELEASE)].into_iter().chain(labelled).flatten()
 }

@@ -196,3 +196,8 @@ pub(crate) fn managed_field(pointer: &str) -> String {
 pub(crate) fn annotation(key: &str) -> String {
     pointer_to_key("/metadata/annotations", key)
 }
+
+/// The pointer to one of an object's labels.
+pub(crate) fn label(key: &str) -> String {
+    pointer_to_key("/metadata/labels", key)
+}

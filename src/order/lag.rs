@@ -3,6 +3,8 @@
 //! Their status writes are refused while rollguard is down, and their controllers then wait longer and longer before they
 //! try again. Any write of the workload makes its controller try at once, so rollguard sends one: a nudge.
 
+use std::collections::BTreeMap;
+
 use ecow::EcoString;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
@@ -13,9 +15,10 @@ use crate::workload::WorkloadKey;
 /// How long a workload's controller gets to write a status that is due.
 const STATUS_DELAY: SignedDuration = SignedDuration::from_secs(5);
 
+pub(crate) type Lags = BTreeMap<WorkloadKey, Lag>;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Lag {
-    pub workload: WorkloadKey,
     /// The version of the workload that has the old status.
     pub resource_version: EcoString,
     pub(super) nudge_at: Timestamp,
@@ -23,20 +26,18 @@ pub(crate) struct Lag {
 }
 
 impl Lag {
-    /// The lags in `view`, sorted. Those of `before` keep their time while nothing writes the workload.
-    pub(super) fn all(view: &InstanceView<'_>, before: &[Self]) -> Vec<Self> {
+    /// The lags in `view`. Those of `before` keep their time while nothing writes the workload.
+    pub(super) fn all(view: &InstanceView<'_>, before: Option<&Lags>) -> Lags {
         let lagging = view.members().map(|(_, member)| member).filter(|member| member.status_lags());
         let lags = lagging.map(|member| {
             let WorkloadSummary { key, resource_version, progress, .. } = member.workload;
-            let known = before.binary_search_by_key(&key, |lag| &lag.workload).ok().map(|index| &before[index]);
+            let known = before.and_then(|before| before.get(key));
             let delay = STATUS_DELAY + SignedDuration::from_secs(progress.min_ready_seconds.into());
             let nudge_at = known.filter(|lag| lag.resource_version == *resource_version).map(|lag| lag.nudge_at);
             let nudge_at = nudge_at.or(view.now.checked_add(delay).ok()).unwrap_or(Timestamp::MAX);
-            Self { workload: key.clone(), resource_version: resource_version.clone(), nudge_at, needs_nudge: false }
+            (key.clone(), Self { resource_version: resource_version.clone(), nudge_at, needs_nudge: false })
         });
-        let mut lags: Vec<_> = lags.collect();
-        lags.sort_unstable_by(|a, b| a.workload.cmp(&b.workload));
-        lags
+        lags.collect()
     }
 }
 

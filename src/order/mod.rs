@@ -43,7 +43,6 @@ pub(crate) use clients::WaitEnd;
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gate::{Blocker, Turn};
 pub(crate) use instance::InstanceView;
-pub(crate) use lag::Lag;
 pub(crate) use path::{illegal_move, unchecked_move};
 pub(crate) use peers::PeerReads;
 pub(crate) use plan::Plan;

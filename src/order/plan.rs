@@ -10,7 +10,7 @@ use super::diagnosis::Diagnosis;
 use super::gate::{SUSPENDED, Turn};
 use super::instance::{InstanceView, StageMembers};
 use super::jobs::Jobs;
-use super::lag::Lag;
+use super::lag::{Lag, Lags};
 use super::stages::Stages;
 use crate::api::crd::WhenEarly;
 use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
@@ -31,7 +31,7 @@ pub(crate) struct Plan {
     pub release: BTreeMap<WorkloadKey, u64>,
     /// When the clients that wait for this instance may go. `None` while it is unfinished, or if none waits.
     pub wait_end: Option<Box<WaitEnd>>,
-    pub lags: Vec<Lag>,
+    pub lags: Lags,
     /// When time alone would change this plan.
     pub look_again_at: Option<Timestamp>,
 }
@@ -54,8 +54,8 @@ impl InstanceView<'_> {
         let mut planner = Planner { view: self, stages: &stages, look_again_at: None, last_soak_end: None };
         let release = planner.releases();
         let wait_end = planner.wait_end(before.and_then(|before| before.wait_end.as_deref()));
-        let mut lags = Lag::all(self, before.map_or(&[], |before| &before.lags));
-        lags.iter_mut().for_each(|lag| lag.needs_nudge = planner.has_passed(lag.nudge_at, SignedDuration::ZERO));
+        let mut lags = Lag::all(self, before.map(|before| &before.lags));
+        lags.values_mut().for_each(|lag| lag.needs_nudge = planner.has_passed(lag.nudge_at, SignedDuration::ZERO));
         let (phase, mut reason, mut message, trouble) = planner.summarise();
         if self.order.suspend {
             message = format!("{SUSPENDED}; {message}");

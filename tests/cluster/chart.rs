@@ -2,6 +2,7 @@
 
 use std::fs;
 
+use serde_json::Value;
 use tempfile::TempDir;
 
 pub(crate) struct Chart(TempDir);
@@ -24,4 +25,9 @@ impl Chart {
     pub(crate) fn release(&self, name: &str) -> [String; 2] {
         [name.into(), self.0.path().to_str().unwrap().into()]
     }
+}
+
+/// The objects as one YAML stream.
+pub(crate) fn documents(objects: impl IntoIterator<Item = Value>) -> String {
+    objects.into_iter().map(|object| format!("---\n{}", serde_saphyr::to_string(&object).unwrap())).collect()
 }

@@ -15,7 +15,7 @@ use crate::api::order::{InstanceKey, OrderKey};
 use crate::controller::events::Announcement;
 use crate::controller::queue::{Outcome, WorkQueue};
 use crate::order::hold::release;
-use crate::order::{InstanceView, Lag, Plan, WaitEnd, order_status};
+use crate::order::{InstanceView, Plan, WaitEnd, order_status};
 use crate::policy::Policy;
 use crate::snapshot::{Cluster, Dirty, SMALL_INSTANCE, WorkloadSummary};
 use crate::workload::WorkloadKey;
@@ -38,7 +38,7 @@ pub(crate) enum Task {
     Release(EcoString, WorkloadKey),
     /// Takes `rollguard.dev/upgrading` off a workload, so that its clients stop waiting.
     EndWait(EcoString, WorkloadKey),
-    /// Answers a member's [`Lag`].
+    /// Has a member's overdue status written.
     Nudge(InstanceKey, WorkloadKey),
     /// Gives a pod of this workload the labels of its requested selector. The pod is named last.
     LabelPod(EcoString, WorkloadKey, EcoString),
@@ -233,8 +233,8 @@ impl Reconciler {
             for workload in plan.wait_end.iter().flat_map(|end| end.members()) {
                 self.queue.add(Task::EndWait(key.namespace.clone(), workload.clone()));
             }
-            for lag in plan.lags.iter().filter(|lag| lag.needs_nudge) {
-                self.queue.add(Task::Nudge(key.clone(), lag.workload.clone()));
+            for (workload, _) in plan.lags.iter().filter(|(_, lag)| lag.needs_nudge) {
+                self.queue.add(Task::Nudge(key.clone(), workload.clone()));
             }
             self.plans.insert(key.clone(), Box::new(plan));
         }
@@ -267,10 +267,9 @@ impl Reconciler {
 
     fn nudge(&self, cluster: &Cluster, instance: &InstanceKey, key: &WorkloadKey) -> Option<Write> {
         let workload = find(cluster, &instance.namespace, key)?;
-        let is_due =
-            |lag: &Lag| lag.needs_nudge && (&lag.workload, &lag.resource_version) == (key, &workload.resource_version);
-        let write = || Write::Workload(Target::of(&instance.namespace, workload), WorkloadJob::Nudge);
-        self.plan(instance)?.lags.iter().any(is_due).then(write)
+        let lag = self.plan(instance)?.lags.get(key)?;
+        let is_due = lag.needs_nudge && lag.resource_version == workload.resource_version;
+        is_due.then(|| Write::Workload(Target::of(&instance.namespace, workload), WorkloadJob::Nudge))
     }
 
     fn status(&self, cluster: &Cluster, key: &OrderKey, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Write> {

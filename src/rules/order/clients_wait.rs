@@ -1,7 +1,7 @@
 use super::release_command;
 use crate::api::{names, upgrading};
 use crate::json::Edit;
-use crate::kubernetes::meta::annotation;
+use crate::kubernetes::meta::{annotation, label};
 use crate::rules::{Check, Control, Finding, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
 use crate::workload::{Workload, WorkloadKey};
 
@@ -11,22 +11,23 @@ pub(crate) static RULE: Rule =
         .relied_on(reliance);
 
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
-    [label(change), copied_record(change)].into_iter().flatten().collect()
+    [label_upkeep(change), copied_record(change)].into_iter().flatten().collect()
 }
 
 /// Adds the label to a change, and keeps it through a replace. A patch can take it off, as the controller's does.
-fn label(change: &WorkloadChange<'_>) -> Option<Finding> {
+fn label_upkeep(change: &WorkloadChange<'_>) -> Option<Finding> {
     let [has, had] = [Some(change.new), change.old].map(|it| it.is_some_and(|it| upgrading::is_labelled(&it.metadata)));
-    let set = || vec![Edit::set(upgrading::label(), "true")];
+    let pointer = || label(names::UPGRADING);
+    let set = || vec![Edit::set(pointer(), "true")];
     if had && !has && change.new.metadata.is_sent_whole() {
-        return Some(Finding::cleanup(upgrading::label(), "kept its clients waiting", set()));
+        return Some(Finding::cleanup(pointer(), "kept its clients waiting", set()));
     }
     let is_wanted = || change.write().update().is_some_and(|update| update.makes_clients_wait());
     match (has, had) {
-        (false, _) if is_wanted() => Some(Finding::silent_repair(upgrading::label(), "made its clients wait", set())),
+        (false, _) if is_wanted() => Some(Finding::silent_repair(pointer(), "made its clients wait", set())),
         (true, false) if !is_wanted() => {
             let message = format!("dropped a copy of {}", names::UPGRADING);
-            Some(Finding::cleanup(upgrading::label(), message, vec![Edit::remove(upgrading::label())]))
+            Some(Finding::cleanup(pointer(), message, vec![Edit::remove(pointer())]))
         }
         _ => None,
     }

@@ -1,5 +1,6 @@
 use crate::api::names;
-use crate::json::{Edit, pointer_to_key};
+use crate::json::Edit;
+use crate::kubernetes::meta::label;
 use crate::rules::{Check, Control, Finding, Kinds, Pass, Rule, WorkloadChange};
 
 pub(crate) static RULE: Rule =
@@ -15,7 +16,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     if change.new.metadata.labels.get(names::ORDERED) == Some("true") || !is_member() {
         return Vec::new();
     }
-    let pointer = pointer_to_key("/metadata/labels", names::ORDERED);
+    let pointer = label(names::ORDERED);
     vec![Finding::silent_repair(
         &pointer,
         format!("added the label {}", names::ORDERED),

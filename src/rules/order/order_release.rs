@@ -52,13 +52,12 @@ fn check(change: &OrderChange<'_>) -> Vec<Finding> {
     released.sort_unstable();
     let way_out = "they start together, out of order; to have them wait, let an upgrade finish before this change";
     let finding = || Finding::advise(pointer, format!("this ends the hold of {}", listed(&released)), way_out);
-    let loosened = after.as_ref().and_then(|after| loosened(cluster, after));
+    let loosened = before.zip(after.as_ref()).and_then(|(before, after)| loosened(cluster, before, after));
     (!released.is_empty()).then(finding).into_iter().chain(loosened).collect()
 }
 
 /// Warns of held members that would no longer follow a member that they follow under the stored order.
-fn loosened(cluster: &Cluster, after: &Order) -> Option<Finding> {
-    let before = cluster.order(&after.key)?.order.as_ref().ok()?;
+fn loosened(cluster: &Cluster, before: &Order, after: &Order) -> Option<Finding> {
     let instances = cluster.instances_of(&after.key).filter(|(key, _)| {
         after.covers_namespace(&key.namespace, |label| cluster.namespace_label(&key.namespace, label))
     });

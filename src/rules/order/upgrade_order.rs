@@ -2,7 +2,7 @@ use super::{overridden_despite, override_hint, release_command};
 use crate::api::crd::WhenEarly;
 use crate::api::hold::ReleaseRequest;
 use crate::api::names;
-use crate::json::pointer_to_key;
+use crate::kubernetes::meta::label;
 use crate::order::hold::{self, Obstacle};
 use crate::order::{Blocker, Move, Turn, Update};
 use crate::rules::{Action, Check, Finding, Kinds, Pass, Rule, WorkloadChange};
@@ -82,7 +82,7 @@ fn dropped_label(change: &WorkloadChange<'_>) -> Option<Finding> {
         names::ORDERED,
         order.key
     );
-    let pointer = pointer_to_key("/metadata/labels", names::ORDERED);
+    let pointer = label(names::ORDERED);
     Some(Finding::deny(pointer, message, "send this again, or add the label to the manifest"))
 }
 

@@ -1,6 +1,6 @@
-use crate::api::upgrading::true_progress;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 
+use crate::api::upgrading::true_progress;
 use crate::order::hold;
 use crate::rules::probes::as_written::replaces_pods;
 use crate::rules::shell::object;

@@ -4,6 +4,7 @@ use std::{fs, thread};
 
 use serde_json::{Value, json};
 
+use crate::chart::documents;
 use crate::client::Client;
 use crate::harness::{
     Application, ArgoCd, Cluster, Namespace, Rollguard, Setup, assert_mentions, eventually, repo_path,
@@ -28,10 +29,6 @@ fn argo_cd_rolls_in_order_and_the_manuals_advice_holds() {
     // These change what all Applications share.
     an_order_that_was_stored_with_defaults_is_cured_by_one_sync(&argo_cd, &cluster);
     self_heal_leaves_a_suspension_and_the_health_check_shows_a_stall(&argo_cd, &cluster.namespace());
-}
-
-fn documents(objects: impl IntoIterator<Item = Value>) -> String {
-    objects.into_iter().map(|object| format!("---\n{}", serde_saphyr::to_string(&object).unwrap())).collect()
 }
 
 fn release(shop: &Shop, version: &str, spec: &Value) -> String {

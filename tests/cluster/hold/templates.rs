@@ -3,6 +3,7 @@
 use serde_json::json;
 
 use super::assert_finishes;
+use crate::chart::documents;
 use crate::client::Client;
 use crate::harness::{Helm, shared};
 use crate::order::{await_guarded, declare, manifest};
@@ -40,8 +41,7 @@ fn no_client_makes_a_change_by_sending_a_probed_manifest_again() {
             workload["spec"]["template"]["metadata"]["annotations"] = annotations.clone();
         }
         workloads[1]["spec"]["template"]["spec"]["containers"][0].as_object_mut().unwrap().remove("readinessProbe");
-        let text: String =
-            workloads.iter().map(|it| format!("---\n{}", serde_saphyr::to_string(it).unwrap())).collect();
+        let text = documents(workloads);
         client.installer().send_manifests(&ns, &text).ok();
         let spec = json!({"whenEarly": "Hold", "trigger": "Template", "suspend": true});
         ns.apply(&manifest(&shop.names(), spec).to_string()).ok();
