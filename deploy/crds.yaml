@@ -1090,3 +1090,108 @@ spec:
     storage: true
     subresources:
       status: {}
+---
+apiVersion: apiextensions.k8s.io/v1
+kind: CustomResourceDefinition
+metadata:
+  annotations:
+    argocd.argoproj.io/sync-options: Delete=false,Prune=false
+    helm.sh/resource-policy: keep
+  labels:
+    app.kubernetes.io/instance: rollguard
+    app.kubernetes.io/name: rollguard
+  name: remedyjournals.rollguard.dev
+spec:
+  group: rollguard.dev
+  names:
+    categories:
+    - rollguard
+    kind: RemedyJournal
+    plural: remedyjournals
+    singular: remedyjournal
+  scope: Namespaced
+  versions:
+  - additionalPrinterColumns:
+    - jsonPath: .spec.remedies
+      name: Remedies
+      type: string
+    - jsonPath: .spec.phase
+      name: Phase
+      type: string
+    - jsonPath: .spec.blocked
+      name: Blocked
+      type: boolean
+    - jsonPath: .spec.startTime
+      name: Age
+      type: date
+    - jsonPath: .spec.message
+      name: Message
+      type: string
+    name: v1alpha1
+    schema:
+      openAPIV3Schema:
+        description: The journal of a remedy that is under way.
+        properties:
+          spec:
+            description: How far a remedy has come. Only rollguard writes it, and
+              it deletes it at the end.
+            properties:
+              blocked:
+                default: false
+                description: The remedy cannot go on until something changes. It is
+                  tried again.
+                type: boolean
+              earlierUid:
+                description: The UID that an earlier remedy replaced, if this one
+                  began before that had finished.
+                type: string
+              kind:
+                description: The workload's kind.
+                type: string
+              message:
+                description: What the remedy waits for, or why it is blocked.
+                type: string
+              name:
+                description: The workload's name.
+                type: string
+              object:
+                description: The replaced object as it was last stored, in JSON.
+                type: string
+              phase:
+                description: Preparing, Deleting, Creating or Finishing.
+                type: string
+              remedies:
+                description: The remedies that are applied.
+                items:
+                  type: string
+                type: array
+              replacesPods:
+                description: The pods must be replaced even if their template stays,
+                  for a new DNS name or other volumes.
+                type: boolean
+              selectors:
+                description: The selectors that its pods and revisions may match.
+                items:
+                  type: string
+                type: array
+              startTime:
+                description: When the remedy began.
+                format: date-time
+                type: string
+              uid:
+                description: The UID of the object that is replaced.
+                type: string
+            required:
+            - kind
+            - name
+            - phase
+            - remedies
+            - startTime
+            - uid
+            type: object
+        required:
+        - spec
+        title: RemedyJournal
+        type: object
+    served: true
+    storage: true

@@ -129,6 +129,10 @@ rules:
   - apiGroups: [rollguard.dev]
     resources: [upgradeorders]
     verbs: [get, list, watch]
+  # Nobody but rollguard may write a journal, since it creates what one holds.
+  - apiGroups: [rollguard.dev]
+    resources: [remedyjournals]
+    verbs: [get, list, watch]
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
@@ -397,6 +401,7 @@ webhooks:
           oldObject == null || object.spec != oldObject.spec
           || [object, oldObject].exists(o, has(o.metadata.labels) && o.metadata.labels.exists(key, key.startsWith('rollguard.dev/')))
           || [object, oldObject].exists(o, has(o.metadata.annotations) && 'rollguard.dev/held' in o.metadata.annotations)
+          || [object, oldObject].exists(o, has(o.metadata.annotations) && 'rollguard.dev/remedy' in o.metadata.annotations)
           || (has(object.metadata.annotations) && 'kubectl.kubernetes.io/last-applied-configuration' in object.metadata.annotations
             ? object.metadata.annotations['kubectl.kubernetes.io/last-applied-configuration'] : '')
           != (has(oldObject.metadata.annotations) && 'kubectl.kubernetes.io/last-applied-configuration' in oldObject.metadata.annotations
@@ -464,7 +469,8 @@ webhooks:
           ['template', 'selector', 'completions', 'completionMode', 'podFailurePolicy', 'successPolicy', 'backoffLimitPerIndex', 'managedBy']
           .exists(field, (field in object.spec) != (field in oldObject.spec)
             || (field in object.spec && object.spec[field] != oldObject.spec[field]))
-  # Only the members of a running upgrade under clientsWait have this label.
+          || [object, oldObject].exists(o, has(o.metadata.annotations) && 'rollguard.dev/remedy' in o.metadata.annotations)
+  # Only the members of a running upgrade under clientsWait, and workloads under a remedy, have this label.
   - name: status.rollguard.dev
     failurePolicy: Fail
     reinvocationPolicy: Never
@@ -563,7 +569,9 @@ webhooks:
               + (has(t.metadata.annotations) ? ['rollguard.dev/version', 'kubectl.kubernetes.io/default-container']
                 .map(key, key in t.metadata.annotations ? t.metadata.annotations[key] : '') : ['', ''])))
       - name: not-being-deleted
-        expression: "!has(oldObject.metadata.deletionTimestamp)"
+        expression: |-
+          !has(oldObject.metadata.deletionTimestamp)
+          || (has(object.metadata.finalizers) && 'rollguard.dev/remedy' in object.metadata.finalizers)
   - name: orders.rollguard.dev
     failurePolicy: Fail
     rules:

@@ -22,6 +22,7 @@ mod metrics;
 mod order;
 mod pod_probe;
 mod policy;
+mod remedy;
 mod report;
 mod rules;
 mod serve;

@@ -10,8 +10,9 @@ use serde::de::{self, MapAccess, Visitor};
 use serde::{Deserialize, Deserializer};
 
 use crate::api::names;
+use crate::api::remedy::Remedy;
 use crate::json::{List, Text};
-use crate::rules::{Control, Mode, Rule};
+use crate::rules::{Control, Mode, Rule, remedies};
 use crate::text::shortened;
 
 const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
@@ -25,6 +26,8 @@ pub(crate) struct Policy {
     rules: HashMap<RuleName, Setting>,
     #[serde(deserialize_with = "or_default")]
     exempt: Exempt,
+    #[serde(deserialize_with = "or_default")]
+    remedies: Vec<Remedy>,
     #[serde(skip)]
     judges_system_namespaces: bool,
 }
@@ -92,6 +95,11 @@ impl Policy {
         self
     }
 
+    /// The remedies that are on.
+    pub fn remedies(&self) -> &[Remedy] {
+        &self.remedies
+    }
+
     pub fn exempts_namespace(&self, namespace: &str) -> bool {
         (SYSTEM_NAMESPACES.contains(&namespace) && !self.judges_system_namespaces)
             || self.exempt.namespaces.iter().any(|exempt| exempt == namespace)
@@ -140,6 +148,11 @@ impl Relaxed<'_> {
                 if follows { self.own_mode(parent, false) } else { own.min(self.own_mode(parent, false)) }
             }
         }
+    }
+
+    /// The mode of a remedy's rule, or `None` if the policy does not list the remedy.
+    pub fn remedy_mode(&self, remedy: Remedy) -> Option<Mode> {
+        self.policy.remedies.contains(&remedy).then(|| self.mode(remedies::rule(remedy)))
     }
 
     pub fn is_locked(&self, rule: &Rule) -> bool {

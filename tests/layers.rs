@@ -8,12 +8,13 @@ use std::path::{Path, PathBuf};
 
 const LAST_PURE_LAYER: &str = "engine";
 /// The controllers' decisions are pure too, though their loops are not.
-const PURE_FILES: [&str; 5] = [
+const PURE_FILES: [&str; 6] = [
     "controller/queue.rs",
     "controller/events.rs",
     "controller/orders/effects.rs",
     "controller/orders/reconciler.rs",
     "controller/labels/plan.rs",
+    "controller/remedies/intent.rs",
 ];
 const IMPURE_WORDS: [&str; 13] = [
     "async",

@@ -10,6 +10,7 @@ image:
 policy:
   mode: enforce
   rules: {}
+  remedies: []
   exempt:
     users: []
     groups: []

@@ -7,6 +7,7 @@ use kube::{CustomResource, CustomResourceExt};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::journal::RemedyJournal;
 use super::status::OrderStatus;
 use crate::kubernetes::resource::{Need, Resource, Role};
 use crate::kubernetes::schema::defaults::custom_resource;
@@ -227,7 +228,7 @@ fn default_settle() -> String {
     "5s".into()
 }
 
-pub(crate) fn definitions() -> [CustomResourceDefinition; 2] {
+pub(crate) fn definitions() -> [CustomResourceDefinition; 3] {
     use k8s_openapi::apiextensions_apiserver::pkg::apis::apiextensions::v1::CustomResourceColumnDefinition as Column;
 
     let columns = [
@@ -246,10 +247,11 @@ pub(crate) fn definitions() -> [CustomResourceDefinition; 2] {
         priority: (priority > 0).then_some(priority),
         ..Column::default()
     });
-    [UpgradeOrder::crd(), ClusterUpgradeOrder::crd()].map(|mut definition| {
+    let [orders, cluster_orders] = [UpgradeOrder::crd(), ClusterUpgradeOrder::crd()].map(|mut definition| {
         for version in &mut definition.spec.versions {
             version.additional_printer_columns = Some(columns.to_vec());
         }
         definition
-    })
+    });
+    [orders, cluster_orders, RemedyJournal::crd()]
 }

@@ -11,6 +11,16 @@ pub(crate) const SELECTOR_LABELS: &str = "rollguard.dev/selector-labels";
 /// Pod annotation: those of [`SELECTOR_LABELS`] that the controller has put on this pod.
 pub(crate) const ADDED_LABELS: &str = "rollguard.dev/added-labels";
 
+/// Workload annotation: the requested values that a remedy has yet to bring in. It is also the name of the finalizer that
+/// keeps a deleted workload until its dependents are safe.
+pub(crate) const REMEDY: &str = "rollguard.dev/remedy";
+/// Workload annotation: the UID of the object that a remedy has replaced by this one. It stays until clients may go.
+pub(crate) const RECREATED_FROM: &str = "rollguard.dev/recreated-from";
+/// StatefulSet annotation: the claim templates that a remedy has grown, separated by commas.
+pub(crate) const GROWN: &str = "rollguard.dev/grown";
+/// The name under which rollguard writes objects.
+pub(crate) const FIELD_MANAGER: &str = "rollguard";
+
 /// Workload label that makes the API server call the validating webhook.
 pub(crate) const ORDERED: &str = "rollguard.dev/ordered";
 /// Pod-template annotation that stands in for the image tag.
@@ -45,7 +55,7 @@ pub(crate) const INJECTED_LEADER_PROBES: &str = "rollguard.dev/injected-leader-p
 /// Workload annotation: rollguard, not the user, set `maxUnavailable`.
 pub(crate) const DEADLOCK_GUARD: &str = "rollguard.dev/deadlock-guard";
 
-/// The names in the value of [`SKIP`] or [`REPAIRED`].
+/// The names in the value of [`SKIP`], [`REPAIRED`] or [`GROWN`].
 pub(crate) fn rules_in(value: Option<&str>) -> impl Iterator<Item = &str> {
     value.unwrap_or_default().split(',').map(str::trim).filter(|name| !name.is_empty())
 }

@@ -6,7 +6,7 @@
 
 use serde_json::Value;
 
-use super::names;
+use super::{names, remedy};
 use crate::json::{Edit, Json, merge_patch};
 use crate::kubernetes::meta::{Meta, annotation, label};
 use crate::workload::{Progress, Workload, WorkloadKind};
@@ -19,11 +19,12 @@ pub(crate) fn is_labelled(meta: &Meta<'_>) -> bool {
 
 /// The edits for a write of the status in `sent` to a workload that is stored with this `meta`.
 pub(crate) fn hold_back(meta: &Meta<'_>, sent: Json<'_>) -> Vec<Edit> {
-    // kstatus, which Helm 4 and Flux use, reads 0 as absent. So the first generation cannot be held back.
-    let generation = meta.generation.filter(|generation| *generation > 1);
+    // kstatus, which Helm 4 and Flux use, reads 0 as absent. So the first generation is held back only where it does not
+    // last, after a remedy's create.
+    let generation = meta.generation.filter(|generation| *generation > 1 || remedy::is_under_remedy(meta));
     // A lower value is one that was held back before, and that a controller only carries along.
     let observed = generation.filter(|generation| sent.value_at(OBSERVED_GENERATION) >= Some(*generation));
-    match observed.filter(|_| is_labelled(meta) && !meta.deletion_timestamp.is_set()) {
+    match observed.filter(|_| is_labelled(meta) && (!meta.deletion_timestamp.is_set() || remedy::has_finalizer(meta))) {
         Some(generation) => vec![
             Edit::set(OBSERVED_GENERATION, generation - 1),
             Edit::set(annotation(names::OBSERVED_GENERATION), generation.to_string()),

@@ -21,12 +21,13 @@ use self::lease::StuckRollout;
 pub(crate) use self::nodes::Nodes;
 pub(crate) use self::services::PodLabels;
 use self::services::Selections;
+use crate::api::journal::RemedyJournal;
 use crate::api::names;
 use crate::engine::{self, Outcome, Request, Ruling};
 use crate::kubernetes::meta::AnyObject;
 use crate::policy::Policy;
 use crate::report::{AuditReport, Finding, Level, Subject};
-use crate::rules::reports::{FAILING_PROBE, STUCK_PARTITION};
+use crate::rules::reports::{BLOCKED_REMEDY, FAILING_PROBE, STUCK_PARTITION};
 use crate::rules::{self, Action, FailingProbeReport, InAudit, Objects, Phase, World};
 use crate::snapshot::{Cluster, Kind};
 use crate::text::listed;
@@ -118,6 +119,17 @@ impl<'a> Audit<'a> {
         if subject.kind == DEPLOYMENT.into() && is_moving {
             self.stuck_rollouts.extend(StuckRollout::find(cluster, subject, workload, self.now));
         }
+    }
+
+    pub fn inspect_journals(&mut self, journals: &[RemedyJournal]) {
+        let blocked =
+            journals.iter().filter(|journal| journal.spec.blocked).filter_map(|RemedyJournal { metadata, spec }| {
+                let subject = Subject::new(spec.workload()?.kind, metadata.namespace.as_deref()?, &spec.name);
+                let message = format!("its remedy, {}, is blocked: {}", spec.remedies.join(" and "), spec.message);
+                let way_out = "remove the cause, and rollguard goes on by itself; or roll the release back";
+                Some(Finding::new(&BLOCKED_REMEDY, Level::Hazard, &subject, &message, way_out))
+            });
+        self.report.findings.extend(blocked);
     }
 
     /// The namespaces whose Leases [`Self::finish`] needs. A healthy cluster has none.

@@ -8,13 +8,14 @@ use serde_json::Value;
 use super::endpoints::Endpoints;
 use super::judge::{Judge, skip_of};
 use super::rollout::Rollouts;
-use super::summary;
 use super::waits::Waits;
+use super::{FixedClaims, summary};
 use crate::api::order::OrderKey;
-use crate::api::own_template;
+use crate::api::{names, own_template};
 use crate::json::{self, Json, field_path};
 use crate::manifests::{InputError, Manifest, parallel, trust_pins};
 use crate::policy::Policy;
+use crate::remedy::{Stored, as_requested};
 use crate::report::{CheckReport, Checked, Finding, Level, ObjectResult, Subject};
 use crate::rules::reports::UNKNOWN_ALLOCATION;
 use crate::snapshot::{Cluster, Content, Kind, Moment, WorkloadSummary};
@@ -32,12 +33,19 @@ pub(super) struct Admission<'a, 'm> {
     endpoints: Endpoints<'a, 'm>,
     waits: Waits<'a, 'm>,
     deleting_hook: Option<&'m Manifest<'a>>,
+    fixed_claims: &'m FixedClaims,
 }
 
 impl<'a, 'm> Admission<'a, 'm> {
-    pub fn new(cluster: Cluster, policy: &'m Policy, now: Timestamp, deleting_hook: Option<&'m Manifest<'a>>) -> Self {
+    pub fn new(
+        cluster: Cluster,
+        policy: &'m Policy,
+        now: Timestamp,
+        deleting_hook: Option<&'m Manifest<'a>>,
+        fixed_claims: &'m FixedClaims,
+    ) -> Self {
         let (report, findings, rollouts, endpoints, waits) = Default::default();
-        Self { cluster, policy, now, report, findings, rollouts, endpoints, waits, deleting_hook }
+        Self { cluster, policy, now, report, findings, rollouts, endpoints, waits, deleting_hook, fixed_claims }
     }
 
     /// Takes in an object that admission never sees, since rules may consult it.
@@ -52,9 +60,15 @@ impl<'a, 'm> Admission<'a, 'm> {
     pub fn send(&mut self, manifest: &'m Manifest<'a>, old: Option<&str>, subject: Subject) -> Result<(), InputError> {
         let old = old.map(|old| self.with_pins_trusted(manifest, old, &subject));
         let old = old.as_deref();
-        let judge =
-            Judge { cluster: &self.cluster, policy: self.policy, now: self.now, deleting_hook: self.deleting_hook };
+        let judge = Judge {
+            cluster: &self.cluster,
+            policy: self.policy,
+            now: self.now,
+            deleting_hook: self.deleting_hook,
+            fixed_claim: self.fixed_claims.get(&subject),
+        };
         let (findings, stored) = judge.judge(manifest, &subject, old)?;
+        let stored = after_remedy(&subject, stored);
         let mut result = ObjectResult::of(findings.iter().map(|finding| finding.outcome));
         let is_allowed = result != ObjectResult::Denied;
         // Where a rule only warns of a selector, the API server refuses it.
@@ -157,6 +171,13 @@ impl<'a, 'm> Admission<'a, 'm> {
         (is.total, is.updated, is.ready, is.available) = (was.total, was.updated, was.ready, was.available);
         is.unfinished.clone_from(&was.unfinished);
     }
+}
+
+/// The object as its remedy will leave it, if it needs one. That is what the later objects of the release will meet.
+fn after_remedy<'s>(subject: &Subject, stored: Cow<'s, str>) -> Cow<'s, str> {
+    let kind = subject.kind.workload().filter(|_| stored.contains(names::REMEDY));
+    let workload = kind.and_then(|kind| Stored::read(kind, &stored).ok());
+    workload.map_or(stored, |workload| as_requested(&workload).to_string().into())
 }
 
 /// Whether `trigger: Template` sees a change between the two workloads.

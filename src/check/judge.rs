@@ -29,6 +29,8 @@ pub(super) struct Judge<'j> {
     pub now: Timestamp,
     /// A hook that runs before the upgrade and may delete objects.
     pub deleting_hook: Option<&'j Manifest<'j>>,
+    /// See [`World::fixed_claim`].
+    pub fixed_claim: Option<&'j [String; 2]>,
 }
 
 impl Judge<'_> {
@@ -84,7 +86,7 @@ impl Judge<'_> {
     }
 
     fn world(&self) -> World<'_> {
-        World { probe_image: Some(PROBE_IMAGE), ..World::of(self.cluster, self.now) }
+        World { probe_image: Some(PROBE_IMAGE), fixed_claim: self.fixed_claim, ..World::of(self.cluster, self.now) }
     }
 
     /// The rulings of both phases, and the object as it would be stored.

@@ -18,6 +18,7 @@ use serde_json::Value;
 
 use self::admission::Admission;
 use crate::api::crd::OrderKind;
+use crate::engine::{self, Request};
 use crate::manifests::{self, InputError, Manifest, Side, Source, parallel};
 use crate::policy::Policy;
 use crate::report::{CheckReport, Subject};
@@ -40,6 +41,9 @@ pub(crate) struct ManifestSet<'a> {
     new: Vec<Manifest<'a>>,
 }
 
+/// For each StatefulSet that is to grow, a PVC whose storage class does not allow that, with the class.
+pub(crate) type FixedClaims = HashMap<Subject, [String; 2]>;
+
 /// What a cluster runs. The default is an empty one.
 #[derive(Default)]
 pub(crate) struct Live {
@@ -48,6 +52,7 @@ pub(crate) struct Live {
     pub objects: HashMap<Subject, String>,
     /// The objects that could not be read, and so cannot be judged.
     pub unread: BTreeSet<Subject>,
+    pub fixed_claims: FixedClaims,
 }
 
 impl<'a> ManifestSet<'a> {
@@ -90,8 +95,18 @@ impl<'a> ManifestSet<'a> {
         old().find_map(|old| new_by_kind.get(&old.kind).map(|&new| [old, new.clone()]))
     }
 
+    /// The StatefulSets that a remedy would grow, each with the claim templates whose storage classes are to be read.
+    pub fn growing(&self, live: &Live, policy: &Policy) -> Vec<(Subject, Vec<String>)> {
+        let growing = self.new.iter().filter_map(|manifest| {
+            let subject = subject(manifest)?;
+            let request = Request::read(subject.kind, "", manifest.json(), Some(live.objects.get(&subject)?)).ok()?;
+            Some((subject, engine::claims_to_read(&request, policy)))
+        });
+        growing.filter(|(_, claims)| !claims.is_empty()).collect()
+    }
+
     pub fn check(&self, live: Live, policy: &Policy, now: Timestamp) -> Result<CheckReport<'a>, InputError> {
-        let Live { mut cluster, mut objects, unread } = live;
+        let Live { mut cluster, mut objects, unread, fixed_claims } = live;
         for (subject, json) in &mut objects {
             normalise(subject.kind, json);
         }
@@ -106,7 +121,7 @@ impl<'a> ManifestSet<'a> {
         let deletes =
             |manifest: &&Manifest<'_>| manifest.hook.is_some_and(|hook| hook.runs_first && hook.mentions_delete);
         let deleting_hook = self.new.iter().filter(deletes).max_by_key(|hook| hook.kind.is_some_and(Kind::runs_once));
-        let mut admission = Admission::new(cluster, policy, now, deleting_hook);
+        let mut admission = Admission::new(cluster, policy, now, deleting_hook, &fixed_claims);
         for manifest in &self.new {
             match subject(manifest).filter(|subject| !unread.contains(subject)) {
                 Some(subject) => {

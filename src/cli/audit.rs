@@ -106,6 +106,9 @@ impl Args {
             let is_optional = kind.resource().need == Need::Optional || kind.runs_once();
             reader.list(kind, namespace, inspect).await.or_else(|error| reader.excuse_if(is_optional, kind, error))?;
         }
+        if !self.relying {
+            audit.inspect_journals(&client::remedy::journals(client, namespace).await.map_err(refused)?);
+        }
         let mut leases = Vec::new();
         for namespace in audit.lease_namespaces() {
             list_leases(Api::namespaced(client.clone(), &namespace), &mut leases).await.map_err(refused)?;

@@ -15,6 +15,7 @@ use super::{Exit, Failure, complain};
 use crate::check::{Live, ManifestSet};
 use crate::client::{self, Raw};
 use crate::config::read_policy;
+use crate::policy::Policy;
 use crate::report::Subject;
 use crate::snapshot::Kind;
 
@@ -84,7 +85,7 @@ impl Args {
             complain(&format!("nothing in --old matches, so every object counts as new: {example}"));
         }
         let live = match &client {
-            Some(client) => within(self.timeout, read_live(client, set.subjects())).await?,
+            Some(client) => within(self.timeout, read_for(client, &set, &policy)).await?,
             None => Live::default(),
         };
 
@@ -97,6 +98,19 @@ impl Args {
         let summary = report.summary();
         Ok(ExitCode::from(u8::from(summary.denied > 0 || (self.fail_on_warning && summary.warnings > 0))))
     }
+}
+
+async fn read_for(client: &Client, set: &ManifestSet<'_>, policy: &Policy) -> Result<Live, Failure> {
+    let mut live = read_live(client, set.subjects()).await?;
+    for (subject, claims) in set.growing(&live, policy) {
+        match client::remedy::fixed_claim(client, &subject.namespace, &subject.name, &claims).await {
+            Ok(fixed) => live.fixed_claims.extend(fixed.map(|claim| (subject, claim))),
+            Err(error) => {
+                complain(&format!("assuming that the volumes of {subject} can grow: {}", client::describe(&error)))
+            }
+        }
+    }
+    Ok(live)
 }
 
 async fn read_live(client: &Client, subjects: BTreeSet<Subject>) -> Result<Live, Failure> {
@@ -134,5 +148,5 @@ async fn read_live(client: &Client, subjects: BTreeSet<Subject>) -> Result<Live,
             }
         }
     }
-    Ok(Live { cluster, objects, unread })
+    Ok(Live { cluster, objects, unread, ..Live::default() })
 }

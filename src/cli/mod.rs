@@ -9,6 +9,7 @@ mod orders;
 mod probe;
 mod reader;
 mod release;
+mod remedies;
 mod status;
 mod suspend;
 mod wait;

@@ -6,9 +6,10 @@ use std::time::Duration;
 use serde::Serialize;
 
 use super::kubectl::{Scope, duration, refused, within};
-use super::{Exit, Failure, Output, orders, print};
+use super::{Exit, Failure, Output, orders, print, remedies};
 use crate::api::crd::OrderKind;
 use crate::api::status::{InstanceStatus, MemberStatus, State};
+use crate::client;
 use crate::snapshot::Kind;
 use crate::text::{printable, printable_json};
 
@@ -47,6 +48,14 @@ impl Args {
         let client = self.scope.kubectl.connect().await?;
         let namespace = self.scope.namespace(&client);
         let cluster = within(self.timeout, async { orders::load(&client, namespace).await.map_err(refused) }).await?;
+        let journals = match self.order {
+            Some(_) => Vec::new(),
+            None => {
+                within(self.timeout, async { client::remedy::journals(&client, namespace).await.map_err(refused) })
+                    .await?
+            }
+        };
+        let remedies: Vec<_> = journals.into_iter().map(remedies::Report::of).collect();
         let wanted =
             cluster.orders().filter(|(key, _)| self.order.as_ref().is_none_or(|wanted| orders::is_named(key, wanted)));
         let reports: Vec<_> = wanted
@@ -65,10 +74,17 @@ impl Args {
         match (&self.order, self.output) {
             (Some(wanted), _) if reports.is_empty() => Err(Failure(orders::not_found(wanted, namespace))),
             (_, Output::Json) => {
-                print(&printable_json(&format!("{:#}\n", serde_json::json!({"version": 1, "orders": reports}))))
+                let mut all = serde_json::json!({"version": 1, "orders": reports});
+                if !remedies.is_empty() {
+                    all["remedies"] = serde_json::json!(remedies);
+                }
+                print(&printable_json(&format!("{all:#}\n")))
             }
-            (_, Output::Text) if reports.is_empty() => print("No orders found.\n"),
-            (_, Output::Text) => print(&reports.iter().map(describe_order).collect::<Vec<_>>().join("\n")),
+            (_, Output::Text) if reports.is_empty() && remedies.is_empty() => print("No orders found.\n"),
+            (_, Output::Text) => {
+                let remedies = (!remedies.is_empty()).then(|| remedies.iter().map(remedies::Report::line).collect());
+                print(&reports.iter().map(describe_order).chain(remedies).collect::<Vec<_>>().join("\n"))
+            }
         }
     }
 }

@@ -11,6 +11,7 @@ mod no_proxy;
 mod proxy;
 mod raw;
 mod release;
+pub(crate) mod remedy;
 #[cfg(test)]
 pub(crate) mod stub;
 mod transport;
@@ -24,9 +25,8 @@ use serde_json::{Value, json};
 pub(crate) use self::connect::{ConnectError, Target, connect_in_pod, is_in_pod};
 pub(crate) use self::raw::Raw;
 pub(crate) use self::release::{Released, finish_release, force_release, has_revision};
+use crate::api::names::FIELD_MANAGER;
 use crate::snapshot::{Cluster, Kind, ObjectSummary};
-
-const FIELD_MANAGER: &str = "rollguard";
 
 /// Small pages keep a relist from doubling the memory in use.
 pub(crate) const PAGE_SIZE: u32 = 200;

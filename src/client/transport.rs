@@ -2,19 +2,44 @@
 
 use std::time::Duration;
 
-use hyper::Uri;
 use hyper::rt::{Read, Write};
+use hyper::{Request, Response, Uri};
 use hyper_timeout::TimeoutConnector;
 use hyper_util::client::legacy::connect::{Connection, HttpConnector};
 use hyper_util::rt::{TokioExecutor, TokioTimer};
 use kube::client::retry::RetryPolicy;
 use kube::client::{Body, ConfigExt};
 use kube::{Client, Config};
+use tower::retry::Policy;
 use tower::{BoxError, Service, ServiceBuilder};
 
 /// An idle connection can die without a sign, and then costs the next request its whole deadline. kube's own client
 /// keeps idle connections for 90 s, and has no setting for that.
 const KEEP_IDLE: Duration = Duration::from_secs(4);
+
+/// An extension for a request that must not be repeated behind its sender's back. A disruption budget refuses an eviction
+/// with the same 429 as a busy server, and kube would keep that to itself for minutes.
+#[derive(Clone)]
+pub(super) struct SendOnce;
+
+#[derive(Clone)]
+struct Retries(RetryPolicy);
+
+impl<B> Policy<Request<Body>, Response<B>, BoxError> for Retries {
+    type Future = tokio::time::Sleep;
+
+    fn retry(
+        &mut self,
+        request: &mut Request<Body>,
+        result: &mut Result<Response<B>, BoxError>,
+    ) -> Option<Self::Future> {
+        request.extensions().get::<SendOnce>().is_none().then(|| self.0.retry(request, result))?
+    }
+
+    fn clone_request(&mut self, request: &Request<Body>) -> Option<Request<Body>> {
+        Policy::<_, Response<B>, _>::clone_request(&mut self.0, request)
+    }
+}
 
 /// Opens plain connections, whatever the scheme of the URL.
 pub(super) fn tcp() -> HttpConnector {
@@ -38,7 +63,7 @@ where
     pool.pool_timer(TokioTimer::new()).pool_idle_timeout(KEEP_IDLE);
     let service = ServiceBuilder::new()
         .layer(config.base_uri_layer())
-        .retry(RetryPolicy::server_retry())
+        .retry(Retries(RetryPolicy::server_retry()))
         .option_layer(config.auth_layer()?)
         .layer(config.extra_headers_layer()?)
         .map_err(BoxError::from)

@@ -108,7 +108,7 @@ impl ProbeWarning {
     }
 }
 
-fn reference(resource: &Resource, namespace: &str, name: &str, uid: &str) -> ObjectReference {
+pub(super) fn reference(resource: &Resource, namespace: &str, name: &str, uid: &str) -> ObjectReference {
     ObjectReference {
         api_version: Some(resource.api_version.into()),
         kind: Some(resource.kind.into()),
@@ -119,7 +119,7 @@ fn reference(resource: &Resource, namespace: &str, name: &str, uid: &str) -> Obj
     }
 }
 
-fn event(object: ObjectReference, reason: &str, is_warning: bool, message: String, now: Timestamp) -> Event {
+pub(super) fn event(object: ObjectReference, reason: &str, is_warning: bool, message: String, now: Timestamp) -> Event {
     let name = object.name.as_deref().unwrap_or_default();
     Event {
         metadata: ObjectMeta {

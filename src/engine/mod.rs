@@ -6,11 +6,13 @@
 mod passes;
 mod patch;
 mod recreation;
+mod remedies;
 mod repaired;
 mod request;
 mod verdict;
 
 pub(crate) use recreation::recreator;
+pub(crate) use remedies::claims_to_read;
 pub(crate) use request::Request;
 pub(crate) use verdict::{Outcome, Ruling, Verdict};
 
@@ -114,8 +116,12 @@ pub(crate) fn selectors_to_read(request: &Request<'_>, policy: &Policy) -> Optio
 }
 
 /// Whether no rule applies to this write. Besides the policy's exemptions, that is so for an object that is being
-/// deleted, so that nothing can block the removal of its finalizers.
+/// deleted, so that nothing can block the removal of its finalizers. One that a remedy has deleted is still judged,
+/// since it comes back as it was last written.
 fn is_exempt(request: &Request<'_>, policy: &Policy) -> bool {
     let is_going = request.old_metadata().is_some_and(|old| old.deletion_timestamp.is_set());
-    is_going || !request.kind.is_judged() || policy.exempts(&request.namespace, &request.sender)
+    (is_going && !remedies::is_mid_swap(request))
+        || remedies::is_own_create(request)
+        || !request.kind.is_judged()
+        || policy.exempts(&request.namespace, &request.sender)
 }

@@ -3,12 +3,13 @@
 
 use super::patch::{self, PatchError};
 use super::recreation;
+use super::remedies::{self, Offer};
 use super::repaired::repair_record;
 use super::request::Request;
 use super::verdict::{Outcome, Verdict};
 use crate::json::Edit;
 use crate::policy::Relaxed;
-use crate::rules::{Action, Change, Check, Finding, Objects, Pass, Phase, RULES, Rule, World};
+use crate::rules::{self, Action, Change, Check, Finding, Objects, Pass, Phase, RULES, Rule, World};
 
 /// No pass after the repair pass reads the claim templates. So their repair, which is the most common one, does not
 /// cause the object to be patched and read again.
@@ -24,6 +25,8 @@ pub(super) struct Run<'r> {
     verdict: &'r mut Verdict,
     /// How many of the verdict's rulings have their edits in its patch already.
     patched: usize,
+    /// The object has a remedy's marks or has just been given them. The passes that look after those run for no other.
+    has_remedy: bool,
 }
 
 impl<'r> Run<'r> {
@@ -34,7 +37,7 @@ impl<'r> Run<'r> {
         world: World<'r>,
         verdict: &'r mut Verdict,
     ) -> Self {
-        Self { phase, sent, modes, world, verdict, patched: 0 }
+        Self { phase, sent, modes, world, verdict, patched: 0, has_remedy: remedies::is_marked(sent) }
     }
 
     /// Runs every pass. If the write is denied, or the patch failed or is empty, the repairs and holds are taken back.
@@ -57,6 +60,9 @@ impl<'r> Run<'r> {
             }
             return;
         };
+        if !self.needs(pass) {
+            return self.run(later, current);
+        }
         for rule in RULES.iter().copied().filter(|rule| rule.runs_in(pass, current.kind)) {
             let mut findings = self.check(rule, current);
             if !findings.is_empty() {
@@ -67,7 +73,13 @@ impl<'r> Run<'r> {
                 self.verdict.add(rule, self.modes.mode(rule), findings);
             }
         }
-        let Some(text) = self.edits_matter_to(later).then(|| self.apply_edits(current)).flatten() else {
+        let remedied = self.verdict.rulings[self.patched..]
+            .iter()
+            .any(|it| it.finding.cure.is_some())
+            .then(|| self.remedy(pass, current));
+        let Some(text) =
+            remedied.flatten().or_else(|| self.edits_matter_to(later).then(|| self.apply_edits(current))?)
+        else {
             return self.run(later, current);
         };
         match Request::read(current.kind, &current.namespace, &text, None) {
@@ -77,6 +89,36 @@ impl<'r> Run<'r> {
                 self.run(later, current);
             }
         }
+    }
+
+    fn needs(&self, pass: Pass) -> bool {
+        self.has_remedy || !matches!(pass, Pass::Resume | Pass::Brake)
+    }
+
+    /// Lets the remedies take the place of the findings of `pass` that they cure. If they change the object, this moves
+    /// the pending edits into the patch, and returns the new text.
+    fn remedy(&mut self, pass: Pass, current: &Request<'_>) -> Option<String> {
+        if pass != Pass::Repair {
+            remedies::reword_advice(self.verdict, self.modes);
+            return None;
+        }
+        let offer = Offer::of(self.verdict, self.modes)?;
+        // The object to create is the one that was sent, with the repairs that still apply.
+        let lasting =
+            self.verdict.rulings[self.patched..].iter().filter(|it| it.outcome.is_patch() && !offer.cures(it));
+        let repairs =
+            patch::build(current.new_json, &Vec::from_iter(lasting.flat_map(|it| it.finding.action.edits()))).ok()?;
+        let text = current.new_json.patched(&repairs)?;
+        let wanted = Request::read(current.kind, &current.namespace, &text, None).ok()?;
+        let (Objects::Workload(kind, sent, old), Objects::Workload(_, new, _)) = (&self.sent.objects, &wanted.objects)
+        else {
+            return None;
+        };
+        let findings = rules::remedies::admit(&self.change(*kind, sent, old, new, &wanted), &offer.remedies);
+        let first = offer.take(self.verdict, findings)?;
+        self.verdict.patch.extend(repairs);
+        (self.patched, self.has_remedy) = (first, true);
+        self.apply_edits(&wanted).or(Some(text.clone()))
     }
 
     fn check(&self, rule: &Rule, current: &Request<'_>) -> Vec<Finding> {
@@ -161,7 +203,9 @@ impl<'r> Run<'r> {
     fn edits_matter_to(&self, later: &[Pass]) -> bool {
         let is_read = |edit: &Edit| !edit.pointer().starts_with(READ_BY_REPAIRS_ALONE);
         self.pending_edits().any(is_read)
-            && later.iter().any(|pass| RULES.iter().any(|rule| rule.runs_in(*pass, self.sent.kind)))
+            && later
+                .iter()
+                .any(|pass| self.needs(*pass) && RULES.iter().any(|rule| rule.runs_in(*pass, self.sent.kind)))
     }
 
     /// Moves the pending edits into the patch, and returns the object's new text if they change it.

@@ -27,7 +27,7 @@ pub(super) fn stand_aside(rule: &Rule, request: &Request<'_>, modes: &Relaxed<'_
     let Some(program) = recreator(request, modes.is_locked(rule)) else { return };
     findings.retain(|finding| !matches!(finding.action, Action::Repair { silent: false, .. }));
     for finding in findings.iter_mut().filter(|finding| matches!(finding.action, Action::Deny | Action::Explain)) {
-        finding.action = Action::Hint;
+        (finding.action, finding.cure) = (Action::Hint, None);
         finding.way_out = format!("the API server will refuse this, and re-creating it is left to {program}");
     }
 }

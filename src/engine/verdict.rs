@@ -3,7 +3,7 @@
 use json_patch::PatchOperation;
 
 use super::patch::PatchError;
-use crate::rules::{Action, Finding, Mode, Pass, Rule};
+use crate::rules::{Action, Cure, Finding, Mode, Pass, Rule};
 use crate::snapshot::Kind;
 use crate::text::{printable, shortened};
 
@@ -25,6 +25,8 @@ pub(crate) struct Verdict {
     pub patch: Vec<PatchOperation>,
     /// How to let a deliberate re-creation through, if a ruling blocks one.
     pub bypass: Option<String>,
+    /// Why no remedy has cured the refusal, if one could have.
+    pub no_remedy: Option<String>,
     /// Argo CD sent the write, and will compare what is stored with its manifest.
     pub is_for_argo_cd: bool,
     /// Why the repairs were given up, leaving the object as sent.
@@ -125,7 +127,16 @@ impl Ruling {
 impl Verdict {
     pub(super) fn about(kind: Kind, name: &str) -> Self {
         let (rulings, patch) = Default::default();
-        Self { kind, name: name.to_owned(), rulings, patch, bypass: None, is_for_argo_cd: false, failure: None }
+        Self {
+            kind,
+            name: name.to_owned(),
+            rulings,
+            patch,
+            bypass: None,
+            no_remedy: None,
+            is_for_argo_cd: false,
+            failure: None,
+        }
     }
 
     pub(super) fn add(&mut self, rule: &'static Rule, mode: Mode, findings: Vec<Finding>) {
@@ -156,13 +167,15 @@ impl Verdict {
         (!self.is_allowed()).then(|| self.lines(|ruling| ruling.outcome == Outcome::Denied).join(". "))
     }
 
-    /// The way out of one of these rulings. The first that blocks a re-creation also has the bypass for them all.
+    /// The way out of one of these rulings. The first that blocks a re-creation also has the bypass for them all,
+    /// and the first that a remedy could cure says why none does.
     pub fn way_out(&self, ruling: &Ruling) -> String {
         let first = self.rulings.iter().find(|ruling| ruling.blocks_recreation());
-        match self.bypass.as_ref().filter(|_| first.is_some_and(|first| std::ptr::eq(first, ruling))) {
-            Some(bypass) => format!("{}. {bypass}", ruling.way_out()),
-            None => ruling.way_out(),
-        }
+        let curable = self.rulings.iter().find(|ruling| matches!(ruling.finding.cure, Some(Cure::Needs(_))));
+        let is_this = |first: Option<&Ruling>| first.is_some_and(|first| std::ptr::eq(first, ruling));
+        let additions =
+            [self.no_remedy.as_ref().filter(|_| is_this(curable)), self.bypass.as_ref().filter(|_| is_this(first))];
+        additions.into_iter().flatten().fold(ruling.way_out(), |text, addition| format!("{text}. {addition}"))
     }
 
     pub fn warnings(&self) -> Vec<String> {

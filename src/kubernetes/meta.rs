@@ -40,6 +40,7 @@ pub(crate) struct Owner<'a> {
 struct FieldManager<'a> {
     manager: Text<'a>,
     operation: Text<'a>,
+    subresource: Text<'a>,
     time: Text<'a>,
     fields_v1: Lazy<'a, IgnoredAny>,
 }
@@ -141,6 +142,24 @@ impl<'a> Meta<'a> {
         let places = ["/f:spec/f:containers", "/f:spec/f:template/f:spec/f:containers"];
         let is_manifest = |set: &Value| places.iter().any(|place| set.pointer(place).is_some());
         (!self.uid.is_empty()).then(|| self.field_sets().into_iter().filter(is_manifest).collect())
+    }
+
+    /// Whether `manager` owns the field at `pointer`.
+    pub fn is_managed_by(&self, manager: &str, pointer: &str) -> bool {
+        let (managers, field) = (self.managed_fields.or_default(), managed_field(pointer));
+        managers.iter().any(|it| it.manager == manager && Json::new(it.fields_v1.text()).at(&field).is_some())
+    }
+
+    /// Whether `manager` writes this object by server-side apply.
+    pub fn is_applied_by(&self, manager: &str) -> bool {
+        self.managed_fields.or_default().iter().any(|it| it.manager == manager && it.operation == "Apply")
+    }
+
+    /// When `manager` last changed the object itself, in a form that sorts by time. It is empty if that is unknown.
+    pub fn last_write_by(&self, manager: &str) -> String {
+        let managers = self.managed_fields.or_default();
+        let own = managers.iter().filter(|it| it.manager == manager && it.subresource.is_empty());
+        own.map(|it| it.time.to_string()).max().unwrap_or_default()
     }
 
     /// The manifest of the last client-side apply.

@@ -1,5 +1,7 @@
 //! Kubernetes quantities, compared exactly: `1Gi` is `1073741824`, and no float is involved.
 
+use serde_json::Value;
+
 /// A quantity in billionths, rounded up, which is the precision that Kubernetes keeps.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 pub(crate) struct Quantity(u128);
@@ -17,6 +19,14 @@ impl Quantity {
         let exponent = power_of_ten.checked_add(9)?.checked_sub(i32::try_from(fraction.len()).ok()?)?;
         let shift = 10_u128.checked_pow(exponent.unsigned_abs())?;
         if exponent < 0 { Some(Self(scaled.div_ceil(shift))) } else { scaled.checked_mul(shift).map(Self) }
+    }
+
+    /// Reads a JSON string or number.
+    pub fn of(value: &Value) -> Option<Self> {
+        match value {
+            Value::String(text) => Self::parse(text),
+            number => Self::parse(&number.to_string()),
+        }
     }
 
     pub fn billionths(self) -> u128 {

@@ -28,7 +28,7 @@ pub(crate) enum Role {
     Judged,
     /// It is only kept in the snapshot, for rules and orders to consult.
     Watched,
-    /// Only `check` reads it.
+    /// It is not in the snapshot. `check` or a remedy reads it.
     Unwatched,
 }
 
@@ -75,6 +75,19 @@ pub(crate) const PODS: Resource = Resource {
     apply_defaults: defaults::pod,
 };
 
+pub(crate) const REPLICA_SETS: Resource = Resource {
+    api_version: "apps/v1",
+    kind: "ReplicaSet",
+    plural: "replicasets",
+    short_name: Some("rs"),
+    role: Role::Unwatched,
+    apply_defaults: defaults::metadata_only,
+    ..PODS
+};
+
+pub(crate) const REVISIONS: Resource =
+    Resource { kind: "ControllerRevision", plural: "controllerrevisions", short_name: None, ..REPLICA_SETS };
+
 pub(crate) const AUTOSCALERS: Resource = Resource {
     api_version: "autoscaling/v1",
     kind: "HorizontalPodAutoscaler",
@@ -100,6 +113,13 @@ pub(crate) const CLAIMS: Resource = Resource {
 impl Resource {
     pub fn group_version(&self) -> (&'static str, &'static str) {
         group_version(self.api_version)
+    }
+
+    /// The URL path of its objects in `namespace`, or in all namespaces for `None`.
+    pub fn path(&self, namespace: Option<&str>) -> String {
+        let root = if self.api_version.contains('/') { "apis" } else { "api" };
+        let scope = namespace.map(|name| format!("/namespaces/{name}")).unwrap_or_default();
+        format!("/{root}/{}{scope}/{}", self.api_version, self.plural)
     }
 
     /// Whether kubectl would take `word` for this resource: `sts`, `StatefulSet` or `statefulsets.apps`.

@@ -28,6 +28,12 @@ pub(crate) fn required_keys(selector: &LabelSelector) -> impl Iterator<Item = &s
     labels.chain(needed.map(|requirement| &requirement.key)).map(String::as_str)
 }
 
+/// Every key that `selector` looks at.
+pub(crate) fn keys(selector: &LabelSelector) -> impl Iterator<Item = &str> {
+    let expressions = selector.match_expressions.iter().flatten().map(|requirement| &requirement.key);
+    selector.match_labels.iter().flatten().map(|(key, _)| key).chain(expressions).map(String::as_str)
+}
+
 /// Labels in kubectl's notation, such as `app=shop,tier=web`.
 pub(crate) fn joined<'l>(labels: impl Iterator<Item = (&'l str, &'l str)>) -> String {
     labels.map(|(key, value)| format!("{key}={value}")).collect::<Vec<_>>().join(",")

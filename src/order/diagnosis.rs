@@ -53,7 +53,7 @@ impl Member<'_> {
         } else if behind && partition > 0 && updated >= desired.saturating_sub(partition) {
             let message = format!("{progress}; not on {version} yet: {left}; nothing is lowering the partition");
             Diagnosis { partition: Some(partition), ..Diagnosis::new(Reason::Partition, key, message) }
-        } else if behind && on_delete {
+        } else if behind && on_delete && !self.workload.under_remedy {
             Diagnosis::new(Reason::OnDelete, key, format!("{progress}; under OnDelete these must be deleted: {left}"))
         } else {
             Diagnosis::new(Reason::NoProgress, key, progress)

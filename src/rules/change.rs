@@ -21,6 +21,8 @@ pub(crate) struct World<'a> {
     pub surroundings: Option<&'a Cluster>,
     /// Pods were read for this request: the Service's live selector matches a Ready one, and the requested one none.
     pub loses_endpoints: bool,
+    /// A PVC of the workload that is to grow, and its storage class, if that was read and does not allow expansion.
+    pub fixed_claim: Option<&'a [String; 2]>,
     pub now: Timestamp,
     /// The image that leader-election probes are copied from.
     pub probe_image: Option<&'a str>,
@@ -34,6 +36,7 @@ impl<'a> World<'a> {
             peer_reads: &PeerReads::Cached,
             surroundings: None,
             loses_endpoints: false,
+            fixed_claim: None,
             now,
             probe_image: None,
         }

@@ -1,6 +1,7 @@
 //! What a rule has to say about a change.
 
 use crate::api::order::OrderKey;
+use crate::api::remedy::Remedy;
 use crate::json::Edit;
 
 #[derive(Clone, Debug, PartialEq)]
@@ -18,6 +19,18 @@ pub(crate) struct Finding {
     pub forestalls_recreation: bool,
     /// It is a repair that overwrites what the manifest states, and will each time that the manifest is sent.
     pub differs_from_manifest: bool,
+    pub cure: Option<Cure>,
+}
+
+/// What a remedy that is on makes of a finding.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum Cure {
+    /// The remedy takes the steps of its way out.
+    Needs(Remedy),
+    /// It is a repair that cannot last, so the remedy is better.
+    Prefers(Remedy),
+    /// It is a repair that is not needed if one of these remedies re-creates the workload anyway.
+    YieldsTo(&'static [Remedy]),
 }
 
 /// What a finding asks for. The rule's mode decides whether that happens.
@@ -74,6 +87,7 @@ impl Finding {
             order: None,
             forestalls_recreation: false,
             differs_from_manifest: false,
+            cure: None,
         }
     }
 
@@ -127,6 +141,14 @@ impl Finding {
 
     pub fn under(self, order: &OrderKey) -> Self {
         Self { order: Some(order.clone()), ..self }
+    }
+
+    pub fn needing(self, remedy: Remedy) -> Self {
+        Self { cure: Some(Cure::Needs(remedy)), ..self }
+    }
+
+    pub fn yielding_to(self, remedies: &'static [Remedy]) -> Self {
+        Self { cure: Some(Cure::YieldsTo(remedies)), ..self }
     }
 
     pub fn recurring(self) -> Self {

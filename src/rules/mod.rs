@@ -11,6 +11,7 @@ mod finding;
 mod merge;
 mod order;
 mod probes;
+pub(crate) mod remedies;
 pub(crate) mod reports;
 mod rule;
 mod service;
@@ -19,7 +20,7 @@ mod values;
 mod workload;
 
 pub(crate) use change::{Change, ClaimChange, Objects, OrderChange, WorkloadChange, World};
-pub(crate) use finding::{Action, Finding};
+pub(crate) use finding::{Action, Cure, Finding};
 pub(crate) use order::order_spec::RULE as ORDER_SPEC;
 pub(crate) use probes::annotations::{RULE as ANNOTATIONS, mistyped_labels};
 pub(crate) use probes::failing::FailingProbeReport;
@@ -76,6 +77,12 @@ pub(crate) static RULES: &[&Rule] = &[
     &order::upgrade_orphans::RULE,
     &order::upgrade_template::RULE,
     &order::clients_wait::RULE,
+    &remedies::GROW_VOLUMES,
+    &remedies::RECREATE_WORKLOADS,
+    &remedies::RECREATE_JOBS,
+    &remedies::REPLACE_STUCK_PODS,
+    &remedies::remedy_request::RULE,
+    &remedies::remedy_brake::RULE,
     &reports::REFUSED_UPDATE,
     &reports::UNKNOWN_ALLOCATION,
     &reports::LEASE_DEADLOCK,
@@ -86,4 +93,5 @@ pub(crate) static RULES: &[&Rule] = &[
     &reports::STALLED_UPGRADE,
     &reports::MISSED_UPGRADE,
     &reports::WAIT_DEADLOCK,
+    &reports::BLOCKED_REMEDY,
 ];

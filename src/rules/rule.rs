@@ -19,18 +19,23 @@ pub(crate) enum Phase {
 pub(crate) enum Pass {
     /// Undoes what a client's merge got wrong, so that the later passes read what the manifest means.
     Merge,
+    /// Takes out what a pending remedy has put into the stored object, so that the later passes read what the sender means.
+    Resume,
     /// Repairs or denies changes to immutable fields. The API server's own validation runs before it calls a validating
     /// webhook, so only the mutating one sees such a change.
     Repair,
+    /// Takes the place of the denials that a remedy can cure. The engine runs it for those alone.
+    Remedy,
     /// Adds a readiness probe to the pod template.
     Inject,
     /// Makes the probes aware of a leader election, including one that the last pass added.
     Wrap,
     /// Looks for rollouts that could not finish with the probes that the pods now get.
     Deadlock,
-    /// Adds the orders' labels, and begins, keeps and ends holds. It is the last mutating pass, so it reads the object as
-    /// it will be stored.
+    /// Adds the orders' labels, and begins, keeps and ends holds. It reads the pod template as it will be stored.
     Order,
+    /// Stops the rollout of a workload that waits for a remedy, unless a hold does. It runs for no other.
+    Brake,
     /// Denies what must not be stored even if the mutating webhook was not called.
     Validate,
 }
@@ -38,7 +43,16 @@ pub(crate) enum Pass {
 impl Phase {
     pub fn passes(self) -> &'static [Pass] {
         match self {
-            Self::Mutate => &[Pass::Merge, Pass::Repair, Pass::Inject, Pass::Wrap, Pass::Deadlock, Pass::Order],
+            Self::Mutate => &[
+                Pass::Merge,
+                Pass::Resume,
+                Pass::Repair,
+                Pass::Inject,
+                Pass::Wrap,
+                Pass::Deadlock,
+                Pass::Order,
+                Pass::Brake,
+            ],
             Self::Validate => &[Pass::Validate],
         }
     }
@@ -53,13 +67,15 @@ pub(crate) enum Check {
     ServiceOrWorkload(fn(&Change<'_, Service<'_>>) -> Vec<Finding>, fn(&WorkloadChange<'_>) -> Vec<Finding>),
     Claim(fn(&ClaimChange<'_>) -> Vec<Finding>),
     Order(fn(&OrderChange<'_>) -> Vec<Finding>),
+    /// The findings of a remedy come from `rules::remedies`, since one update may need two.
+    Remedy(Kinds),
 }
 
 impl Check {
     pub fn applies_to(self, kind: Kind) -> bool {
         match self {
             Self::Service(_) => kind == Kind::Service,
-            Self::Workload(kinds, _) => kind.workload().is_some_and(|kind| kinds.include(kind)),
+            Self::Workload(kinds, _) | Self::Remedy(kinds) => kind.workload().is_some_and(|kind| kinds.include(kind)),
             Self::ServiceOrWorkload(..) => {
                 kind == Kind::Service || kind.workload().is_some_and(|kind| !kind.runs_once())
             }
@@ -72,6 +88,7 @@ impl Check {
 /// The kinds of workload that a rule applies to.
 #[derive(Clone, Copy)]
 pub(crate) enum Kinds {
+    All,
     /// Every kind that rolls out, including those that are added later.
     Rolling,
     /// The kinds that roll out and have `spec.replicas`.
@@ -82,6 +99,7 @@ pub(crate) enum Kinds {
 impl Kinds {
     pub fn include(self, kind: WorkloadKind) -> bool {
         match self {
+            Self::All => true,
             Self::Rolling => !kind.runs_once(),
             Self::Replicated => kind.has_replicas(),
             Self::Only(only) => only == kind,

@@ -23,6 +23,7 @@ pub(crate) use self::args::Args;
 use crate::cache::{Cache, SharedCluster};
 use crate::client::ConnectError;
 use crate::config::{self, Config};
+use crate::controller::remedies::Remedies;
 use crate::controller::{self, Controller};
 use crate::tls;
 use crate::webhook::{self, Webhook};
@@ -107,6 +108,8 @@ pub(crate) async fn run(args: Args) -> Result<(), Error> {
             let labels = controller::labels::run(client.clone(), snapshot.clone(), policy.clone(), leading.clone());
             background.spawn("leader labels", labels);
         }
+        let remedies = Remedies::new(client.clone(), snapshot.clone(), policy.clone(), &registry)?;
+        background.spawn("remedies", remedies.run(leading.clone()));
         background.spawn("controller", controller.run(leading));
     } else if args.tls.tls_cert.is_none() {
         demo::print(address);

@@ -6,6 +6,7 @@ use std::fmt::Write;
 use serde_json::{Value, json};
 
 use super::sim::{Answer, Sim};
+use crate::api::remedy::Remedy;
 use crate::rules::{RULES, Rule};
 
 /// What the API server allocates on create.
@@ -103,6 +104,8 @@ fn every_case_has_its_outcome_and_every_rule_a_case() {
     covered.extend(["revision-history", "upgrade-recreate", "upgrade-orphans", "order-release"]);
     // So do these, which need pods or a patch.
     covered.extend(["stuck-pod", "service-endpoints", "merge-leftovers", "lost-ports"]);
+    // And these, which are off by default.
+    covered.extend(Remedy::ALL.map(Remedy::name).into_iter().chain(["remedy-request", "remedy-brake"]));
     assert_eq!(covered, Rule::of_admission().map(|rule| rule.name).collect());
 }
 

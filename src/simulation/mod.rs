@@ -30,6 +30,7 @@ mod progress;
 mod readiness;
 mod reconciling;
 mod released;
+mod remedies;
 mod sim;
 mod stranded;
 mod stuck_pods;

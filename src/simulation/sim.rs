@@ -196,14 +196,17 @@ impl Sim {
         let patch = self.decide(Phase::Mutate, kind, &from_the_future, old.map(marked).as_ref()).patch;
         let count = from_the_future.to_string().matches(UNKNOWN).count();
         json_patch::patch(&mut from_the_future, &patch).unwrap();
-        assert_eq!(from_the_future.to_string().matches(UNKNOWN).count(), count, "an unknown field was lost");
+        // A remedy's record repeats the fields that it is about.
+        assert!(from_the_future.to_string().matches(UNKNOWN).count() >= count, "an unknown field was lost");
 
         json_patch::patch(object, &verdict.patch).unwrap();
         default_probes(object);
         // A release answers a request that its own patch takes away, so it cannot be repeated. Nor can a hold of a workload
         // that leaves its own `OnDelete`: a second pass would take the brake for that.
         let was_on_delete = old.is_some_and(|old| old["spec"]["updateStrategy"]["type"] == "OnDelete");
-        if !was_on_delete && !verdict.rulings.iter().any(|ruling| ruling.rule.name == "upgrade-release") {
+        // It would also take the record of a remedy for one that the sender has made up.
+        let is_once = |rule: &str| ["upgrade-release", "remedy-brake", "remedy-request"].contains(&rule);
+        if !was_on_delete && !verdict.rulings.iter().any(|ruling| is_once(ruling.rule.name)) {
             let again = self.decide(Phase::Mutate, kind, object, old);
             assert!(again.is_allowed() && again.patch.is_empty(), "a second pass is not empty: {again:#?}");
         }

@@ -27,7 +27,7 @@ fn the_fix_and_the_rollback_both_name_the_pod_and_so_does_audit() {
         let mut sim = rolling("{}", &["1", "2?!"]);
         sim.merge("db", "spec: {replicas: 3}").passes();
         assert_eq!(audited(&sim), None);
-        sim.send(member("db", tag)).warns("run `kubectl delete pod db-1 -n zoo` [stuck-pod]");
+        sim.send(member("db", tag)).warns("run `kubectl delete pod db-1 -n zoo`. An administrator can");
         sim.run("db", &["1", "2?!"]);
         assert!(audited(&sim).unwrap().starts_with("pod db-1 is failing (ImagePullBackOff)"));
         sim.complete("db");

@@ -90,7 +90,7 @@ impl<'c> Member<'c> {
     }
 
     fn has_only_scaled_from(&self, replicas: i32) -> bool {
-        let is_current = !self.is_held() && self.old_pods.is_empty();
+        let is_current = !self.workload.is_stopped() && self.old_pods.is_empty();
         is_current && !self.is_complete() && self.workload.progress.has_only_scaled_from(replicas)
     }
 
@@ -108,7 +108,7 @@ impl<'c> Member<'c> {
         let Progress { observed, updated, desired, .. } = self.workload.progress;
         match until {
             Until::Ready => self.is_complete(),
-            Until::Started => observed && !self.is_held() && (updated > 0 || desired == 0),
+            Until::Started => observed && !self.workload.is_stopped() && (updated > 0 || desired == 0),
         }
     }
 
@@ -229,6 +229,8 @@ impl<'c> Member<'c> {
             "is held with a new pod template".into()
         } else if self.is_held() {
             format!("is held on its way to {version}")
+        } else if self.workload.under_remedy {
+            format!("is being re-created on its way to {version}")
         } else if self.is_complete() {
             format!("runs {version}")
         } else if !observed {

@@ -51,6 +51,8 @@ pub(crate) struct Cluster {
     instances: BTreeMap<InstanceKey, Instance>,
     /// The instances that each workload, with its namespace, has left.
     departed_from: HashMap<(EcoString, WorkloadKey), Vec<InstanceKey>>,
+    /// The few workloads that are under a remedy, each with its namespace.
+    under_remedy: BTreeSet<(EcoString, WorkloadKey)>,
     dirty: Dirty,
     /// The kinds whose watch does not work, so that what is kept of them may be out of date.
     unwatched: BTreeSet<Kind>,
@@ -86,6 +88,10 @@ impl Cluster {
 
     pub fn workload(&self, namespace: &str, key: &WorkloadKey) -> Option<&WorkloadSummary> {
         Some(&self.namespace(namespace)?.workload(key)?.summary)
+    }
+
+    pub fn under_remedy(&self) -> &BTreeSet<(EcoString, WorkloadKey)> {
+        &self.under_remedy
     }
 
     pub fn order(&self, key: &OrderKey) -> Option<&StoredOrder> {
@@ -134,6 +140,15 @@ impl Cluster {
                 let mut before = key.as_ref().map(|key| self.memberships(&namespace, key, seen_at)).unwrap_or_default();
                 if let Some(Content::Pod(pod @ PodSummary { failing_probe: Some(_), .. })) = &content {
                     self.dirty.failing_probes.insert((namespace.as_str().into(), pod.owner.clone()));
+                }
+                match (&content, &key) {
+                    (Some(Content::Workload(it)), _) if it.under_remedy => {
+                        _ = self.under_remedy.insert((namespace.as_str().into(), it.key.clone()))
+                    }
+                    (_, Some(key)) if !self.under_remedy.is_empty() => {
+                        _ = self.under_remedy.remove(&(namespace.as_str().into(), key.clone()))
+                    }
+                    _ => {}
                 }
                 let contents = self.namespaces.entry(namespace.as_str().into()).or_default();
                 let kept_one = key.is_some_and(|key| contents.kept_selector(&key).is_some());

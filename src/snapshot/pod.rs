@@ -16,6 +16,9 @@ use crate::kubernetes::meta::Meta;
 use crate::kubernetes::template::{PodSpec, PodTemplate};
 use crate::workload::{WorkloadKey, WorkloadKind};
 
+/// How long Kubernetes' default probe lets a container take to start.
+const TIME_TO_START: SignedDuration = SignedDuration::from_secs(30);
+
 /// The least time for which a running container must fail an injected probe before that is reported.
 const FAILING_AFTER_SECONDS: i64 = 60;
 
@@ -91,6 +94,12 @@ impl PodSummary {
     pub fn has_failed(&self) -> bool {
         let is_failure = |trouble: &str| ["BackOff", "Err", "Invalid"].iter().any(|word| trouble.contains(word));
         self.trouble.as_deref().is_some_and(is_failure)
+    }
+
+    /// Whether it has failed, or has been unready for longer than a start should take.
+    pub fn is_broken(&self, now: Timestamp) -> bool {
+        let is_overdue = self.created.is_some_and(|created| now.duration_since(created.time()) >= TIME_TO_START);
+        !self.ready && !self.terminating && (self.has_failed() || is_overdue)
     }
 
     /// `None` for a pod that has ended and is not being deleted, such as an evicted one. Also `None` for a pod that

@@ -7,7 +7,7 @@ use super::moment::Moment;
 use crate::api::hold::Hold;
 use crate::api::images::Images;
 use crate::api::kept_selector::KeptSelector;
-use crate::api::{names, upgrading};
+use crate::api::{names, remedy, upgrading};
 use crate::kubernetes::service::Service;
 use crate::kubernetes::version::Version;
 use crate::kubernetes::well_known;
@@ -89,6 +89,8 @@ pub(crate) struct WorkloadSummary {
     pub labelled_ordered: bool,
     /// It has `rollguard.dev/upgrading`, so its clients wait.
     pub labelled_upgrading: bool,
+    /// A remedy has yet to re-create it, or has done so and its pods are not yet as requested.
+    pub under_remedy: bool,
     /// Another controller owns it, and would undo a hold.
     pub owned: bool,
     pub deleting: bool,
@@ -102,6 +104,9 @@ pub(crate) struct WorkloadSummary {
 impl WorkloadSummary {
     pub fn of(kind: WorkloadKind, workload: &Workload<'_>) -> Self {
         let (meta, spec) = (&workload.metadata, &workload.spec);
+        let mut progress = upgrading::true_progress(kind, workload);
+        // A Job that is about to be replaced has its real run ahead of it.
+        progress.end.take_if(|_| meta.annotations.has(names::REMEDY));
         Self {
             key: WorkloadKey::new(kind, meta.display_name()),
             resource_version: meta.resource_version.as_str().into(),
@@ -114,18 +119,24 @@ impl WorkloadSummary {
             override_version: meta.annotations.get(names::OVERRIDE).map(|version| version.trim().into()),
             labelled_ordered: meta.labels.get(names::ORDERED) == Some("true"),
             labelled_upgrading: upgrading::is_labelled(meta),
+            under_remedy: remedy::is_under_remedy(meta),
             owned: meta.controller().is_some(),
             deleting: meta.deletion_timestamp.is_set(),
             orphaning: meta.is_orphaning(),
-            progress: upgrading::true_progress(kind, workload),
+            progress,
             helm_hook: meta.annotations.get(well_known::HELM_HOOK).map(Into::into),
         }
     }
 
-    /// Whether it is not held, and its own status says that it has rolled out. A status does not count terminating
+    /// Whether a hold or a remedy stands between it and the pods that were asked for.
+    pub fn is_stopped(&self) -> bool {
+        self.hold.is_some() || self.under_remedy
+    }
+
+    /// Whether it is not stopped, and its own status says that it has rolled out. A status does not count terminating
     /// pods, so old pods may still be running.
     pub fn reports_complete(&self) -> bool {
-        self.hold.is_none() && self.progress.is_rolled_out()
+        !self.is_stopped() && self.progress.is_rolled_out()
     }
 
     /// Whether it is complete, so that its template's version counts as one that it has run. With no replicas, that is

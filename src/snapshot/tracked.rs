@@ -54,7 +54,7 @@ impl Tracked {
     /// Works out again whether it is complete, after it or its `pods` have changed.
     pub(super) fn review(&mut self, pods: &[PodSummary], seen_at: Option<Timestamp>) {
         let revisions = Revisions::of(&self.summary, pods, self.known_revision.as_ref());
-        let is_current = self.summary.hold.is_none() && revisions.old_pods().next().is_none();
+        let is_current = !self.summary.is_stopped() && revisions.old_pods().next().is_none();
         self.disputed_since =
             revisions.is_disputed.then(|| self.disputed_since.take().or(seen_at.map(Box::new))).flatten();
         if let Some(learned) = revisions.learned() {

@@ -20,7 +20,7 @@ const READS_AT_ONCE: usize = 16;
 const PODS_TO_READ: u32 = 20;
 
 pub(super) static NOTHING_READ: LiveReads =
-    LiveReads { peers: PeerReads::Cached, surroundings: None, loses_endpoints: false };
+    LiveReads { peers: PeerReads::Cached, surroundings: None, loses_endpoints: false, fixed_claim: None };
 
 pub(super) struct LiveReads {
     /// The other members of an instance, when one of them changes version.
@@ -29,6 +29,8 @@ pub(super) struct LiveReads {
     pub surroundings: Option<Cluster>,
     /// See [`crate::rules::World::loses_endpoints`].
     pub loses_endpoints: bool,
+    /// See [`crate::rules::World::fixed_claim`].
+    pub fixed_claim: Option<[String; 2]>,
 }
 
 impl LiveReads {
@@ -38,10 +40,17 @@ impl LiveReads {
                 && has_ready_pod(client, namespace, &live).await? == Some(true))
         };
         let loses_endpoints = in_time(namespace, "a Service's pods", read).await.unwrap_or_default();
-        Self { peers: PeerReads::Cached, surroundings: None, loses_endpoints }
+        Self { peers: PeerReads::Cached, surroundings: None, loses_endpoints, fixed_claim: None }
     }
 
-    pub async fn read(client: &Client, namespace: &str, peers: Vec<WorkloadKey>, surroundings: bool) -> Self {
+    /// `growing` has the name of a StatefulSet, and those of its claim templates that grow.
+    pub async fn read(
+        client: &Client,
+        namespace: &str,
+        peers: Vec<WorkloadKey>,
+        surroundings: bool,
+        (set, growing): (&str, &[String]),
+    ) -> Self {
         let peers = async {
             if peers.is_empty() {
                 return PeerReads::Cached;
@@ -55,8 +64,14 @@ impl LiveReads {
             }
             in_time(namespace, "the namespace and its Services", read_surroundings(client, namespace)).await
         };
-        let (peers, surroundings) = tokio::join!(peers, surroundings);
-        Self { peers, surroundings, loses_endpoints: false }
+        // If this read fails, the controller's dry run finds such a class before anything is changed.
+        let fixed_claim = async {
+            growing.first()?;
+            in_time(namespace, "the storage classes", client::remedy::fixed_claim(client, namespace, set, growing))
+                .await?
+        };
+        let (peers, surroundings, fixed_claim) = tokio::join!(peers, surroundings, fixed_claim);
+        Self { peers, surroundings, loses_endpoints: false, fixed_claim }
     }
 }
 

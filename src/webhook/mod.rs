@@ -111,7 +111,15 @@ impl Webhook {
     fn world<'w>(&'w self, cluster: &'w Cluster, live: &'w LiveReads) -> World<'w> {
         let (peer_reads, surroundings) = (&live.peers, live.surroundings.as_ref());
         let (loses_endpoints, probe_image) = (live.loses_endpoints, self.probe_image.as_deref());
-        World { cluster, peer_reads, surroundings, loses_endpoints, now: Timestamp::now(), probe_image }
+        World {
+            cluster,
+            peer_reads,
+            surroundings,
+            loses_endpoints,
+            fixed_claim: live.fixed_claim.as_ref(),
+            now: Timestamp::now(),
+            probe_image,
+        }
     }
 
     /// Reads afresh what the verdict depends on and the cache may not show yet. Most requests need nothing.
@@ -126,11 +134,21 @@ impl Webhook {
             let surroundings = phase == Phase::Mutate && engine::needs_surroundings(request, policy, world);
             (engine::peers(phase, request, policy, world), surroundings)
         };
-        if peers.is_empty() && !surroundings {
+        let growing = if phase == Phase::Mutate { engine::claims_to_read(request, policy) } else { Vec::new() };
+        if peers.is_empty() && !surroundings && growing.is_empty() {
             return None;
         }
         // Boxed, so that the common request does not carry this future's size.
-        Some(Box::new(Box::pin(LiveReads::read(client, &request.namespace, peers, surroundings)).await))
+        Some(Box::new(
+            Box::pin(LiveReads::read(
+                client,
+                &request.namespace,
+                peers,
+                surroundings,
+                (&request.metadata().name, &growing),
+            ))
+            .await,
+        ))
     }
 }
 

@@ -28,6 +28,7 @@ pub(crate) const DAEMON_SET: WorkloadKind = WorkloadKind(&Description {
     },
     progress,
     assume_finished,
+    fixed_fields: &["selector"],
     rollout: Some(Rollout {
         pod_origin,
         brake: &OnDelete { is_valid },

@@ -28,6 +28,7 @@ pub(crate) const DEPLOYMENT: WorkloadKind = WorkloadKind(&Description {
     },
     progress,
     assume_finished: assume_all_ready,
+    fixed_fields: &["selector"],
     rollout: Some(Rollout {
         pod_origin,
         brake: &Paused,

@@ -27,6 +27,17 @@ pub(crate) const JOB: WorkloadKind = WorkloadKind(&Description {
     },
     progress,
     assume_finished,
+    // The chart's condition for calling rollguard lists these too.
+    fixed_fields: &[
+        "template",
+        "selector",
+        "completions",
+        "completionMode",
+        "podFailurePolicy",
+        "successPolicy",
+        "backoffLimitPerIndex",
+        "managedBy",
+    ],
     rollout: None,
 });
 

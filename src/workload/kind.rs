@@ -21,6 +21,8 @@ pub(crate) struct Description {
     pub progress: fn(&Workload<'_>) -> Progress,
     /// Gives a manifest the status of a finished rollout, for `check --old`. An exported status is kept.
     pub assume_finished: fn(&mut Value),
+    /// The fields of its spec that no update can change.
+    pub fixed_fields: &'static [&'static str],
     /// `None` for a kind that runs once and is then replaced, as a Job is.
     pub rollout: Option<Rollout>,
 }
@@ -100,6 +102,16 @@ impl WorkloadKind {
 
     pub fn spare_brake(self) -> Option<&'static dyn Brake> {
         self.rollout()?.spare_brake
+    }
+
+    /// The brake that stops its rollout until a remedy has re-created it. A Deployment has none, since Helm would not wait
+    /// for a paused one.
+    pub fn remedy_brake(self) -> Option<&'static dyn Brake> {
+        self.spare_brake().or(self.brake()).filter(|brake| !brake.hides_from_helm())
+    }
+
+    pub fn fixed_fields(self) -> &'static [&'static str] {
+        self.0.fixed_fields
     }
 
     pub fn progress(self, workload: &Workload<'_>) -> Progress {

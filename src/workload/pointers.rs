@@ -3,6 +3,7 @@
 use crate::json::pointer_to_key;
 
 pub(crate) const POD_TEMPLATE: &str = "/spec/template";
+pub(crate) const TIME_TO_LIVE: &str = "/spec/ttlSecondsAfterFinished";
 
 /// The pointer to a field of the pod template, such as `spec/volumes/0`.
 pub(crate) fn template_pointer(field: &str) -> String {

@@ -30,6 +30,7 @@ pub(crate) const STATEFUL_SET: WorkloadKind = WorkloadKind(&Description {
     },
     progress,
     assume_finished: assume_all_ready,
+    fixed_fields: &["selector", "serviceName", "podManagementPolicy", "volumeClaimTemplates"],
     rollout: Some(Rollout {
         pod_origin,
         brake: &Partition,

@@ -18,6 +18,7 @@ mod order;
 mod presets;
 mod probes;
 mod released;
+mod remedies;
 mod serving;
 mod shop;
 mod soak;

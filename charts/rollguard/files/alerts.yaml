@@ -81,3 +81,11 @@ groups:
         annotations:
           summary: rollguard's controller cannot write.
           description: "Its {{ $labels.action }} writes have failed for 15 minutes. Its log has the API server's answer."
+
+      - alert: RollguardRemedyBlocked
+        expr: sum by (remedy) (rollguard_remedies{state="blocked"}) > 0
+        for: 5m
+        labels: {severity: warning}
+        annotations:
+          summary: A remedy cannot go on.
+          description: "{{ $labels.remedy }} has been blocked for 5 minutes. `rollguard status -A` has the workload and the cause."

@@ -57,7 +57,53 @@ namespace: {{ .Release.Namespace | quote }}
   {{- $mode := ternary (dict "mode" ($setting.mode | default "off")) dict (hasKey $setting "mode") -}}
   {{- $_ := set $rules $rule (set $mode "locked" ($setting.locked | default false)) -}}
 {{- end -}}
-{{- dict "mode" (.Values.policy.mode | default "off") "rules" $rules "exempt" .Values.policy.exempt | toYaml -}}
+{{- $policy := dict "mode" (.Values.policy.mode | default "off") "rules" $rules "exempt" .Values.policy.exempt -}}
+{{- /* The replicas of rollguard 0.1.0 that an upgrade replaces do not know this key. */ -}}
+{{- with .Values.policy.remedies }}{{ $_ := set $policy "remedies" . }}{{ end -}}
+{{- toYaml $policy -}}
+{{- end }}
+
+{{/* The ClusterRole's rules for the remedies that are on. The uninstall hook has them too, to finish a remedy. */}}
+{{- define "rollguard.remedyRules" -}}
+{{- $on := .Values.policy.remedies | default list }}
+{{- $grows := has "grow-volumes" $on }}
+{{- $recreates := has "recreate-workloads" $on }}
+{{- if or $grows $recreates (has "recreate-jobs" $on) }}
+- apiGroups: [rollguard.dev]
+  resources: [remedyjournals]
+  verbs: [get, list, create, update, delete]
+- apiGroups: [""]
+  resources: [namespaces]
+  verbs: [get]
+{{- end }}
+{{- if or $grows $recreates }}
+# Re-creating a workload, and handing it the old one's dependents.
+- apiGroups: [apps]
+  resources: {{ ternary "[daemonsets, deployments, statefulsets]" "[statefulsets]" $recreates }}
+  verbs: [create, delete]
+- apiGroups: [apps]
+  resources: {{ ternary "[controllerrevisions, replicasets]" "[controllerrevisions]" $recreates }}
+  verbs: [list, patch]
+- apiGroups: [""]
+  resources: [persistentvolumeclaims, pods]
+  verbs: [list, patch]
+{{- end }}
+{{- if $grows }}
+- apiGroups: [storage.k8s.io]
+  resources: [storageclasses]
+  verbs: [get]
+{{- end }}
+{{- if has "recreate-jobs" $on }}
+- apiGroups: [batch]
+  resources: [jobs]
+  verbs: [get, create, patch, delete]
+{{- end }}
+{{- if or $recreates (has "replace-stuck-pods" $on) }}
+# Replacing a pod that lacks a new volume, or that is stuck.
+- apiGroups: [""]
+  resources: [pods/eviction]
+  verbs: [create]
+{{- end }}
 {{- end }}
 
 {{/* What the webhook's pods and the uninstall hook's have in common. */}}

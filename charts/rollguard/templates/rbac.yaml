@@ -52,6 +52,9 @@ rules:
     resources: [leases]
     verbs: [list, watch]
   {{- end }}
+  {{- with include "rollguard.remedyRules" . | trim }}
+  {{- nindent 2 . }}
+  {{- end }}
   {{- if $managed }}
   # Keeping caBundle current.
   - apiGroups: [admissionregistration.k8s.io]
@@ -106,4 +109,10 @@ rules:
   - apiGroups: [rollguard.dev]
     resources: [upgradeorders]
     verbs: {{ $verbs }}
+  {{- if eq $role "view" }}
+  # Nobody but rollguard may write a journal, since it creates what one holds.
+  - apiGroups: [rollguard.dev]
+    resources: [remedyjournals]
+    verbs: {{ $verbs }}
+  {{- end }}
 {{- end }}

@@ -42,6 +42,9 @@ rules:
     resources: [mutatingwebhookconfigurations]
     resourceNames: [{{ include "rollguard.name" . }}]
     verbs: [get]
+  {{- with include "rollguard.remedyRules" . | trim }}
+  {{- nindent 2 . }}
+  {{- end }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

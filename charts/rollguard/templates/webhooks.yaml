@@ -52,10 +52,16 @@ namespaceSelector:
 != {{ printf $value "oldObject" . }}
 {{- end }}
 
+{{- /* CEL: whether the object has the annotation that is given, before an update or after it. */}}
+{{- define "rollguard.hasAnnotation" -}}
+[object, oldObject].exists(o, has(o.metadata.annotations) && '{{ . }}' in o.metadata.annotations)
+{{- end }}
+
 {{- define "rollguard.condition.daemonsets" -}}
 oldObject == null || object.spec != oldObject.spec
 || [object, oldObject].exists(o, has(o.metadata.labels) && o.metadata.labels.exists(key, key.startsWith('rollguard.dev/')))
-|| [object, oldObject].exists(o, has(o.metadata.annotations) && 'rollguard.dev/held' in o.metadata.annotations)
+|| {{ include "rollguard.hasAnnotation" "rollguard.dev/held" }}
+|| {{ include "rollguard.hasAnnotation" "rollguard.dev/remedy" }}
 || {{ include "rollguard.annotationChanges" "kubectl.kubernetes.io/last-applied-configuration" }}
 {{- end }}
 
@@ -71,6 +77,7 @@ oldObject.spec.exists(field, !(field in object.spec) || object.spec[field] != ol
 ['template', 'selector', 'completions', 'completionMode', 'podFailurePolicy', 'successPolicy', 'backoffLimitPerIndex', 'managedBy']
 .exists(field, (field in object.spec) != (field in oldObject.spec)
   || (field in object.spec && object.spec[field] != oldObject.spec[field]))
+|| {{ include "rollguard.hasAnnotation" "rollguard.dev/remedy" }}
 {{- end }}
 
 {{- /* Exempt senders are left out here too, so that they still get through while rollguard is down. */}}
@@ -134,7 +141,7 @@ webhooks:
           {{- include (printf "rollguard.condition.%s" (first $kind)) $ | nindent 10 }}
     {{- end }}
   {{- end }}
-  # Only the members of a running upgrade under clientsWait have this label.
+  # Only the members of a running upgrade under clientsWait, and workloads under a remedy, have this label.
   - name: status.rollguard.dev
     failurePolicy: {{ $failurePolicy }}
     reinvocationPolicy: Never
@@ -174,7 +181,7 @@ webhooks:
           {{- /* A member that lost its label would pass unseen from then on. */}}
           !(has(object.metadata.labels) && 'rollguard.dev/ordered' in object.metadata.labels
             && object.metadata.labels['rollguard.dev/ordered'] == 'true')
-          || [object, oldObject].exists(o, has(o.metadata.annotations) && 'rollguard.dev/held' in o.metadata.annotations)
+          || {{ include "rollguard.hasAnnotation" "rollguard.dev/held" }}
           || {{ include "rollguard.versionOf" "object.spec.template" | indent 10 | trim }}
           != {{ include "rollguard.versionOf" "oldObject.spec.template" | indent 10 | trim }}
       - name: not-a-forced-release
@@ -185,7 +192,10 @@ webhooks:
             && {{ include "rollguard.versionOf" "object.spec.template" | indent 12 | trim }}
             == {{ include "rollguard.versionOf" "oldObject.spec.template" | indent 12 | trim }})
       - name: not-being-deleted
-        expression: "!has(oldObject.metadata.deletionTimestamp)"
+        {{- /* What a remedy has deleted comes back as it was last written. */}}
+        expression: |-
+          !has(oldObject.metadata.deletionTimestamp)
+          || (has(object.metadata.finalizers) && 'rollguard.dev/remedy' in object.metadata.finalizers)
       {{- with include "rollguard.senderConditions" . | trim }}
       {{- nindent 6 . }}
       {{- end }}

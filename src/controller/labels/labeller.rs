@@ -12,9 +12,9 @@ use tokio::{
 
 use super::locks::LockReader;
 use super::plan::{Candidates, Election, Plan, plan};
-use super::slots::Slots;
 use crate::api::names;
 use crate::client::as_rollguard;
+use crate::controller::slots::Slots;
 use crate::kubernetes::lock::{Holder, Lock};
 
 const WRITE_TIMEOUT: Duration = Duration::from_secs(10);

@@ -17,9 +17,9 @@ use tokio::sync::watch;
 use tokio::task::JoinSet;
 use tokio::time::timeout;
 
-use super::slots::Slots;
 use crate::client::Raw;
 use crate::client::watch::{News, Source};
+use crate::controller::slots::Slots;
 use crate::kubernetes::lock::{Holder, Lock, LockKind};
 
 const POLL: Duration = Duration::from_secs(2);

@@ -8,7 +8,6 @@
 mod labeller;
 mod locks;
 mod plan;
-mod slots;
 #[cfg(test)]
 mod tests;
 
@@ -22,6 +21,7 @@ use tokio::task::JoinSet;
 
 use self::locks::Locks;
 use self::plan::{Candidates, Election, elections};
+use super::slots;
 use crate::cache::SharedCluster;
 use crate::policy::Policy;
 

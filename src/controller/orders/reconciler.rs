@@ -259,7 +259,7 @@ impl Reconciler {
     }
 
     fn end_wait(&self, cluster: &Cluster, policy: &Policy, namespace: &str, key: &WorkloadKey) -> Option<Write> {
-        let workload = find(cluster, namespace, key).filter(|workload| workload.labelled_upgrading)?;
+        let workload = find(cluster, namespace, key).filter(|it| it.labelled_upgrading && !it.under_remedy)?;
         let is_due = policy.exempts_namespace(namespace)
             || WaitEnd::is_due(cluster, namespace, workload, |instance| self.plan(instance)?.wait_end.as_deref());
         is_due.then(|| Write::Workload(Target::of(namespace, workload), WorkloadJob::EndWait))

@@ -77,7 +77,7 @@ pub(super) fn own_values(write: WorkloadWrite<'_>, earlier: &Hold) -> Option<Own
 
 /// Whether a field of this write provably comes from the user's manifest. A manifest that was exported during the hold
 /// does not count, since it has rollguard's value.
-fn manifest_sets(write: WorkloadWrite<'_>, pointer: &str) -> bool {
+pub(crate) fn manifest_sets(write: WorkloadWrite<'_>, pointer: &str) -> bool {
     let meta = &write.new.metadata;
     if meta.is_sent_whole() {
         return !meta.annotations.has(names::HELD);

@@ -23,7 +23,7 @@ mod stamp;
 
 use k8s_openapi::jiff::SignedDuration;
 
-pub(crate) use self::braking::Obstacle;
+pub(crate) use self::braking::{Obstacle, manifest_sets};
 use self::braking::{braking, copied_record, own_values};
 pub(crate) use self::stamp::stamp;
 use super::gate::{Blocker, Turn};

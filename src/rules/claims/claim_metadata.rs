@@ -3,6 +3,7 @@ use std::collections::BTreeSet;
 
 use super::pairs::{Claims, Pair, differing};
 use super::volumes::VolumeChanges;
+use crate::api::remedy::Remedy;
 use crate::json::{Edit, TextMap, pointer_to_key};
 use crate::kubernetes::well_known::CLASS_ANNOTATION;
 use crate::rules::workload::recreate;
@@ -48,5 +49,5 @@ fn restore(
     let differences =
         listed(changed.iter().map(|key| format!("{key} {} (sent {})", value(&old, key), value(&new, key))));
     let message = format!("kept the {field} of volumeClaimTemplates {:?}: {differences}", pair.name);
-    Some(Finding::repair(first, message, way_out.as_str(), edits).recurring())
+    Some(Finding::repair(first, message, way_out.as_str(), edits).recurring().yielding_to(&Remedy::ALL))
 }

@@ -1,4 +1,5 @@
 use super::pairs::{Claims, POINTER};
+use crate::api::remedy::Remedy;
 use crate::json::Edit;
 use crate::kubernetes::claim::Claim;
 use crate::rules::workload::recreate;
@@ -28,6 +29,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
             format!("to end this, {}", recreate::way_out(change)),
             vec![Edit::Reorder(POINTER.into(), order)],
         )
-        .recurring(),
+        .recurring()
+        .yielding_to(&Remedy::ALL),
     ]
 }

@@ -5,8 +5,11 @@ use std::collections::BTreeSet;
 use serde_json::Value;
 
 use super::pairs::{Claims, POINTER, Pair, differing};
-use super::volumes::{SIZE, VolumeChanges, quantity};
+use super::volumes::{SIZE, VolumeChanges};
+use crate::api::names;
+use crate::api::remedy::Remedy;
 use crate::json::{Edit, field_path, lookup, pointer_to_key};
+use crate::kubernetes::quantity::Quantity;
 use crate::kubernetes::well_known::CLASS_ANNOTATION;
 use crate::rules::workload::recreate;
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange, shown};
@@ -54,7 +57,10 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let steps = LazyCell::new(|| recreate::way_out_given(change, &volumes));
     let mut findings = Vec::new();
     if let Some(message) = other_claims(&volumes) {
-        findings.push(Finding::deny(POINTER, message, format!("{}; or keep the live claims", *steps)));
+        let denial = Finding::deny(POINTER, message, format!("{}; or keep the live claims", *steps));
+        // A renamed claim would start the pods on empty volumes.
+        let is_renamed = !volumes.gained.is_empty() && !volumes.lost.is_empty();
+        findings.push(if is_renamed { denial } else { denial.needing(Remedy::RecreateWorkloads) });
     }
     for pair in claims.pairs() {
         if let Some((new, old)) = differing(&pair.new.spec, &pair.old.spec) {
@@ -62,7 +68,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
                 let (live, requested) = (lookup(&old, field), lookup(&new, field));
                 let difference =
                     (live != requested).then(|| Difference::of(&pair, &format!("/spec{field}"), live, requested))?;
-                judge(field, difference, &steps)
+                judge(field, difference, &steps, was_grown(change, pair.name))
             }));
         }
         if let Some((new, old)) = differing(&pair.new.metadata.annotations, &pair.old.metadata.annotations)
@@ -86,15 +92,27 @@ fn other_claims(volumes: &VolumeChanges) -> Option<String> {
     Some(format!("spec.volumeClaimTemplates cannot {changes}"))
 }
 
+/// Whether a remedy has grown this claim. A smaller size is then that of an earlier manifest, as in a rollback.
+fn was_grown(change: &WorkloadChange<'_>, claim: &str) -> bool {
+    names::rules_in(change.old.and_then(|old| old.metadata.annotations.get(names::GROWN))).any(|grown| grown == claim)
+}
+
 /// Restores an omitted storage class or a list that is only reordered, and denies any other difference. Equal sizes
 /// that are spelled differently, such as `1Gi` and `1024Mi`, get no finding.
-fn judge(field: &str, difference: Difference<'_>, steps: &str) -> Option<Finding> {
+fn judge(field: &str, difference: Difference<'_>, steps: &str, was_grown: bool) -> Option<Finding> {
     let Difference { live, requested, .. } = difference;
-    let growth = || Some(quantity(requested?)?.cmp(&quantity(live?)?));
+    let growth = || Some(Quantity::of(requested?)?.cmp(&Quantity::of(live?)?));
     match field {
         SIZE => match growth()? {
             Ordering::Equal => None,
-            Ordering::Greater => Some(difference.deny("grow", steps)),
+            Ordering::Greater => Some(difference.deny("grow", steps).needing(Remedy::GrowVolumes)),
+            Ordering::Less if was_grown => {
+                let way_out = format!(
+                    "its volumes have grown and cannot shrink; to end this, state {} in the manifest",
+                    shown(live)
+                );
+                Some(Finding { way_out, ..difference.restore(steps)? })
+            }
             Ordering::Less => Some(difference.deny("shrink", steps)),
         },
         SIZE_LIMIT if growth() == Some(Ordering::Equal) => None,

@@ -2,9 +2,10 @@ use std::cmp::Ordering;
 
 use serde_json::{Value, json};
 
-use super::volumes::{SIZE, quantity};
+use super::volumes::SIZE;
 use crate::json::{Edit, field_path, lookup};
 use crate::kubernetes::meta::{AnyObject, annotation, managed_field};
+use crate::kubernetes::quantity::Quantity;
 use crate::kubernetes::well_known::CLASS_ANNOTATION;
 use crate::rules::{Check, ClaimChange, Finding, Pass, Rule, shown};
 
@@ -49,9 +50,9 @@ fn check(change: &ClaimChange<'_>) -> Vec<Finding> {
         findings.extend((was != is && !is_free(was, is)).then(|| deny(format!("/spec{field}"), "change", was, is)));
     };
     SET_ONCE.into_iter().for_each(|field| compare(field, &|was, _| was.is_null()));
-    FIXED
-        .into_iter()
-        .for_each(|field| compare(field, &|was, is| quantity(was).is_some_and(|size| Some(size) == quantity(is))));
+    FIXED.into_iter().for_each(|field| {
+        compare(field, &|was, is| Quantity::of(was).is_some_and(|size| Some(size) == Quantity::of(is)))
+    });
     compare(&format!("/{ATTRIBUTES}"), &|_, is| !has_attributes || is.as_str().is_some_and(|name| !name.is_empty()));
     findings.extend(size(&status, &live, &requested).into_iter().chain(source(&live, &requested)));
     findings.extend(class_annotation(change, old, &requested).into_iter().chain(restore(change, old, &live, &kept)));
@@ -83,9 +84,9 @@ fn restore(change: &ClaimChange<'_>, old: &AnyObject<'_>, live: &Value, fields: 
 /// A bound claim may grow. It may also ask for less again, down to just above what it has, to give up on a growth.
 fn size(status: &Value, live: &Value, requested: &Value) -> Option<Finding> {
     let (was, is, pointer) = (lookup(live, SIZE)?, lookup(requested, SIZE)?, format!("/spec{SIZE}"));
-    let (wanted, is_bound) = (quantity(is)?, status["phase"] == "Bound");
-    let is_above_capacity = quantity(&status["capacity"]["storage"]).is_some_and(|capacity| wanted > capacity);
-    match wanted.cmp(&quantity(was)?) {
+    let (wanted, is_bound) = (Quantity::of(is)?, status["phase"] == "Bound");
+    let is_above_capacity = Quantity::of(&status["capacity"]["storage"]).is_some_and(|capacity| wanted > capacity);
+    match wanted.cmp(&Quantity::of(was)?) {
         Ordering::Less if !(is_bound && is_above_capacity) => Some(deny(pointer, "shrink", was, is)),
         Ordering::Greater if !is_bound => {
             let denial = deny(pointer, "grow", was, is);

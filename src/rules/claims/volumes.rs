@@ -8,7 +8,7 @@ use crate::kubernetes::quantity::Quantity;
 use crate::kubernetes::well_known::CLASS_ANNOTATION;
 use crate::rules::{WorkloadChange, shown};
 
-pub(super) const SIZE: &str = "/resources/requests/storage";
+pub(crate) const SIZE: &str = "/resources/requests/storage";
 
 #[derive(Default)]
 pub(crate) struct VolumeChanges {
@@ -40,7 +40,7 @@ impl VolumeChanges {
         }
         let Some((mut new, mut old)) = differing(&pair.new.spec, &pair.old.spec) else { return };
         let [requested, live] = [&mut new, &mut old].map(|spec| spec.pointer_mut(SIZE).map(Value::take));
-        let [new_size, old_size] = [&requested, &live].map(|size| size.as_ref().and_then(quantity));
+        let [new_size, old_size] = [&requested, &live].map(|size| size.as_ref().and_then(Quantity::of));
         if new_size > old_size {
             self.grown.push((pair.name.into(), shown(requested.as_ref())));
         }
@@ -51,11 +51,4 @@ impl VolumeChanges {
 fn only_in(list: &[Claim<'_>], other: &[Claim<'_>]) -> Vec<String> {
     let others = by_name(other);
     list.iter().map(Claim::name).filter(|name| !others.contains_key(name)).map(Into::into).collect()
-}
-
-pub(super) fn quantity(value: &Value) -> Option<Quantity> {
-    match value {
-        Value::String(text) => Quantity::parse(text),
-        number => Quantity::parse(&number.to_string()),
-    }
 }

@@ -21,3 +21,4 @@ pub(crate) static MISSED_UPGRADE: Rule =
     Rule::reported("missed-upgrade", include_str!("missed_upgrade.md")).controlled(OF_ORDERS);
 pub(crate) static WAIT_DEADLOCK: Rule =
     Rule::reported("wait-deadlock", include_str!("wait_deadlock.md")).controlled(OF_ORDERS);
+pub(crate) static BLOCKED_REMEDY: Rule = Rule::reported("blocked-remedy", include_str!("blocked_remedy.md"));

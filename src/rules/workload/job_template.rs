@@ -1,8 +1,9 @@
 use serde_json::{Value, json};
 
+use crate::api::remedy::Remedy;
 use crate::json::{Edit, Json};
 use crate::kubernetes::difference::{self, Difference, Stated, known_fields, remove_from_containers};
-use crate::kubernetes::well_known::HELM_BOOKKEEPING;
+use crate::kubernetes::well_known::{HELM_BOOKKEEPING, JOB_LABELS};
 use crate::rules::shell::object;
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange, cannot_change};
 use crate::text::listed;
@@ -13,22 +14,6 @@ pub(crate) static RULE: Rule =
     Rule::new(Pass::Repair, "job-template", Check::Workload(Kinds::Only(JOB), check), include_str!("job_template.md"));
 
 const SELECTOR: &str = "/spec/selector";
-
-/// The pod labels that the API server adds to a new Job.
-const GENERATED: [&str; 4] =
-    ["controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"];
-
-/// The fields of the spec that cannot change. The chart's condition for calling rollguard lists them too.
-const FIXED: [&str; 8] = [
-    "template",
-    "selector",
-    "completions",
-    "completionMode",
-    "podFailurePolicy",
-    "successPolicy",
-    "backoffLimitPerIndex",
-    "managedBy",
-];
 
 /// From this minor version on, a feature gate can let a suspended Job's resources change.
 const RESIZES_SUSPENDED_SINCE: u64 = 35;
@@ -42,7 +27,7 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
 /// Restores what the API server generated and a replace drops.
 fn generated(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Option<Finding> {
     let (before, now) = (&old.spec.template.metadata.labels, &change.new.spec.template.metadata.labels);
-    let labels = GENERATED.into_iter().filter(|key| !now.has(key));
+    let labels = JOB_LABELS.into_iter().filter(|key| !now.has(key));
     let labels = labels.filter_map(|key| Some(Edit::set(template_label(key), before.get(key)?)));
     let selector = old.spec.selector.cast::<Value>().get().filter(|_| !change.new.spec.selector.is_set());
     let edits: Vec<_> = selector.map(|live| Edit::set(SELECTOR, live)).into_iter().chain(labels).collect();
@@ -77,10 +62,10 @@ fn refused_difference(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Option
 
 /// The part of a spec that an update cannot change, and that this rule does not repair.
 fn fixed_part(change: &WorkloadChange<'_>, spec: &Value, is_suspended: bool) -> Value {
-    let mut part: Value = FIXED.into_iter().map(|field| (field, spec[field].clone())).collect();
+    let mut part: Value = JOB.fixed_fields().iter().map(|&field| (field, spec[field].clone())).collect();
     let mut template = known_fields(&spec["template"]);
     if let Some(labels) = template.pointer_mut("/metadata/labels").and_then(Value::as_object_mut) {
-        labels.retain(|key, _| !GENERATED.contains(&&**key) && !HELM_BOOKKEEPING.contains(&&**key));
+        labels.retain(|key, _| !JOB_LABELS.contains(&&**key) && !HELM_BOOKKEEPING.contains(&&**key));
     }
     if is_suspended {
         let scheduling = json!({"affinity": null, "nodeSelector": null, "tolerations": null, "schedulingGates": null});
@@ -102,7 +87,7 @@ fn explain(change: &WorkloadChange<'_>, difference: &Difference) -> Finding {
         "{}, which runs it again; a Job that is a Helm hook, or has the version in its name, needs no such step",
         delete_and_apply(change)
     );
-    Finding::explain(&difference.pointer, message, way_out)
+    Finding::explain(&difference.pointer, message, way_out).needing(Remedy::RecreateJobs)
 }
 
 fn delete_and_apply(change: &WorkloadChange<'_>) -> String {

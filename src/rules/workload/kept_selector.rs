@@ -7,13 +7,14 @@ use std::collections::BTreeSet;
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 
-use super::selector::POINTER;
+use super::selector::{POINTER, RULE};
 use super::version_labels::changes_with_upgrades;
 use crate::api::names;
+use crate::api::remedy::Remedy;
 use crate::json::Edit;
 use crate::kubernetes::meta::annotation;
 use crate::kubernetes::selector;
-use crate::rules::{Finding, WorkloadChange};
+use crate::rules::{Cure, Finding, WorkloadChange};
 use crate::text::listed;
 use crate::workload::Workload;
 use crate::workload::pointers::template_pointer;
@@ -44,8 +45,12 @@ impl<'c, 'a> Keeping<'c, 'a> {
 
     /// The side effects of the repair. They are repairs with no edits, so that they are told only if it is made.
     pub fn costs(&self, old: &Workload<'_>) -> impl Iterator<Item = Finding> {
-        let costs = [self.version_label(), self.overlap(), self.unlabelled_pods(old)].into_iter().flatten();
-        costs.map(|(message, way_out)| Finding::repair(POINTER, message, way_out, Vec::new()))
+        let cost = |(message, way_out)| Finding::repair(POINTER, message, way_out, Vec::new());
+        // A workload that has this repair already is not restarted merely because the remedy has been turned on.
+        let is_new = !names::rules_in(old.metadata.annotations.get(names::REPAIRED)).any(|rule| rule == RULE.name);
+        let cure = is_new.then_some(Cure::Prefers(Remedy::RecreateWorkloads));
+        let version = self.version_label().map(|texts| Finding { cure, ..cost(texts) });
+        version.into_iter().chain([self.overlap(), self.unlabelled_pods(old)].into_iter().flatten().map(cost))
     }
 
     fn version_label(&self) -> Option<(String, String)> {

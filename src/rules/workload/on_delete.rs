@@ -38,7 +38,7 @@ pub(crate) fn left_behind(namespace: (&str, &Namespace), key: &WorkloadKey) -> O
     let (progress, pods) = (&set.progress, contents.pods_of(key).iter());
     let old: Vec<_> = pods.filter(|pod| !pod.terminating && pod.revision != progress.revision).collect();
     let is_waiting = progress.on_delete && progress.observed && !progress.revision.is_empty();
-    let last = old.last().filter(|_| is_waiting && !set.owned && set.hold.is_none())?;
+    let last = old.last().filter(|_| is_waiting && !set.owned && !set.is_stopped())?;
     let message =
         format!("under OnDelete these pods still have an older template: {}", listed(old.iter().map(|pod| &pod.name)));
     Some(Finding::advise(POINTER, message, way_out(&last.name, name)))

@@ -1,4 +1,5 @@
 use super::recreate;
+use crate::api::remedy::Remedy;
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::STATEFUL_SET;
 
@@ -14,9 +15,12 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some(live) = change.old.map(|old| old.spec.pod_management_policy()).filter(|live| *live != requested) else {
         return Vec::new();
     };
-    vec![Finding::deny(
-        "/spec/podManagementPolicy",
-        format!("spec.podManagementPolicy cannot change from {live} to {requested}"),
-        format!("{}; or state {live} in the manifest", recreate::way_out(change)),
-    )]
+    vec![
+        Finding::deny(
+            "/spec/podManagementPolicy",
+            format!("spec.podManagementPolicy cannot change from {live} to {requested}"),
+            format!("{}; or state {live} in the manifest", recreate::way_out(change)),
+        )
+        .needing(Remedy::RecreateWorkloads),
+    ]
 }

@@ -5,6 +5,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use super::version_labels::changes_with_upgrades;
 use super::{kept_selector, recreate, selector_rollback};
 use crate::api::names;
+use crate::api::remedy::Remedy;
 use crate::json::{Edit, pointer_to_key};
 use crate::kubernetes::selector;
 use crate::kubernetes::well_known::HELM_BOOKKEEPING;
@@ -113,7 +114,16 @@ impl Update<'_, '_> {
         let edits = [Edit::set(POINTER, live), kept.record()].into_iter().chain(self.label_edits()).collect();
         let repair = Finding::repair(POINTER, message, way_out, edits).recurring();
         let repair = Finding { forestalls_recreation: !self.missing.is_empty(), ..repair };
-        [repair].into_iter().chain(kept.costs(self.old)).collect()
+        let findings = [repair].into_iter().chain(kept.costs(self.old));
+        let labels = &self.change.new.spec.template.metadata.labels;
+        let can_be_created =
+            !selector::terms(requested).is_empty() && selector::matches(requested, |key| labels.get(key));
+        let yields = |finding: Finding| match (can_be_created, finding.cure) {
+            (true, Some(_)) => finding,
+            (true, None) => finding.yielding_to(&[Remedy::RecreateWorkloads]),
+            (false, _) => Finding { cure: None, ..finding },
+        };
+        findings.map(yields).collect()
     }
 
     /// A pod label, once the missing ones are added.
@@ -149,7 +159,7 @@ impl Update<'_, '_> {
 
     fn deny(&self, pointer: String, message: String) -> Finding {
         let way_out = format!("{}; or keep the live selector and its pod labels", recreate::way_out(self.change));
-        Finding::deny(pointer, message, way_out)
+        Finding::deny(pointer, message, way_out).needing(Remedy::RecreateWorkloads)
     }
 }
 

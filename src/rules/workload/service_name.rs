@@ -1,4 +1,5 @@
 use super::recreate;
+use crate::api::remedy::Remedy;
 use crate::json::Edit;
 use crate::rules::{Check, Finding, Kinds, Pass, Rule, WorkloadChange};
 use crate::workload::STATEFUL_SET;
@@ -29,9 +30,12 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
             .recurring(),
         ];
     }
-    vec![Finding::deny(
-        POINTER,
-        format!("spec.serviceName cannot change from {} to {requested}", live.non_empty().unwrap_or("unset")),
-        format!("{}; or keep the live name", recreate::way_out(change)),
-    )]
+    vec![
+        Finding::deny(
+            POINTER,
+            format!("spec.serviceName cannot change from {} to {requested}", live.non_empty().unwrap_or("unset")),
+            format!("{}; or keep the live name", recreate::way_out(change)),
+        )
+        .needing(Remedy::RecreateWorkloads),
+    ]
 }

@@ -1,5 +1,6 @@
-use k8s_openapi::jiff::{SignedDuration, Timestamp};
+use k8s_openapi::jiff::Timestamp;
 
+use crate::api::remedy::Remedy;
 use crate::api::upgrading::true_progress;
 use crate::order::hold;
 use crate::rules::probes::as_written::replaces_pods;
@@ -16,9 +17,6 @@ pub(crate) static RULE: Rule = Rule::new(
 )
 .also_reported();
 
-/// How long Kubernetes' default probe lets a container take to start.
-const TIME_TO_START: SignedDuration = SignedDuration::from_secs(30);
-
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let Some((old, namespace)) = change.old.zip(change.neighbours()) else { return Vec::new() };
     let pods = namespace.pods_of(&change.key());
@@ -28,11 +26,15 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let progress = true_progress(change.kind, old);
     // In mid-rollout, the update may be going back to the last revision that finished.
     let stuck = pods.iter().find(|pod| match &progress.unfinished {
-        Some(unfinished) => pod.revision != unfinished.from && is_broken(pod, change.world.now),
-        None => is_broken(pod, change.world.now) && (pod.has_failed() || progress.has_abandoned(&pod.revision)),
+        Some(unfinished) => pod.revision != unfinished.from && pod.is_broken(change.world.now),
+        None => pod.is_broken(change.world.now) && (pod.has_failed() || progress.has_abandoned(&pod.revision)),
     });
     let stuck = stuck.filter(|_| progress.waits_for_broken_pods && change.new.metadata.controller().is_none());
-    let finding = |pod| advise(pod, change.namespace, "that this update abandons");
+    let finding = |pod: &PodSummary| {
+        let finding = advise(pod, change.namespace, "that this update abandons");
+        let current = progress.unfinished.as_ref().map_or(&progress.revision, |unfinished| &unfinished.from);
+        if pod.revision == *current { finding } else { finding.needing(Remedy::ReplaceStuckPods) }
+    };
     Vec::from_iter(stuck.filter(|_| replaces_pods(change) && !is_held(change)).map(finding))
 }
 
@@ -48,15 +50,10 @@ pub(crate) fn stuck_now(namespace: (&str, &Namespace), key: &WorkloadKey, now: T
     let Progress { observed, waits_for_broken_pods, on_delete, partition, ref revision, .. } = set.progress;
     let is_stuck = |pod: &&PodSummary| {
         let is_left = set.progress.has_abandoned(&pod.revision) || (pod.has_failed() && partition == 0);
-        pod.revision != *revision && is_left && is_broken(pod, now)
+        pod.revision != *revision && is_left && pod.is_broken(now)
     };
     let waits = observed && waits_for_broken_pods && !on_delete && set.hold.is_none();
     Some(advise(contents.pods_of(key).iter().find(is_stuck).filter(|_| waits)?, name, "that has been abandoned"))
-}
-
-fn is_broken(pod: &PodSummary, now: Timestamp) -> bool {
-    let is_overdue = pod.created.is_some_and(|created| now.duration_since(created.time()) >= TIME_TO_START);
-    !pod.ready && !pod.terminating && (pod.has_failed() || is_overdue)
 }
 
 fn advise(pod: &PodSummary, namespace: &str, which: &str) -> Finding {

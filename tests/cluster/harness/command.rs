@@ -197,10 +197,14 @@ impl Output {
         message.split("\ngoroutine ").next().unwrap().trim().into()
     }
 
-    /// The API server's warnings, as kubectl prints them.
+    /// The API server's warnings, as kubectl prints them, or as Helm logs them in quotes.
     pub(crate) fn warnings(&self) -> Vec<&str> {
         let lines = self.stderr.lines();
-        lines.filter_map(|line| line.strip_prefix("Warning: ")).collect()
+        lines
+            .filter_map(|line| {
+                line.strip_prefix("Warning: ").or_else(|| line.split_once("] \"Warning: ")?.1.strip_suffix('"'))
+            })
+            .collect()
     }
 
     /// Asserts that kubectl printed no warning.

@@ -100,6 +100,7 @@ impl Namespace {
 
     /// Plays the storage driver: makes a volume for the claim, and waits until Kubernetes has bound the two.
     pub(crate) fn bind_claim(&self, name: &str) {
+        let folder = self.cluster.dir().join(format!("{}-{name}", self.name));
         let claim = self.get(&format!("pvc/{name}"));
         let (uid, spec) = (&claim["metadata"]["uid"], &claim["spec"]);
         let class = claim["metadata"]["annotations"].get("volume.beta.kubernetes.io/storage-class");
@@ -107,7 +108,7 @@ impl Namespace {
             "apiVersion": "v1", "kind": "PersistentVolume", "metadata": {"name": format!("pv-{}", uid.as_str().unwrap())},
             "spec": {
                 "capacity": spec["resources"]["requests"], "accessModes": spec["accessModes"],
-                "storageClassName": class.unwrap_or(&spec["storageClassName"]), "hostPath": {"path": "/nowhere"},
+                "storageClassName": class.unwrap_or(&spec["storageClassName"]), "hostPath": {"path": folder, "type": "DirectoryOrCreate"},
                 "claimRef": {"namespace": self.name, "name": name, "uid": uid},
             },
         });
@@ -138,6 +139,7 @@ impl Namespace {
         for args in [
             "get daemonsets,deployments,statefulsets,jobs,pods -o wide",
             "get upgradeorders -o yaml",
+            "get remedyjournals,persistentvolumeclaims",
             "get events --field-selector type=Warning",
         ] {
             eprintln!("--- {}: kubectl {args}\n{}", self.name, self.kubectl(args).run().stdout);

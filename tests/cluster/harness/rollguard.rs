@@ -6,7 +6,9 @@ use serde_json::Value;
 
 use super::registration::{Route, misdirect, register, unregister};
 use super::sandbox::{Daemon, free_port};
-use super::{Cluster, ROLLGUARD_IMAGE, Relay, eventually, eventually_some};
+use super::{Cluster, Helm, ROLLGUARD_IMAGE, Relay, eventually, eventually_some, repo_path};
+
+const REMEDIES: &str = "grow-volumes,recreate-workloads,recreate-jobs,replace-stuck-pods";
 
 /// A rollguard to start.
 #[must_use]
@@ -30,12 +32,23 @@ impl Plan {
 
     /// More flags for `serve`, split at white space.
     pub(crate) fn flags(self, flags: &str) -> Self {
-        Self { flags: flags.into(), ..self }
+        Self { flags: format!("{} {flags}", self.flags), ..self }
     }
 
     /// Calls the API server as `user`, whose permissions the test grants, instead of as its administrator.
     pub(crate) fn user(self, user: &str) -> Self {
         self.edit_kubeconfig(user, |config| config["users"][0]["user"]["as"] = user.into())
+    }
+
+    /// Turns every remedy on, and calls the API server with no more than the chart then grants.
+    pub(crate) fn with_remedies(self) -> Self {
+        let (cluster, user) = (&self.cluster, "system:serviceaccount:default:rollguard");
+        let render =
+            format!("template rollguard -n default -s templates/rbac.yaml --set policy.remedies={{{REMEDIES}}}");
+        let roles = cluster.helm(Helm::V4, &render).arg(repo_path("charts/rollguard")).ok().stdout;
+        cluster.kubectl("apply -f -").stdin(&roles).ok();
+        cluster.sandbox().write("remedies.yaml", &format!("remedies: [{REMEDIES}]"));
+        self.user(user).flags("--config remedies.yaml")
     }
 
     /// Calls the API server through `relay`. The API server still calls rollguard directly.

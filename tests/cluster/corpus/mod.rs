@@ -2,6 +2,8 @@
 //!
 //! The charts belong to their authors and are not in this repository. `docs/upgrades.md` has the folder's format.
 
+mod remedied;
+
 use std::collections::{BTreeMap, BTreeSet};
 use std::sync::Mutex;
 use std::{env, fs, thread};
@@ -29,9 +31,8 @@ struct Upgrade {
     specs: BTreeMap<String, Value>,
 }
 
-#[test]
-#[ignore = "needs ROLLGUARD_CORPUS"]
-fn public_charts_upgrade() {
+/// The pairs that the environment names.
+fn pairs() -> Vec<Pair> {
     let folder = env::var("ROLLGUARD_CORPUS").unwrap();
     let only = env::var("ROLLGUARD_CORPUS_ONLY").unwrap_or_default();
     let read = |file: &str| fs::read_to_string(format!("{folder}/{file}")).unwrap();
@@ -41,14 +42,33 @@ fn public_charts_upgrade() {
         let (name, fails_under) = (format!("{old} -> {new}"), fails_under.into());
         Pair { name, old: read(old), new: read(new), fails_under, fails_under_force: force != "-" }
     });
-    let (pairs, tally) = (Mutex::new(pairs), Mutex::new(BTreeMap::<_, Vec<_>>::new()));
+    pairs.collect()
+}
 
+#[test]
+#[ignore = "needs ROLLGUARD_CORPUS"]
+fn public_charts_upgrade() {
     let Some(cluster) = Setup::control_plane().start() else { return };
     let _rollguard = Rollguard::on(&cluster).start();
     cluster.kubectl("apply -f -").stdin(DEFAULT_CLASS).ok();
+    tally(pairs(), |pair| judge(&cluster, pair));
+}
+
+#[test]
+#[ignore = "needs ROLLGUARD_CORPUS"]
+fn failing_charts_upgrade_with_the_remedies() {
+    let Some(cluster) = Setup::control_plane().start() else { return };
+    let _rollguard = Rollguard::on(&cluster).with_remedies().start();
+    cluster.kubectl("apply -f -").stdin(&format!("{DEFAULT_CLASS}allowVolumeExpansion: true")).ok();
+    tally(pairs().into_iter().filter(|pair| pair.fails_under != "-").collect(), |pair| remedied::judge(&cluster, pair));
+}
+
+/// Judges three pairs at a time, prints how many have each outcome, and fails for any fault.
+fn tally(pairs: Vec<Pair>, judge: impl Fn(&Pair) -> BTreeSet<&'static str> + Sync) {
+    let (pairs, tally) = (Mutex::new(pairs.into_iter()), Mutex::new(BTreeMap::<_, Vec<_>>::new()));
     let work = || {
         while let Some(pair) = { pairs.lock().unwrap().next() } {
-            for outcome in judge(&cluster, &pair) {
+            for outcome in judge(&pair) {
                 println!("{outcome}: {}", pair.name);
                 tally.lock().unwrap().entry(outcome).or_default().push(pair.name.clone());
             }
@@ -63,7 +83,7 @@ fn public_charts_upgrade() {
 }
 
 fn judge(cluster: &Cluster, pair: &Pair) -> BTreeSet<&'static str> {
-    let run = |ns: Namespace, helm, flags| upgrade(&ns, helm, flags, pair);
+    let run = |ns: Namespace, helm, flags| upgrade(&ns, helm, [flags, ""], pair);
     let helms = [Helm::V3, Helm::V4];
     let upgrades = helms.map(|helm| run(cluster.namespace(), helm, ""));
     let passes = upgrades.iter().flatten().all(|upgrade| upgrade.output.succeeded());
@@ -108,7 +128,7 @@ fn judge(cluster: &Cluster, pair: &Pair) -> BTreeSet<&'static str> {
 }
 
 /// `None` if this Helm cannot send the manifests to any cluster.
-fn upgrade(ns: &Namespace, helm: Helm, flags: &str, pair: &Pair) -> Option<Upgrade> {
+fn upgrade(ns: &Namespace, helm: Helm, [flags, check_flags]: [&str; 2], pair: &Pair) -> Option<Upgrade> {
     let is_malformed =
         |output: &Output| matches!(helm, Helm::V4) && output.stderr.contains("failed to create typed patch object");
     eventually("the service account", || ns.exists("serviceaccount/default"));
@@ -118,7 +138,7 @@ fn upgrade(ns: &Namespace, helm: Helm, flags: &str, pair: &Pair) -> Option<Upgra
     }
     install.ok();
     bind_claims(ns);
-    let check = ns.rollguard("check --live -").stdin(&pair.new).run();
+    let check = ns.rollguard("check --live -").words(check_flags).stdin(&pair.new).run();
     assert!(matches!(check.code, Some(0 | 1)), "{check}");
     let chart = Chart::of(&pair.new);
     let output = eventually_some("an upgrade that no controller's write overtakes", || {

@@ -1,4 +1,4 @@
-//! Bounds the labellers' requests in flight, since each takes a connection.
+//! Bounds a controller's requests in flight, since each takes a connection.
 
 use std::collections::BTreeMap;
 use std::sync::Arc;

@@ -1,0 +1,154 @@
+//! The remedies, and the record of what an update asked for and its workload could not take.
+//!
+//! While a remedy is pending, the stored workload has its live values in the fields that cannot change, and the
+//! requested ones in the annotation `rollguard.dev/remedy`. [`Requested::fulfil`] turns it into the object that was asked
+//! for.
+
+use std::collections::BTreeMap;
+
+use serde::{Deserialize, Serialize};
+use serde_json::{Map, Value};
+
+use super::names;
+use crate::json::Edit;
+use crate::kubernetes::meta::{Meta, annotation};
+use crate::kubernetes::well_known::HELM_RELEASE_NAMESPACE;
+use crate::workload::pointers::TIME_TO_LIVE;
+use crate::workload::{OwnStrategy, WorkloadKind};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Remedy {
+    GrowVolumes,
+    RecreateWorkloads,
+    RecreateJobs,
+    ReplaceStuckPods,
+}
+
+impl Remedy {
+    pub const ALL: [Self; 4] = [Self::GrowVolumes, Self::RecreateWorkloads, Self::RecreateJobs, Self::ReplaceStuckPods];
+
+    /// Its name in the policy, which is also that of its rule.
+    pub const fn name(self) -> &'static str {
+        match self {
+            Self::GrowVolumes => "grow-volumes",
+            Self::RecreateWorkloads => "recreate-workloads",
+            Self::RecreateJobs => "recreate-jobs",
+            Self::ReplaceStuckPods => "replace-stuck-pods",
+        }
+    }
+
+    pub fn named(name: &str) -> Option<Self> {
+        Self::ALL.into_iter().find(|remedy| remedy.name() == name)
+    }
+}
+
+/// The JSON in `rollguard.dev/remedy`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default, rename_all = "camelCase")]
+pub(crate) struct Requested {
+    /// The object that it was recorded on. A copy on any other means nothing.
+    pub uid: String,
+    /// The names of the remedies that it needs.
+    pub remedies: Vec<String>,
+    /// The requested value of each field of the spec that kept its live one. `null` stands for an absent field.
+    pub spec: Map<String, Value>,
+    /// The same for the pod labels that the live selector needs.
+    #[serde(skip_serializing_if = "BTreeMap::is_empty")]
+    pub pod_labels: BTreeMap<String, Option<String>>,
+    /// The `emptyDir` volumes that stand in for new claims, so that the stored pod template is valid.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    pub stand_ins: Vec<String>,
+    /// The user's own strategy, while `OnDelete` stops the rollout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strategy: Option<OwnStrategy>,
+    /// A Job's `ttlSecondsAfterFinished`, which would delete it before it could be replaced.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub ttl: Option<i64>,
+    /// The value of `meta.helm.sh/release-namespace`. Helm 3 sends nothing for a rollback that equals the stored object,
+    /// so this annotation is taken off to give it something to send.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub helm_namespace: Option<String>,
+    /// The field manager that sent it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub manager: String,
+    /// The time of that manager's last write that the webhook saw, as `managedFields` has it.
+    #[serde(skip_serializing_if = "String::is_empty")]
+    pub seen: String,
+}
+
+impl Requested {
+    /// What the annotation says, whichever object it was written for.
+    pub fn copied_to(meta: &Meta<'_>) -> Option<Self> {
+        serde_json::from_str(meta.annotations.get(names::REMEDY)?).ok()
+    }
+
+    pub fn on(meta: &Meta<'_>) -> Option<Self> {
+        // A manifest that is sent whole may have no UID.
+        Self::copied_to(meta).filter(|requested| meta.uid.is_empty() || meta.uid == requested.uid.as_str())
+    }
+
+    pub fn record(&self) -> Edit {
+        Edit::set(annotation(names::REMEDY), serde_json::json!(self).to_string())
+    }
+
+    pub fn needs(&self, remedy: Remedy) -> bool {
+        self.remedies.iter().any(|name| name == remedy.name())
+    }
+
+    /// Whether its manager has written the object since, and the webhook has missed that. The API server admits such a
+    /// write only if it has the live values, so the request has been taken back.
+    pub fn is_outdated(&self, meta: &Meta<'_>) -> bool {
+        !self.seen.is_empty() && meta.last_write_by(&self.manager) > self.seen
+    }
+
+    /// Gives back what was only put aside, apart from the strategy.
+    pub fn restore(&self) -> Vec<Edit> {
+        let ttl = self.ttl.map(|seconds| Edit::set(TIME_TO_LIVE, seconds));
+        let helm = self.helm_namespace.as_deref().map(|name| Edit::set(annotation(HELM_RELEASE_NAMESPACE), name));
+        [Some(Edit::remove(annotation(names::REMEDY))), ttl, helm].into_iter().flatten().collect()
+    }
+
+    /// Puts the requested values into a stored `object`.
+    pub fn fulfil(&self, kind: WorkloadKind, object: &mut Value) {
+        let Some(spec) = object.get_mut("spec").and_then(Value::as_object_mut) else { return };
+        for (field, value) in self.spec.iter().filter(|(field, _)| kind.fixed_fields().contains(&field.as_str())) {
+            match value {
+                Value::Null => spec.remove(field),
+                _ => spec.insert(field.clone(), value.clone()),
+            };
+        }
+        if let Some(labels) = object.pointer_mut("/spec/template/metadata/labels").filter(|it| it.is_object()) {
+            json_patch::merge(labels, &serde_json::json!(self.pod_labels));
+        }
+        if let Some(volumes) = object.pointer_mut("/spec/template/spec/volumes").and_then(Value::as_array_mut) {
+            volumes.retain(|volume| !self.stands_in(volume));
+        }
+    }
+
+    pub fn stands_in(&self, volume: &Value) -> bool {
+        self.stand_ins.iter().any(|name| *volume == stand_in(name))
+    }
+}
+
+pub(crate) fn stand_in(claim: &str) -> Value {
+    serde_json::json!({"name": claim, "emptyDir": {}})
+}
+
+/// Whether a remedy keeps this object from going, until its dependents are safe.
+pub(crate) fn has_finalizer(meta: &Meta<'_>) -> bool {
+    meta.finalizers.iter().any(|finalizer| *finalizer == names::REMEDY)
+}
+
+/// Whether a remedy has yet to re-create this workload, or has done so and its pods are not yet as requested.
+pub(crate) fn is_under_remedy(meta: &Meta<'_>) -> bool {
+    meta.annotations.has(names::REMEDY) || meta.annotations.has(names::RECREATED_FROM) || has_finalizer(meta)
+}
+
+/// Why this object must not be deleted and created again, if someone else has a say in that.
+pub(crate) fn other_party(meta: &Meta<'_>) -> Option<String> {
+    let owner = meta.owner_references.first().map(|owner| format!("it belongs to {}/{}", owner.kind, owner.name));
+    let is_foreign = |name: &str| name != names::REMEDY && !(name == "orphan" && meta.deletion_timestamp.is_set());
+    let finalizer = meta.finalizers.iter().find(|finalizer| is_foreign(finalizer));
+    owner.or(finalizer.map(|finalizer| format!("it has the finalizer {finalizer}")))
+}

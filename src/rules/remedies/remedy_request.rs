@@ -1,0 +1,167 @@
+use serde_json::Value;
+
+use super::leftovers;
+use crate::api::names;
+use crate::api::remedy::{self, Requested};
+use crate::json::{Edit, Json};
+use crate::kubernetes::meta::annotation;
+use crate::order::hold::manifest_sets;
+use crate::remedy::{Stored, as_requested};
+use crate::rules::shell::word;
+use crate::rules::{Check, Control, Finding, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
+use crate::workload::pointers::{template_label, template_pointer};
+use crate::workload::{OwnValues, Workload};
+
+pub(crate) static RULE: Rule =
+    Rule::new(Pass::Resume, "remedy-request", Check::Workload(Kinds::All, check), include_str!("remedy_request.md"))
+        .controlled(Control::Always)
+        .relied_on(reliance);
+
+fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
+    let (pointer, meta) = (annotation(names::REMEDY), &change.new.metadata);
+    let Some(old) = change.old else {
+        return vec![Finding::cleanup(pointer, "applied the request that came with a copy", of_copy(change))];
+    };
+    let mut edits = marks(change, old);
+    let Some(pending) = Requested::on(&old.metadata) else {
+        edits.push(Edit::remove(&pointer));
+        return vec![Finding::cleanup(pointer, "kept the marks of a remedy true", edits)];
+    };
+    let mut advice = None;
+    if is_manifest(change, &pending) {
+        edits.extend(brake_off(change, &pending).into_iter().chain(restated(change, &pending)));
+        edits.push(Edit::remove(&pointer));
+    } else if meta.annotations.has(names::REMEDY) || matches!(change.field_manager, "" | "kubectl-rollout") {
+        // `kubectl rollout undo` drops a Deployment's annotations, and takes back no Service.
+        edits.extend(brake_off(change, &pending).into_iter().chain([pending.record()]));
+    } else {
+        edits.extend(pending.restore());
+        if pending.stand_ins.is_empty() {
+            edits.extend(brake_off(change, &pending));
+        } else {
+            let message = "its pod template has an emptyDir in place of the new claim, so its strategy stays OnDelete";
+            advice = Some(Finding::advise(&pointer, message, "roll the release back, or send it again"));
+        }
+    }
+    [Finding::cleanup(pointer, "brought the pending request up to date", edits)].into_iter().chain(advice).collect()
+}
+
+/// A create can have all that was requested, as when a backup is restored.
+fn of_copy(change: &WorkloadChange<'_>) -> Vec<Edit> {
+    let removals = [names::REMEDY, names::RECREATED_FROM].map(|key| Edit::remove(annotation(key)));
+    let wanted = Requested::copied_to(&change.new.metadata).and_then(|copied| {
+        let mut object: Value = change.new_json.value_at("")?;
+        object["metadata"]["uid"] = copied.uid.as_str().into();
+        let spec = as_requested(&Stored::read(change.kind, &object.to_string()).ok()?)["spec"].take();
+        Some(copied.restore().into_iter().chain([Edit::set("/spec", spec)]))
+    });
+    wanted.into_iter().flatten().chain(removals).collect()
+}
+
+/// Only the controller adds these annotations and the finalizer, and only a patch of its own takes them off.
+fn marks(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Vec<Edit> {
+    let (new, old) = (&change.new.metadata, &old.metadata);
+    let stored = |key| Edit::set_or_remove(annotation(key), old.annotations.get(key));
+    let may_end = change.field_manager == names::FIELD_MANAGER && !new.annotations.has(names::RECREATED_FROM);
+    // A user may remove the list of grown claims, to have a smaller size denied again.
+    let is_dropped = !new.annotations.has(names::GROWN) && !is_imperative(change.field_manager);
+    let loses_finalizer = remedy::has_finalizer(old) && !remedy::has_finalizer(new) && new.is_sent_whole();
+    let edits = [
+        (!may_end).then(|| stored(names::RECREATED_FROM)),
+        is_dropped.then(|| stored(names::GROWN)),
+        loses_finalizer.then(|| Edit::set("/metadata/finalizers/-", names::REMEDY)),
+    ];
+    edits.into_iter().flatten().collect()
+}
+
+/// Whether a field manager is one that changes single fields, such as `kubectl-annotate`.
+fn is_imperative(manager: &str) -> bool {
+    manager == names::FIELD_MANAGER || (manager.starts_with("kubectl-") && manager != "kubectl-client-side-apply")
+}
+
+/// Whether the write brings a whole manifest, so that a live value in it takes the request back. Any other write only
+/// carries the live values along.
+fn is_manifest(change: &WorkloadChange<'_>, pending: &Requested) -> bool {
+    let (new, manager) = (&change.new.metadata, change.field_manager);
+    let sends_manifests = || manager == pending.manager || new.is_managed_by(manager, "/spec/selector");
+    (new.is_sent_whole() && !new.annotations.has(names::REMEDY))
+        || change.old.is_some_and(|old| new.last_applied().is_some_and(|it| Some(it) != old.metadata.last_applied()))
+        || (!manager.is_empty() && !is_imperative(manager) && sends_manifests())
+}
+
+/// `remedy-brake` puts it on again, if a request is still pending after this write.
+fn brake_off(change: &WorkloadChange<'_>, pending: &Requested) -> Vec<Edit> {
+    let spec = &change.new.spec;
+    let brake = change.kind.remedy_brake().filter(|brake| pending.strategy.is_some() && brake.is_on(spec));
+    brake.map_or_else(Vec::new, |brake| {
+        let recorded = OwnValues { strategy: pending.strategy.clone(), ..OwnValues::default() };
+        let is_stated = |field: &str| {
+            manifest_sets(change.write(), field) && !change.new.metadata.states(&annotation(names::REMEDY))
+        };
+        brake.take_off(spec, brake.own_values(recorded, brake.read(spec, change.new_json), &is_stated))
+    })
+}
+
+/// Takes out of a manifest's patch what it has only carried along from the stored object.
+fn restated(change: &WorkloadChange<'_>, pending: &Requested) -> Vec<Edit> {
+    let (meta, manager) = (&change.new.metadata, change.field_manager);
+    if meta.is_sent_whole() {
+        return Vec::new();
+    }
+    // Helm 3 leaves no trace of its manifest. Where it sends the live value whole, that is taken for a rollback.
+    let is_known = meta.is_applied_by(manager) || (meta.last_applied().is_some() && !manager.contains("helm"));
+    let is_stated = |pointer: &str| meta.states(pointer);
+    let at = |json: Json<'_>, pointer: &str| json.value_at::<Value>(pointer).unwrap_or_default();
+    let (mut edits, mut keeps_labels_out, mut claims) = (Vec::new(), is_known, Value::Null);
+    for (field, requested) in &pending.spec {
+        let pointer = format!("/spec/{field}");
+        let (live, mut sent) = (at(change.old_json, &pointer), at(change.new_json, &pointer));
+        let is_default = field == "podManagementPolicy" && requested == "OrderedReady";
+        // Inside a Job's lists, not even an apply's traces tell a rollback from a repeated removal.
+        if sent != live || (is_known && !change.kind.runs_once()) {
+            keeps_labels_out |= field == "selector";
+            let lasting = leftovers::without(
+                &pointer,
+                [&live, if is_default { &Value::Null } else { requested }, &sent],
+                &is_stated,
+            );
+            let lasting = lasting.unwrap_or_else(|| requested.clone());
+            if lasting != sent {
+                edits.push(Edit::set_or_remove(&pointer, Some(lasting.clone()).filter(|it| !it.is_null())));
+            }
+            sent = lasting;
+        }
+        if field == "volumeClaimTemplates" {
+            claims = sent;
+        }
+    }
+    let dropped = pending.pod_labels.iter().filter(|(_, value)| value.is_none() && keeps_labels_out);
+    edits.extend(dropped.map(|(key, _)| template_label(key)).filter(|pointer| !is_stated(pointer)).map(Edit::Remove));
+    edits.extend(stand_ins_out(change, pending, &claims));
+    edits
+}
+
+/// A stand-in stays only if it is mounted and no claim has its name, as after a rollback to an `emptyDir`.
+fn stand_ins_out(change: &WorkloadChange<'_>, pending: &Requested, claims: &Value) -> Vec<Edit> {
+    let pod: Value = change.new_json.value_at(&template_pointer("spec")).unwrap_or_default();
+    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
+    let containers = items(&pod["containers"]).into_iter().chain(items(&pod["initContainers"]));
+    let mounts = Vec::from_iter(containers.flat_map(|container| items(&container["volumeMounts"])));
+    let is_spare = |volume: &Value| {
+        let is_claim = items(claims).iter().any(|claim| claim["metadata"]["name"] == volume["name"]);
+        pending.stands_in(volume) && (is_claim || mounts.iter().all(|mount| mount["name"] != volume["name"]))
+    };
+    let spare = items(&pod["volumes"]).into_iter().enumerate().rev().filter(|(_, volume)| is_spare(volume));
+    spare.map(|(index, _)| Edit::remove(template_pointer(&format!("spec/volumes/{index}")))).collect()
+}
+
+fn reliance(objects: &Objects<'_>) -> Option<Reliance> {
+    let Objects::Workload(_, Workload { metadata, .. }, _) = objects else { return None };
+    remedy::is_under_remedy(metadata).then(|| Reliance {
+        message: "a remedy is re-creating it",
+        way_out: format!(
+            "wait, or finish or withdraw that with `rollguard release --all -n {}`",
+            word(&metadata.namespace)
+        ),
+    })
+}

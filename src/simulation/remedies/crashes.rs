@@ -1,0 +1,120 @@
+//! Every remedy, interrupted at every point.
+
+use proptest::prelude::*;
+use proptest::test_runner::{Config, RngSeed};
+
+use super::{Driver, Server, running, scenarios};
+use crate::remedy::Intent;
+
+/// Calls `then` with the server as it is after each number of a driver's requests, until the remedy has ended.
+fn at_every_point(then: impl Fn(&mut Server, &mut Driver, &[serde_json::Value; 3], &str)) {
+    for (name, manifests) in scenarios() {
+        let mut has_begun = false;
+        for point in 0.. {
+            let (mut server, mut driver) = (running(&manifests[0]), Driver::default());
+            server.apply(&manifests[1]).warns("scheduled");
+            for request in 0..point {
+                driver.request(&mut server);
+                if request % 4 == 3 {
+                    server.tick();
+                }
+            }
+            let has_ended = has_begun && server.journal.is_none();
+            has_begun |= server.journal.is_some();
+            then(&mut server, &mut driver, &manifests, &format!("{name} after {point} requests"));
+            assert!(point < 200, "{name} does not end");
+            if has_ended {
+                assert!(point > 30, "{name} ends after {point} requests");
+                break;
+            }
+        }
+    }
+}
+
+#[test]
+fn a_driver_that_is_killed_is_followed_by_one_that_finishes() {
+    at_every_point(|server, _, manifests, context| {
+        (0..3).for_each(|_| server.tick());
+        server.sim.restart();
+        server.settle();
+        server.assert_is(&manifests[1], context);
+    });
+}
+
+#[test]
+fn a_driver_that_wakes_after_another_has_finished_changes_nothing() {
+    at_every_point(|server, sleeper, manifests, context| {
+        server.settle();
+        let uid = server.workload().unwrap()["metadata"]["uid"].take();
+        (0..3).for_each(|_| sleeper.step(server));
+        server.assert_is(&manifests[1], context);
+        assert_eq!(server.workload().unwrap()["metadata"]["uid"], uid, "{context}");
+    });
+}
+
+fn the_last_request_wins(last: usize) {
+    at_every_point(|server, driver, manifests, context| {
+        assert_eq!(server.apply(&manifests[last]).denial, None, "{context}");
+        driver.step(server);
+        server.settle();
+        server.assert_is(&manifests[last], context);
+    });
+}
+
+#[test]
+fn a_rollback_wins_at_every_point() {
+    the_last_request_wins(0);
+}
+
+#[test]
+fn a_second_update_wins_at_every_point() {
+    the_last_request_wins(2);
+}
+
+#[test]
+fn leaving_at_any_point_leaves_no_workload_missing_or_marked() {
+    for intent in [Intent::Leave, Intent::Withdraw] {
+        at_every_point(|server, _, _, context| {
+            let mut driver = Driver::default();
+            (server.sim.loses_mutate, driver.intent) = (true, Some(intent.clone()));
+            for _ in 0..20 {
+                driver.step(server);
+                server.tick();
+            }
+            let meta = server.workload().unwrap_or_else(|| panic!("{context}"))["metadata"].to_string();
+            assert!(!meta.contains("rollguard.dev/re") && !meta.contains("deletionTimestamp"), "{context}: {meta}");
+            assert!(server.lost_claims.is_empty() && server.lost_pods.is_empty(), "{context}");
+        });
+    }
+}
+
+proptest! {
+    #![proptest_config(Config { cases: 200, max_shrink_iters: 50, rng_seed: RngSeed::Fixed(16), failure_persistence: None, ..Config::default() })]
+
+    /// Each move is an actor and a number of turns. One leader may also disagree on whether it is the workload's turn.
+    #[test]
+    fn two_leaders_and_a_user_in_any_order(scenario in 0..7_usize, is_behind: bool, moves in prop::collection::vec((0..14_usize, 1..7_usize), 20..90)) {
+        let (name, manifests) = scenarios().swap_remove(scenario);
+        let (mut server, mut drivers, mut last) = (running(&manifests[0]), [Driver::default(), Driver::default()], 1);
+        server.collector_is_behind = is_behind;
+        server.apply(&manifests[last]);
+        for (actor, turns) in moves {
+            match actor {
+                0..9 => (0..turns).for_each(|_| drivers[actor % 2].request(&mut server)),
+                9..12 => server.tick(),
+                12 => drivers[1].intent = (turns % 2 == 0).then(|| Intent::Wait("its cache lags".into())),
+                _ if turns < 4 => {
+                    last = turns - 1;
+                    prop_assert_eq!(server.apply(&manifests[last]).denial, None);
+                }
+                _ => {}
+            }
+        }
+        drivers.iter_mut().for_each(|driver| driver.step(&mut server));
+        server.settle();
+        // A grown volume keeps the larger of two sizes.
+        let size = server.workload().map(|mut it| it["spec"]["volumeClaimTemplates"].take());
+        let kept = manifests.iter().skip(last).find(|it| name == "growth" && Some(&it["spec"]["volumeClaimTemplates"]) == size.as_ref());
+        server.assert_is(kept.unwrap_or(&manifests[last]), name);
+    }
+}

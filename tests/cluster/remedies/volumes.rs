@@ -1,0 +1,84 @@
+//! `grow-volumes`.
+
+use serde_json::json;
+
+use super::{Edition, FIRST, assert_ends_as, await_blocked, claims, installed, journals, node, rollback, uids};
+use crate::client::Client;
+use crate::harness::{Helm, assert_mentions, eventually};
+use crate::shop::stateful_set;
+
+const LARGER: Edition = Edition { size: Some("2Gi"), ..FIRST };
+
+fn one_upgrade_grows_the_volumes_and_restarts_nothing(client: Client, helm: Helm) {
+    let Some(ns) = node() else { return };
+    let shop = installed(&ns, client, vec![stateful_set("store", 2)], FIRST);
+    let before = (uids(&shop.pods()), uids(&claims(&ns)));
+
+    let output = LARGER.upgrade_and_wait(&shop, helm).ok();
+
+    assert!(claims(&ns).iter().all(|claim| claim["spec"]["resources"]["requests"]["storage"] == "2Gi"), "{output}");
+    assert_ends_as(&shop, LARGER);
+    assert_eq!((uids(&shop.pods()), uids(&claims(&ns))), before);
+    assert_eq!(shop.journal(), [""; 0]);
+    let owner = shop.get("store")["metadata"]["uid"].take();
+    eventually("the PVCs' new owner", || {
+        claims(&ns).iter().all(|it| it["metadata"]["ownerReferences"][0]["uid"] == owner)
+    });
+
+    let next = Edition { version: "2.0.0", ..LARGER };
+    next.send(&shop, client).ok().silent();
+    let warning = rollback(&ns, helm, 1).ok().warning("claim-spec");
+    assert_mentions(&warning, &["storage 2Gi (sent 1Gi)", "cannot shrink"]);
+    assert_ends_as(&shop, LARGER);
+    assert_eq!(uids(&claims(&ns)), before.1);
+}
+
+#[test]
+fn helm_3_grows_the_volumes() {
+    one_upgrade_grows_the_volumes_and_restarts_nothing(Client::Helm3, Helm::V3);
+}
+
+#[test]
+fn helm_4_grows_the_volumes() {
+    one_upgrade_grows_the_volumes_and_restarts_nothing(Client::Helm4, Helm::V4);
+}
+
+#[test]
+fn a_class_that_cannot_expand_is_denied_and_check_foretells_both() {
+    let Some(ns) = node() else { return };
+    let shop = installed(&ns, Client::Apply, vec![stateful_set("store", 0)], FIRST);
+    let check = || ns.rollguard("check --live --config remedies.yaml -").stdin(&LARGER.manifests(&shop)).run();
+    assert_mentions(&check().ok().stdout, &["[grow-volumes]", "no pod restarts"]);
+    let mut claim = FIRST.workloads(&shop)[0]["spec"]["volumeClaimTemplates"][0].take();
+    let rigid = json!({"apiVersion": "v1", "kind": "PersistentVolumeClaim", "metadata": {"name": "data-shop-store-7"}, "spec": {"storageClassName": "rigid"}});
+    json_patch::merge(&mut claim, &rigid);
+    ns.apply(&claim.to_string()).ok();
+
+    let cause = "the storage class rigid of the PVC data-shop-store-7 does not allow expansion";
+    assert_mentions(&ns.apply(&LARGER.manifests(&shop)).denied(), &["[claim-spec]", cause]);
+    let foretold = check();
+    assert!(foretold.code == Some(1) && foretold.stdout.contains("does not allow"), "{foretold}");
+}
+
+#[test]
+fn a_quota_and_a_volume_that_needs_a_restart_are_reported_while_the_pods_run() {
+    let Some(ns) = node() else { return };
+    let shop = installed(&ns, Client::ServerSideApply, vec![stateful_set("store", 1)], FIRST);
+    ns.kubectl("create quota storage --hard requests.storage=1536Mi").ok();
+    eventually("the quota's count", || ns.get("quota/storage")["status"]["used"]["requests.storage"] == "1Gi");
+
+    assert_mentions(
+        &LARGER.send(&shop, Client::ServerSideApply).ok().warning("grow-volumes"),
+        &["2Gi", "no pod restarts"],
+    );
+
+    assert_mentions(&await_blocked(&ns, "exceeded quota"), &["cannot grow PersistentVolumeClaim/data-shop-store-0"]);
+    ns.kubectl("delete quota storage").ok();
+    eventually("the re-creation", || journals(&ns)[0]["spec"]["phase"] == "Finishing");
+    let pending =
+        json!({"type": "FileSystemResizePending", "status": "True", "lastTransitionTime": "2020-01-01T00:00:00Z"});
+    ns.patch("pvc/data-shop-store-0", json!({"status": {"conditions": [pending]}})).arg("--subresource=status").ok();
+    await_blocked(&ns, "`kubectl delete pod shop-store-0`");
+    assert_ends_as(&shop, LARGER);
+    assert_eq!(shop.journal(), [""; 0]);
+}
