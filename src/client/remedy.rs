@@ -133,7 +133,7 @@ impl Driver<'_> {
             Ok(text) if call.resource.kind == JOURNALS.kind && call.verb != Verb::Delete => {
                 *journal = serde_json::from_str(&text).ok()
             }
-            Ok(_) => {}
+            Ok(text) => return call.objection(&text).map_or(Ok(()), |why| Err(Setback::Failed(why))),
             Err(Error::Api(status)) if call.expects(status.code, &status.reason) => {}
             Err(Error::Api(status)) if call.is_overtaken(status.code, &status.reason) => {
                 return Err(Setback::Overtaken);

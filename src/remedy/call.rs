@@ -2,7 +2,9 @@
 
 use serde_json::{Value, json};
 
+use crate::json::Json;
 use crate::kubernetes::resource::{PODS, Resource};
+use crate::workload::pointers::POD_TEMPLATE;
 
 #[derive(Clone)]
 pub(crate) struct Call {
@@ -11,6 +13,8 @@ pub(crate) struct Call {
     pub name: String,
     pub body: Value,
     pub is_dry_run: bool,
+    /// The call is made only to see whether admission changes the pod template. Its refusal means nothing.
+    pub(super) probes_template: bool,
     /// What it is for, to follow "cannot" in a message. Such as "grow the PVC data-db-0".
     pub purpose: String,
 }
@@ -28,7 +32,7 @@ pub(crate) enum Verb {
 
 impl Call {
     pub(super) fn new(verb: Verb, resource: &'static Resource, name: &str, body: Value, purpose: String) -> Self {
-        Self { verb, resource, name: name.into(), body, is_dry_run: false, purpose }
+        Self { verb, resource, name: name.into(), body, is_dry_run: false, probes_template: false, purpose }
     }
 
     /// A patch that applies only to the version of the object that it was made for.
@@ -60,7 +64,16 @@ impl Call {
     /// Whether a refusal with this code leaves the step on course. The API server looks at a name last, so a dry run of a
     /// create that fails only on that has passed admission and validation.
     pub fn expects(&self, code: u16, reason: &str) -> bool {
-        self.is_dry_run && self.verb == Verb::Create && (code, reason) == (409, "AlreadyExists")
+        self.probes_template
+            || (self.is_dry_run && self.verb == Verb::Create && (code, reason) == (409, "AlreadyExists"))
+    }
+
+    /// Why the step must stop although the API server has accepted this call, and returned the object `answer`.
+    pub fn objection(&self, answer: &str) -> Option<String> {
+        let template: Value = self.probes_template.then(|| Json::new(answer).value_at(POD_TEMPLATE))??;
+        (self.body.pointer(POD_TEMPLATE) != Some(&template)).then(|| {
+            "another webhook would change its pod template in a create, which would restart its pods; to accept that, run `kubectl rollout restart` on it".into()
+        })
     }
 
     /// Whether a refusal with this code only means that what was read is out of date.

@@ -1,19 +1,20 @@
 //! The steps up to the delete. Until then the workload is whole, and the request can be withdrawn.
 
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
-use serde_json::json;
+use serde_json::{Value, json};
 
 use super::call::{Call, Verb};
 use super::dependent::Dependent;
 use super::observed::{Intent, Observed, Stored};
 use super::step::{Ending, Step, Steps, Then};
-use super::{adoption, manifest, owners, volumes};
+use super::{adoption, manifest, owners, pods, volumes};
 use crate::api::hold::Hold;
 use crate::api::journal::{self, JOURNALS, Journal, Phase, RemedyJournal};
 use crate::api::names;
 use crate::api::remedy::{self, Remedy, Requested};
 use crate::json::{Edit, merge_patch};
 use crate::kubernetes::meta::annotation;
+use crate::workload::STATEFUL_SET;
 
 /// The step for a workload that has no journal.
 pub(super) fn begin(observed: &Observed) -> Step {
@@ -126,9 +127,26 @@ fn rehearse(steps: Steps<'_>, workload: &Stored, requested: &Requested) -> Step 
     let mut delete = workload.delete();
     // A status that changes meanwhile must not fail the trial.
     delete.body["preconditions"] = json!({"uid": workload.uid()});
-    let trials = [manifest::create(workload, new), delete].into_iter().chain(relabellings).chain(growths.clone());
+    let probe = keeps_pods(workload, &new).then(|| template_probe(workload, new.clone()));
+    let trials =
+        [manifest::create(workload, new), delete].into_iter().chain(probe).chain(relabellings).chain(growths.clone());
     let journal = Journal { object: workload.text.clone(), ..steps.entering(Phase::Deleting) };
     Step::of(trials.map(Call::dry_run).chain(growths).chain([steps.save(journal)]))
+}
+
+/// Whether the sender has been told that no pod restarts.
+fn keeps_pods(workload: &Stored, new: &Value) -> bool {
+    workload.kind == STATEFUL_SET
+        && workload.progress().unfinished.is_none()
+        && new["spec"]["template"] == workload.object["spec"]["template"]
+        && !pods::differ(&workload.object, new)
+}
+
+/// A create under the same name returns no object, so this one has another.
+fn template_probe(workload: &Stored, mut new: Value) -> Call {
+    let name = workload.name();
+    new["metadata"]["name"] = format!("{}-trial", name.get(..40).unwrap_or(name).trim_end_matches('.')).into();
+    Call { probes_template: true, ..manifest::create(workload, new) }
 }
 
 enum Hindrance {

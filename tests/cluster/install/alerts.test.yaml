@@ -35,6 +35,7 @@ tests:
       # A change of leader moves the series to another replica, and must not make a second alert.
       - {series: 'rollguard_upgrade_stalled{instance="a",order="shop",reason="Partition"}', values: 1x30}
       - {series: 'rollguard_upgrade_stalled{instance="b",order="shop",reason="Partition"}', values: 1x30}
+      - {series: 'rollguard_remedies{instance="b",remedy="grow-volumes",state="blocked"}', values: 1x30}
     promql_expr_test:
       - expr: count by (alertname) (ALERTS{alertstate="firing"})
         eval_time: 30m
@@ -45,6 +46,7 @@ tests:
           - {labels: '{alertname="RollguardConfigInvalid"}', value: 1}
           - {labels: '{alertname="RollguardControllerErrors"}', value: 1}
           - {labels: '{alertname="RollguardNoLeader"}', value: 1}
+          - {labels: '{alertname="RollguardRemedyBlocked"}', value: 1}
           - {labels: '{alertname="RollguardReviewErrors"}', value: 1}
           - {labels: '{alertname="RollguardReviewsSlow"}', value: 1}
           - {labels: '{alertname="RollguardUpgradeStalled"}', value: 1}

@@ -76,6 +76,37 @@ fn cert_manager_fills_what_the_pods_mount_and_rollguard_loses_its_permissions() 
 }
 
 #[test]
+fn only_a_remedy_that_is_on_lets_a_role_delete_or_evict() {
+    let remedies = [
+        ("", ""),
+        ("grow-volumes", "remedyjournals statefulsets"),
+        ("recreate-workloads", "daemonsets deployments pods/eviction remedyjournals statefulsets"),
+        ("recreate-jobs", "jobs remedyjournals"),
+        ("replace-stuck-pods", "pods/eviction"),
+    ];
+    for (remedy, expected) in remedies {
+        let Some(helm) = template(
+            "helm4",
+            &format!("--set-json policy.remedies={}", json!(Vec::from_iter(remedy.split_whitespace()))),
+        ) else {
+            return;
+        };
+        let objects = objects(helm);
+        for name in ["rollguard", "rollguard-uninstall"] {
+            let roles = objects.iter().filter(|it| it["metadata"]["name"] == name && it["rules"].is_array());
+            let mut removable = Vec::new();
+            for rule in roles.flat_map(|role| role["rules"].as_array().unwrap()) {
+                let deletes = ["delete", "*"].iter().any(|verb| rule["verbs"].to_string().contains(verb));
+                let resources = rule["resources"].as_array().unwrap().iter().map(|it| it.as_str().unwrap());
+                removable.extend(resources.filter(|resource| deletes || resource.contains("eviction")));
+            }
+            removable.sort_unstable();
+            assert_eq!(removable.join(" "), expected, "{name} with {remedy:?}");
+        }
+    }
+}
+
+#[test]
 fn a_bare_off_is_a_mode_and_one_enforced_rule_fails_closed() {
     let Some(helm) = template("helm4", "-f -") else {
         return;

@@ -1,10 +1,10 @@
 //! A rollguard that is killed in mid-remedy, that runs twice, or that is uninstalled. The simulator tries every point.
 
-use std::thread;
+use std::{fs, thread};
 
 use super::{Edition, FIRST, assert_ends_as, await_blocked, claims, installed, journals, refuse, start, uids};
 use crate::client::Client;
-use crate::harness::{Namespace, Rollguard, Setup, assert_mentions, eventually};
+use crate::harness::{Cluster, Cmd, Helm, Namespace, Rollguard, Setup, assert_mentions, eventually, repo_path};
 use crate::shop::{Shop, deployment, stateful_set};
 
 const NEXT: Edition = Edition { version: "2.0.0", tier: "new", size: Some("2Gi"), ..FIRST };
@@ -75,7 +75,7 @@ fn release_finishes_or_withdraws_each_remedy(rollguard: &mut Rollguard, namespac
         ns.kubectl("annotate --overwrite --dry-run=server statefulsets --all a=b").run().succeeded()
     });
 
-    let report = ns.cluster.rollguard("release --all -A").ok().stdout;
+    let report = as_uninstall_hook(&ns.cluster, "release --all -A").ok().stdout;
 
     assert_mentions(&report, &["is re-created as requested", "withdrawn (cannot create it again", "exceeded quota"]);
     for (shop, volumes) in &shops {
@@ -85,4 +85,20 @@ fn release_finishes_or_withdraws_each_remedy(rollguard: &mut Rollguard, namespac
     let set = stuck.get("store");
     assert!(journals(ns).is_empty() && !set["metadata"].to_string().contains("rollguard.dev/remedy"), "{set}");
     assert_eq!(set["spec"]["updateStrategy"]["type"], "RollingUpdate");
+}
+
+/// rollguard's command line, with no more than the chart grants its uninstall hook.
+fn as_uninstall_hook(cluster: &Cluster, args: &str) -> Cmd {
+    let render = "template rollguard -n default -s templates/uninstall.yaml --set policy.remedies={grow-volumes,recreate-workloads}";
+    let hook = cluster.helm(Helm::V4, render).arg(repo_path("charts/rollguard")).ok().stdout;
+    let roles = hook.split("\n---\n").filter(|document| document.contains("\nkind: ClusterRole"));
+    cluster.kubectl("apply -f -").stdin(&Vec::from_iter(roles).join("\n---\n")).ok();
+    let user = "system:serviceaccount:default:rollguard-uninstall";
+    eventually("its role", || {
+        cluster.kubectl(&format!("auth can-i delete statefulsets --as {user}")).run().succeeded()
+    });
+    let mut config = cluster.kubectl("config view --raw --output json").json();
+    config["users"][0]["user"]["as"] = user.into();
+    fs::write(cluster.dir().join("kubeconfig-hook"), config.to_string()).unwrap();
+    cluster.rollguard(args).words("--kubeconfig kubeconfig-hook")
 }

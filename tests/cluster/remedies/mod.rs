@@ -63,7 +63,7 @@ metadata: {name: refuse}
 spec: {policyName: refuse, validationActions: [Deny]}
 ";
 
-static NODE: LazyLock<Option<(Cluster, Rollguard)>> = LazyLock::new(|| start(Setup::node()));
+static NODE: LazyLock<Option<(Cluster, Rollguard)>> = LazyLock::new(|| start(Setup::node().mutating_policies()));
 
 fn start(setup: Setup) -> Option<(Cluster, Rollguard)> {
     let cluster = setup.start()?;

@@ -82,3 +82,41 @@ fn a_quota_and_a_volume_that_needs_a_restart_are_reported_while_the_pods_run() {
     assert_ends_as(&shop, LARGER);
     assert_eq!(shop.journal(), [""; 0]);
 }
+
+const ON_CREATE: &str = "
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicy
+metadata: {name: on-create}
+spec:
+  reinvocationPolicy: Never
+  matchConstraints:
+    namespaceSelector: {matchLabels: {mutate: on-create}}
+    resourceRules: [{apiGroups: [apps], apiVersions: [v1], operations: [CREATE], resources: [statefulsets]}]
+  mutations:
+    - patchType: JSONPatch
+      jsonPatch: {expression: \"[JSONPatch{op: 'add', path: '/spec/template/metadata/labels/added', value: 'late'}]\"}
+---
+apiVersion: admissionregistration.k8s.io/v1beta1
+kind: MutatingAdmissionPolicyBinding
+metadata: {name: on-create}
+spec: {policyName: on-create}
+";
+
+#[test]
+fn a_webhook_that_would_change_the_new_pod_template_restarts_nothing_unasked() {
+    let Some(ns) = node() else { return };
+    let shop = installed(&ns, Client::Apply, vec![stateful_set("store", 1)], FIRST);
+    ns.cluster.kubectl("apply -f -").stdin(ON_CREATE).ok();
+    ns.cluster.kubectl(&format!("label namespace {} mutate=on-create", ns.name)).ok();
+    let namesake = FIRST.manifests(&shop).replace("shop-store", "other");
+    let create = || ns.kubectl("create --dry-run=server -o yaml -f -").stdin(&namesake).ok().stdout;
+    eventually("the policy to apply", || create().contains("added: late"));
+
+    LARGER.send(&shop, Client::Apply).ok();
+
+    await_blocked(&ns, "another webhook would change its pod template");
+    assert_eq!(shop.journal(), [""; 0]);
+    ns.kubectl("rollout restart statefulset/shop-store").ok();
+    shop.await_journal("start store 1.0.0");
+    assert_ends_as(&shop, LARGER);
+}
