@@ -57,6 +57,9 @@ pub(crate) struct Journal {
     /// The pods must be replaced even if their template stays, for a new DNS name or other volumes.
     #[serde(default, skip_serializing_if = "std::ops::Not::not")]
     pub replaces_pods: bool,
+    /// The new workload has pods to roll.
+    #[serde(default, skip_serializing_if = "std::ops::Not::not")]
+    pub rolls_pods: bool,
     /// The UID that an earlier remedy replaced, if this one began before that had finished.
     #[serde(default, skip_serializing_if = "String::is_empty")]
     pub earlier_uid: String,
@@ -81,6 +84,11 @@ pub(crate) enum Phase {
 }
 
 impl Journal {
+    /// The JSON of the old workload, if that may have been deleted and the new one is yet to be seen.
+    pub fn replaced(self) -> Option<String> {
+        matches!(self.phase, Phase::Deleting | Phase::Creating).then_some(self.object)
+    }
+
     pub fn workload(&self) -> Option<WorkloadKey> {
         Some(WorkloadKey::new(WorkloadKind::named(&self.kind)?, &self.name))
     }

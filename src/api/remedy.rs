@@ -10,11 +10,11 @@ use serde::{Deserialize, Serialize};
 use serde_json::{Map, Value};
 
 use super::names;
-use crate::json::Edit;
+use crate::json::{Edit, Json};
 use crate::kubernetes::meta::{Meta, annotation};
 use crate::kubernetes::well_known::HELM_RELEASE_NAMESPACE;
-use crate::workload::pointers::TIME_TO_LIVE;
-use crate::workload::{OwnStrategy, WorkloadKind};
+use crate::workload::pointers::{MIN_READY_SECONDS, TIME_TO_LIVE};
+use crate::workload::{Brake, OwnStrategy, OwnValues, Workload, WorkloadKind, WorkloadSpec};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
@@ -59,9 +59,16 @@ pub(crate) struct Requested {
     /// The `emptyDir` volumes that stand in for new claims, so that the stored pod template is valid.
     #[serde(skip_serializing_if = "Vec::is_empty")]
     pub stand_ins: Vec<String>,
-    /// The user's own strategy, while `OnDelete` stops the rollout.
+    /// The pod template from before the request, if it has stand-ins. A withdrawal puts it back.
     #[serde(skip_serializing_if = "Option::is_none")]
-    pub strategy: Option<OwnStrategy>,
+    pub live_template: Option<Value>,
+    /// Set while a brake stops the rollout.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub brake: Option<Braked>,
+    /// The user's own `minReadySeconds`, while the stored one is a second longer. That raises the generation of a workload
+    /// whose spec would not change otherwise, so that its clients can be kept waiting.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub min_ready_seconds: Option<i32>,
     /// A Job's `ttlSecondsAfterFinished`, which would delete it before it could be replaced.
     #[serde(skip_serializing_if = "Option::is_none")]
     pub ttl: Option<i64>,
@@ -75,6 +82,16 @@ pub(crate) struct Requested {
     /// The time of that manager's last write that the webhook saw, as `managedFields` has it.
     #[serde(skip_serializing_if = "String::is_empty")]
     pub seen: String,
+}
+
+/// The user's own values in the fields that the brake overwrites. The brake is `OnDelete` if there is a `strategy`.
+#[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(default)]
+pub(crate) struct Braked {
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub partition: Option<i32>,
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub strategy: Option<OwnStrategy>,
 }
 
 impl Requested {
@@ -102,7 +119,24 @@ impl Requested {
         !self.seen.is_empty() && meta.last_write_by(&self.manager) > self.seen
     }
 
-    /// Gives back what was only put aside, apart from the strategy.
+    /// Takes the brake off `spec`. `revise` may correct the recorded values, for a write that has brought its own.
+    pub fn brake_off(
+        &self,
+        kind: WorkloadKind,
+        spec: &WorkloadSpec<'_>,
+        revise: impl FnOnce(&dyn Brake, OwnValues) -> OwnValues,
+    ) -> Vec<Edit> {
+        let take_off = |Braked { partition, strategy }| {
+            let brake =
+                kind.spare_brake().filter(|_| strategy.is_some()).or(kind.brake()).filter(|it| it.is_on(spec))?;
+            Some(brake.take_off(spec, revise(brake, OwnValues { partition, strategy, ..OwnValues::default() })))
+        };
+        let own = self.min_ready_seconds.filter(|own| own.checked_add(1) == Some(spec.min_ready_seconds()));
+        let seconds = own.map(|own| Edit::set_or_remove(MIN_READY_SECONDS, (own > 0).then_some(own)));
+        self.brake.clone().and_then(take_off).into_iter().flatten().chain(seconds).collect()
+    }
+
+    /// Gives back what was only put aside, apart from the brake's fields.
     pub fn restore(&self) -> Vec<Edit> {
         let ttl = self.ttl.map(|seconds| Edit::set(TIME_TO_LIVE, seconds));
         let helm = self.helm_namespace.as_deref().map(|name| Edit::set(annotation(HELM_RELEASE_NAMESPACE), name));
@@ -151,4 +185,21 @@ pub(crate) fn other_party(meta: &Meta<'_>) -> Option<String> {
     let is_foreign = |name: &str| name != names::REMEDY && !(name == "orphan" && meta.deletion_timestamp.is_set());
     let finalizer = meta.finalizers.iter().find(|finalizer| is_foreign(finalizer));
     owner.or(finalizer.map(|finalizer| format!("it has the finalizer {finalizer}")))
+}
+
+/// Whether a workload's replica count is not its manifest's, as under an autoscaler. Its manifest would create one replica.
+pub(crate) fn is_scaled(meta: &Meta<'_>) -> bool {
+    let sets = meta.field_sets();
+    let is_manifest =
+        |set: &Value| ["/f:spec/f:selector", "/f:spec/f:replicas"].iter().all(|it| set.pointer(it).is_some());
+    !sets.is_empty() && !sets.iter().any(is_manifest)
+}
+
+/// Why a StatefulSet could lose PVCs if its manifest were sent in the instant that it is away, and no webhook saw that.
+/// `managed` is the metadata that has its field managers.
+pub(crate) fn risk_to_claims(set: &Workload<'_>, json: Json<'_>, managed: &Meta<'_>) -> Option<String> {
+    let deletes = json.at("/spec/persistentVolumeClaimRetentionPolicy/whenScaled") == Some("\"Delete\"");
+    (deletes && set.spec.replicas() > 1 && is_scaled(managed)).then(|| {
+        "it has been scaled apart from its manifest, which under whenScaled: Delete would delete PVCs if it were sent while the StatefulSet is away".into()
+    })
 }

@@ -187,7 +187,7 @@ fn stuck_partition(cluster: &Cluster, subject: &Subject) -> Option<Finding<'stat
     let set = &namespace.workload(&key)?.summary;
     let (partition, updated, desired) = (set.progress.partition, set.progress.updated, set.progress.desired);
     let has_stopped = partition > 0 && updated < desired && updated >= desired.saturating_sub(partition);
-    if !has_stopped || !set.progress.observed || set.progress.unfinished.is_none() || set.hold.is_some() {
+    if !has_stopped || !set.progress.observed || set.progress.unfinished.is_none() || set.is_stopped() {
         return None;
     }
     let ordinals = (i64::from(set.progress.first_ordinal)..).take(desired.abs_diff(updated) as usize);

@@ -86,12 +86,7 @@ impl Driver<'_> {
         self,
         intent: impl FnOnce(Option<&RemedyJournal>, &Stored) -> Intent,
     ) -> Result<(Option<RemedyJournal>, Observed), Error> {
-        let journal = match self.get(&JOURNALS, &journal::name_for(self.key)).await {
-            Ok(found) => found.map(|raw| serde_json::from_str(raw.json())).transpose().map_err(Error::SerdeError)?,
-            // A step without the journal starts with its create, and the marks of a withdrawn request need none.
-            Err(error) if status_code(&error) == Some(403) => None,
-            Err(error) => return Err(error),
-        };
+        let journal = self.journal().await?;
         let mut observed = self.observe_workload().await?;
         if let Some(workload) = &observed.workload {
             observed.intent = intent(journal.as_ref(), workload);
@@ -104,6 +99,15 @@ impl Driver<'_> {
             self.add_dependents(&listing, &mut observed).await?;
         }
         Ok((journal, observed))
+    }
+
+    pub async fn journal(self) -> Result<Option<RemedyJournal>, Error> {
+        match self.get(&JOURNALS, &journal::name_for(self.key)).await {
+            Ok(found) => found.map(|raw| serde_json::from_str(raw.json())).transpose().map_err(Error::SerdeError),
+            // A step without the journal starts with its create, and the marks of a withdrawn request need none.
+            Err(error) if status_code(&error) == Some(403) => Ok(None),
+            Err(error) => Err(error),
+        }
     }
 
     /// The workload alone.

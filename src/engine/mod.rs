@@ -12,7 +12,7 @@ mod request;
 mod verdict;
 
 pub(crate) use recreation::recreator;
-pub(crate) use remedies::claims_to_read;
+pub(crate) use remedies::{claims_to_read, journal_to_read};
 pub(crate) use request::Request;
 pub(crate) use verdict::{Outcome, Ruling, Verdict};
 
@@ -28,6 +28,9 @@ use crate::workload::WorkloadKey;
 pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world: World<'_>) -> Verdict {
     let meta = request.metadata();
     let mut verdict = Verdict::about(request.kind, meta.display_name());
+    if let Some(edit) = remedies::inheritance(request, world).filter(|_| phase == Phase::Mutate) {
+        verdict.patch = patch::build(request.new_json, &[&edit]).unwrap_or_default();
+    }
     if is_exempt(request, policy) || (request.deletes && phase == Phase::Mutate) {
         return verdict;
     }

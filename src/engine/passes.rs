@@ -37,7 +37,15 @@ impl<'r> Run<'r> {
         world: World<'r>,
         verdict: &'r mut Verdict,
     ) -> Self {
-        Self { phase, sent, modes, world, verdict, patched: 0, has_remedy: remedies::is_marked(sent) }
+        Self {
+            phase,
+            sent,
+            modes,
+            world,
+            verdict,
+            patched: 0,
+            has_remedy: remedies::is_marked(sent) || world.replaced.is_some(),
+        }
     }
 
     /// Runs every pass. If the write is denied, or the patch failed or is empty, the repairs and holds are taken back.

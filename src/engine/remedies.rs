@@ -7,10 +7,13 @@ use super::request::Request;
 use super::verdict::{Outcome, Ruling, Verdict};
 use crate::api::names;
 use crate::api::remedy::{self, Remedy};
+use crate::json::{Edit, Json};
 use crate::policy::{Policy, Relaxed};
-use crate::remedy::growing;
-use crate::rules::{Action, Cure, Finding, Mode, Objects, remedies};
+use crate::remedy::{Stored, growing, inherited_managers};
+use crate::rules::{Action, Cure, Finding, Mode, Objects, World, remedies};
+use crate::snapshot::Cluster;
 use crate::text::{printable, shortened};
+use crate::workload::WorkloadKey;
 
 /// The remedies that would cure every refusal of one write.
 pub(super) struct Offer {
@@ -119,6 +122,23 @@ pub(super) fn is_own_create(request: &Request<'_>) -> bool {
         && request.metadata().annotations.has(names::RECREATED_FROM)
 }
 
+/// The edit that gives a remedy's create the field managers of the workload that it replaces.
+pub(super) fn inheritance(request: &Request<'_>, world: World<'_>) -> Option<Edit> {
+    let old = Stored::read(request.kind.workload()?, world.replaced.filter(|_| is_own_create(request))?).ok()?;
+    let managers = Vec::from_iter(inherited_managers(&old).cloned());
+    (!managers.is_empty()).then(|| Edit::set("/metadata/managedFields", managers))
+}
+
+/// The workload whose journal is to be read before the verdict, for `World::replaced`. A create can be in mid-remedy
+/// only if it is the remedy's own, or meets orphaned pods.
+pub(crate) fn journal_to_read(request: &Request<'_>, policy: &Policy, cluster: &Cluster) -> Option<WorkloadKey> {
+    let Objects::Workload(kind, new, None) = &request.objects else { return None };
+    policy.remedies().first()?;
+    let key = WorkloadKey::new(*kind, &new.metadata.name);
+    let has_pods = cluster.namespace(&request.namespace).is_some_and(|contents| !contents.pods_of(&key).is_empty());
+    (has_pods || is_own_create(request)).then_some(key)
+}
+
 /// The claim templates whose PVCs' storage classes are to be read before the verdict, for `World::fixed_claim`.
 pub(crate) fn claims_to_read(request: &Request<'_>, policy: &Policy) -> Vec<String> {
     let Objects::Workload(_, new, Some(old)) = &request.objects else { return Vec::new() };
@@ -127,7 +147,6 @@ pub(crate) fn claims_to_read(request: &Request<'_>, policy: &Policy) -> Vec<Stri
     {
         return Vec::new();
     }
-    let claims =
-        |json: crate::json::Json<'_>| json.excerpt(["/spec/volumeClaimTemplates"].into_iter()).unwrap_or_default();
+    let claims = |json: Json<'_>| json.excerpt(["/spec/volumeClaimTemplates"].into_iter()).unwrap_or_default();
     growing(&claims(request.old_json), &claims(request.new_json))
 }

@@ -46,3 +46,9 @@ pub(crate) fn merge_patch(edits: impl IntoIterator<Item = Edit>) -> Value {
     }
     patch
 }
+
+/// The JSON merge patch that turns `from` into `to`.
+pub(crate) fn merge_diff(from: &Value, to: &Value) -> Value {
+    let (Value::Object(before), Value::Object(after)) = (from, to) else { return to.clone() };
+    before.keys().chain(after.keys()).map(|key| (key.clone(), merge_diff(&from[key], &to[key]))).collect()
+}

@@ -22,7 +22,7 @@ use serde::{Deserialize, Deserializer};
 use serde_json::value::RawValue;
 use serde_json::{Map, Value};
 
-pub(crate) use self::edit::{Edit, merge_patch};
+pub(crate) use self::edit::{Edit, merge_diff, merge_patch};
 use self::reader::{Reader, UNREAD};
 pub(crate) use self::view::{Lazy, List, Text, TextMap};
 

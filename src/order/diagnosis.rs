@@ -50,10 +50,16 @@ impl Member<'_> {
             )
         } else if let Some(failure) = &self.workload.progress.failure {
             Diagnosis::new(Reason::PodFailing, key, format!("{progress}; its pods cannot be created ({failure})"))
+        } else if self.workload.under_remedy {
+            Diagnosis::new(
+                Reason::NoProgress,
+                key,
+                format!("{progress}; `rollguard status` says what its remedy waits for"),
+            )
         } else if behind && partition > 0 && updated >= desired.saturating_sub(partition) {
             let message = format!("{progress}; not on {version} yet: {left}; nothing is lowering the partition");
             Diagnosis { partition: Some(partition), ..Diagnosis::new(Reason::Partition, key, message) }
-        } else if behind && on_delete && !self.workload.under_remedy {
+        } else if behind && on_delete {
             Diagnosis::new(Reason::OnDelete, key, format!("{progress}; under OnDelete these must be deleted: {left}"))
         } else {
             Diagnosis::new(Reason::NoProgress, key, progress)

@@ -20,6 +20,7 @@ pub(crate) struct Listing {
     pub selector: String,
 }
 
+#[derive(Clone)]
 pub(crate) struct Dependent {
     pub(super) resource: &'static Resource,
     pub(super) metadata: Metadata,
@@ -32,7 +33,7 @@ pub(crate) struct Dependent {
     pub(super) claim: Value,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Clone, Default, Deserialize)]
 #[serde(default, rename_all = "camelCase")]
 pub(super) struct Metadata {
     pub name: String,

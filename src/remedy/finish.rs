@@ -4,7 +4,6 @@ use super::observed::Stored;
 use super::prepare::{joined, opening};
 use super::step::{Ending, Step, Steps};
 use super::{adoption, manifest, owners, pods, volumes};
-use crate::api::hold::Hold;
 use crate::api::journal::{Journal, Phase};
 use crate::api::names;
 use crate::api::remedy::Remedy;
@@ -24,6 +23,7 @@ pub(super) fn next(steps: Steps<'_>, workload: &Stored) -> Step {
         return Step::of([steps.save(Journal {
             remedies: joined(&journal.remedies, &next.remedies),
             replaces_pods: journal.replaces_pods,
+            rolls_pods: journal.rolls_pods,
             earlier_uid: journal.uid.clone(),
             ..next
         })]);
@@ -40,9 +40,9 @@ pub(super) fn next(steps: Steps<'_>, workload: &Stored) -> Step {
         .then(|| pods::replacement(steps, workload).or_else(|| pods::restart(steps, workload)))
         .flatten();
     if view.metadata.annotations.has(names::RECREATED_FROM) {
-        let hides_rollout = hides_rollout(steps, workload).then(|| steps.wait("its pods are being replaced"));
+        let rollout = is_rolling(steps, workload).then(|| steps.wait("its pods are being replaced"));
         let unmark = merge_patch([Edit::remove(annotation(names::RECREATED_FROM))]);
-        let unfinished = replacement.or(hides_rollout).filter(|_| !is_leaving);
+        let unfinished = replacement.or(rollout).filter(|_| !is_leaving);
         return unfinished.unwrap_or_else(|| Step::of([workload.patch(unmark, "let its clients go")]));
     }
     let growths = volumes::growths(&workload.object, &observed.dependents, is_grown);
@@ -60,9 +60,14 @@ pub(super) fn next(steps: Steps<'_>, workload: &Stored) -> Step {
 /// Makes the new workload what the old one was to its clients and its pods.
 fn settle_in(steps: Steps<'_>, workload: &Stored) -> Step {
     let saved = Stored::read(workload.kind, &steps.journal().object).ok();
-    let amends = saved.as_ref().and_then(|saved| match owners::is_unclaimed(workload) {
-        true => manifest::second_generation(saved, workload).or_else(|| Some(owners::restore(saved, workload))),
-        false => manifest::grown_claims(saved, workload),
+    let is_ours = workload.view().metadata.annotations.has(names::RECREATED_FROM);
+    let amends = saved.as_ref().and_then(|saved| {
+        let own = if is_ours {
+            manifest::second_generation(saved, workload)
+        } else {
+            manifest::grown_claims(saved, workload)
+        };
+        own.or_else(|| owners::is_unclaimed(workload).then(|| owners::restore(saved, workload)))
     });
     if let Some(call) = amends {
         return Step::of([call]);
@@ -76,25 +81,29 @@ fn settle_in(steps: Steps<'_>, workload: &Stored) -> Step {
     if orphans.next().is_some() && !steps.observed.intent.is_leaving() {
         return steps.wait("its controller has yet to adopt its pods");
     }
+    let journal = steps.journal();
     let replaces_pods =
-        steps.journal().replaces_pods || saved.is_some_and(|it| pods::differ(&it.object, &workload.object));
+        journal.replaces_pods || saved.as_ref().is_some_and(|it| pods::differ(&it.object, &workload.object));
+    let template = |it: &Stored| it.object["spec"]["template"].clone();
+    let rolls = saved.is_some_and(|it| it.progress().unfinished.is_some() || template(&it) != template(workload));
     Step::of([steps.save(Journal {
         object: String::new(),
         selectors: Vec::new(),
         replaces_pods,
+        rolls_pods: journal.rolls_pods || rolls || replaces_pods,
         earlier_uid: String::new(),
         ..steps.entering(Phase::Finishing)
     })])
 }
 
-/// Whether its status passes for a finished rollout although old pods are left. Without a partition, kubectl and Argo CD
-/// only compare a StatefulSet's two revisions, and a new one starts with both the same.
-fn hides_rollout(steps: Steps<'_>, workload: &Stored) -> bool {
+/// Whether a StatefulSet is in its first rollout. It takes that revision for its current one from the start, so its
+/// status would pass for finished with kubectl and Argo CD, and a broken pod for one that has never been updated.
+fn is_rolling(steps: Steps<'_>, workload: &Stored) -> bool {
     let (view, progress) = (workload.view(), workload.progress());
     let mut pods = pods::of(steps.observed, workload).map(|(_, pod)| pod);
     workload.kind == STATEFUL_SET
+        && steps.journal().rolls_pods
         && view.spec.strategy.is_rolling()
-        && view.spec.partition().is_none()
-        && Hold::in_force_on(workload.kind, &view).is_none()
-        && (!progress.observed || pods.any(|pod| pod.revision != progress.revision))
+        && progress.partition == 0
+        && (!progress.is_rolled_out() || pods.any(|pod| pod.revision != progress.revision))
 }

@@ -6,16 +6,14 @@ use serde_json::{Value, json};
 
 use super::call::{Call, Verb};
 use super::observed::Stored;
-use super::{owners, volumes};
+use super::volumes;
 use crate::api::names;
 use crate::api::remedy::Requested;
 use crate::json::{Edit, merge_patch};
 use crate::kubernetes::meta::{annotation, label};
 use crate::kubernetes::well_known::{JOB_LABELS, TEMPLATE_GENERATION};
-use crate::workload::pointers::template_label;
-use crate::workload::{DEPLOYMENT, OwnValues};
-
-const MIN_READY_SECONDS: &str = "/spec/minReadySeconds";
+use crate::workload::DEPLOYMENT;
+use crate::workload::pointers::{MIN_READY_SECONDS, template_label};
 
 fn apply(object: &mut Value, edits: impl IntoIterator<Item = Edit>) {
     json_patch::merge(object, &merge_patch(edits));
@@ -32,10 +30,7 @@ pub(crate) fn as_requested(workload: &Stored) -> Value {
 }
 
 pub(super) fn brake_off(workload: &Stored, requested: &Requested) -> Vec<Edit> {
-    let spec = workload.view().spec;
-    let brake = workload.kind.remedy_brake().filter(|brake| requested.strategy.is_some() && brake.is_on(&spec));
-    let own = OwnValues { strategy: requested.strategy.clone(), ..OwnValues::default() };
-    brake.map_or_else(Vec::new, |brake| brake.take_off(&spec, own))
+    requested.brake_off(workload.kind, &workload.view().spec, |_, own| own)
 }
 
 /// The object to create in the place of `old`.
@@ -107,8 +102,8 @@ fn min_ready_seconds(object: &Value) -> i64 {
 /// The patch that takes back the extra second of `minReadySeconds` with which `new` was created. Its purpose is to raise
 /// the generation, since Helm 4 cannot be kept waiting in the first. A Deployment's rises with its annotations.
 pub(super) fn second_generation(old: &Stored, new: &Stored) -> Option<Call> {
-    let own = min_ready_seconds(&old.object);
-    let is_due = min_ready_seconds(&new.object) == own + 1 && owners::owns(new, "/f:spec/f:minReadySeconds");
+    let own = min_ready_seconds(&as_requested(old));
+    let is_due = min_ready_seconds(&new.object) == own + 1 && old.kind != DEPLOYMENT;
     let edit = Edit::set_or_remove(MIN_READY_SECONDS, (own > 0).then_some(own));
     is_due.then(|| new.patch(merge_patch([edit]), "restore its minReadySeconds"))
 }

@@ -34,6 +34,7 @@ pub(crate) use call::{Call, Verb};
 pub(crate) use dependent::{Dependent, Listing};
 pub(crate) use manifest::as_requested;
 pub(crate) use observed::{Intent, Observed, Stored, listings};
+pub(crate) use owners::inherited_managers;
 pub(crate) use step::{Ending, Step, Then, blocked};
 pub(crate) use turn::wait_for_turn;
 pub(crate) use volumes::{growing, is_claim_of};

@@ -15,6 +15,7 @@ use crate::kubernetes::resource::{CLAIMS, PODS, REPLICA_SETS, REVISIONS};
 use crate::kubernetes::selector;
 use crate::workload::{DEPLOYMENT, Progress, STATEFUL_SET, Workload, WorkloadKey, WorkloadKind};
 
+#[derive(Clone)]
 pub(crate) struct Observed {
     pub key: WorkloadKey,
     pub workload: Option<Stored>,
@@ -41,6 +42,7 @@ pub(crate) enum Intent {
 }
 
 /// A workload as the API server has it.
+#[derive(Clone)]
 pub(crate) struct Stored {
     pub(super) kind: WorkloadKind,
     pub(super) text: String,

@@ -12,9 +12,10 @@ use crate::api::hold::Hold;
 use crate::api::journal::{self, JOURNALS, Journal, Phase, RemedyJournal};
 use crate::api::names;
 use crate::api::remedy::{self, Remedy, Requested};
-use crate::json::{Edit, merge_patch};
+use crate::json::{Edit, Json, merge_diff, merge_patch};
 use crate::kubernetes::meta::annotation;
 use crate::workload::STATEFUL_SET;
+use crate::workload::pointers::POD_TEMPLATE;
 
 /// The step for a workload that has no journal.
 pub(super) fn begin(observed: &Observed) -> Step {
@@ -50,6 +51,7 @@ pub(super) fn opening(observed: &Observed, workload: &Stored) -> Journal {
         message: String::new(),
         object: String::new(),
         replaces_pods: false,
+        rolls_pods: false,
         earlier_uid: String::new(),
         selectors: Vec::from_iter((!workload.kind.runs_once()).then(|| workload.selector())),
     }
@@ -164,14 +166,15 @@ fn hindrance(observed: &Observed, workload: &Stored, requested: &Requested) -> O
         return Some(Hindrance::Lasting(format!("this release of rollguard has no remedy {name}")));
     }
     let refusal = if let Intent::Refuse(why) = &observed.intent { Some(why.clone()) } else { None };
-    if let Some(why) = refusal.or_else(|| remedy::other_party(&view.metadata)) {
+    let risk = || remedy::risk_to_claims(&view, Json::new(&workload.text), &view.metadata);
+    if let Some(why) = refusal.or_else(|| remedy::other_party(&view.metadata)).or_else(risk) {
         return Some(Hindrance::Lasting(why));
     }
     if Hold::in_force_on(workload.kind, &view).is_some() {
         return passing("it is held until its turn");
     }
     if workload.kind.runs_once() && progress.end.is_none() {
-        return passing("the old Job has yet to end");
+        return passing("the old Job has yet to end; if it never will, delete it and apply again");
     }
     if let Intent::Wait(why) = &observed.intent {
         return passing(&format!("it waits for its turn: {why}"));
@@ -196,12 +199,10 @@ fn unmark(workload: &Stored, resumes: bool) -> Option<Call> {
     }
     let mut edits = Vec::from_iter(marks.iter().map(|key| Edit::remove(annotation(key))));
     if let Some(requested) = Requested::on(&meta) {
-        edits.extend(requested.restore());
-        // Without the brake, the pods would be replaced by ones that have no volume for their data.
-        let volumes = workload.object["spec"]["template"]["spec"]["volumes"].as_array();
-        if !volumes.into_iter().flatten().any(|volume| requested.stands_in(volume)) {
-            edits.extend(manifest::brake_off(workload, &requested));
-        }
+        edits.extend(requested.restore().into_iter().chain(manifest::brake_off(workload, &requested)));
     }
+    // Otherwise the pods would be replaced by ones that have no volume for their data.
+    let live = workload.requested().and_then(|requested| requested.live_template);
+    edits.extend(live.map(|live| Edit::set(POD_TEMPLATE, merge_diff(&workload.object["spec"]["template"], &live))));
     Some(workload.patch(merge_patch(edits), "withdraw the request"))
 }

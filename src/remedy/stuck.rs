@@ -27,7 +27,9 @@ pub(crate) fn find<'p>(
     let below =
         pods.filter(|pod| ordinal(pod) >= Some(progress.first_ordinal) && ordinal(pod) < ordinal(lowest)).count();
     let has_no_gap = i32::try_from(below).ok() == ordinal(lowest).map(|number| number - progress.first_ordinal);
-    (has_no_gap && progress.has_abandoned(&lowest.revision) && lowest.is_broken(now)).then_some(lowest)
+    // The current revision of a set that has just been re-created is merely its first.
+    let is_untried = set.recreated && progress.partition == 0 && lowest.revision != progress.revision;
+    (has_no_gap && (is_untried || progress.has_abandoned(&lowest.revision)) && lowest.is_broken(now)).then_some(lowest)
 }
 
 pub(crate) fn listing(set: &Stored) -> Listing {

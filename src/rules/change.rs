@@ -23,6 +23,8 @@ pub(crate) struct World<'a> {
     pub loses_endpoints: bool,
     /// A PVC of the workload that is to grow, and its storage class, if that was read and does not allow expansion.
     pub fixed_claim: Option<&'a [String; 2]>,
+    /// For a create, the JSON of the workload of that name that a remedy has deleted, if its journal was read.
+    pub replaced: Option<&'a str>,
     pub now: Timestamp,
     /// The image that leader-election probes are copied from.
     pub probe_image: Option<&'a str>,
@@ -37,6 +39,7 @@ impl<'a> World<'a> {
             surroundings: None,
             loses_endpoints: false,
             fixed_claim: None,
+            replaced: None,
             now,
             probe_image: None,
         }

@@ -38,6 +38,8 @@ pub struct Sim {
     pub field_manager: &'static str,
     /// An object that is stored between the two phases of the next write.
     pub between_phases: Option<Value>,
+    /// What a read of the journal gives for a create.
+    pub replaced: Option<String>,
     pub objects: BTreeMap<(Kind, String), Value>,
     undelivered: BTreeMap<Kind, VecDeque<ObjectSummary>>,
     pub controller: Controller,
@@ -122,6 +124,7 @@ impl Sim {
             pod_tag: |tag| format!(":{tag}"),
             field_manager: "",
             between_phases: None,
+            replaced: None,
             objects: BTreeMap::new(),
             undelivered: BTreeMap::new(),
             controller: Controller::new(),
@@ -196,8 +199,13 @@ impl Sim {
         let patch = self.decide(Phase::Mutate, kind, &from_the_future, old.map(marked).as_ref()).patch;
         let count = from_the_future.to_string().matches(UNKNOWN).count();
         json_patch::patch(&mut from_the_future, &patch).unwrap();
-        // A remedy's record repeats the fields that it is about.
-        assert!(from_the_future.to_string().matches(UNKNOWN).count() >= count, "an unknown field was lost");
+        // A remedy's record repeats fields, and its withdrawal brings back a pod template from before they were marked.
+        let withdraws =
+            old.is_some_and(|old| old["metadata"]["annotations"][names::REMEDY].to_string().contains("liveTemplate"));
+        assert!(
+            withdraws || from_the_future.to_string().matches(UNKNOWN).count() >= count,
+            "an unknown field was lost"
+        );
 
         json_patch::patch(object, &verdict.patch).unwrap();
         default_probes(object);
@@ -298,7 +306,7 @@ impl Sim {
 
     fn world(&self) -> World<'_> {
         let Self { ref cluster, now, probe_image, .. } = *self;
-        World { probe_image, ..World::of(cluster, now) }
+        World { probe_image, replaced: self.replaced.as_deref(), ..World::of(cluster, now) }
     }
 
     fn announce(&mut self, record: ObjectSummary) {
@@ -320,6 +328,14 @@ impl Sim {
     pub fn restart(&mut self) {
         self.undelivered.clear();
         (self.cluster, self.controller) = (self.list(Kind::all()), Controller::new());
+    }
+
+    /// The same objects and settings at the same time, after a restart.
+    pub fn fork(&self) -> Self {
+        let Self { now, writes, ref policy, ref objects, .. } = *self;
+        let mut fork = Self { now, writes, policy: policy.clone(), objects: objects.clone(), ..Self::new() };
+        fork.restart();
+        fork
     }
 
     pub fn request(&mut self, name: &str, request: ReleaseRequest) -> Answer {

@@ -91,6 +91,8 @@ pub(crate) struct WorkloadSummary {
     pub labelled_upgrading: bool,
     /// A remedy has yet to re-create it, or has done so and its pods are not yet as requested.
     pub under_remedy: bool,
+    /// The second of those.
+    pub recreated: bool,
     /// Another controller owns it, and would undo a hold.
     pub owned: bool,
     pub deleting: bool,
@@ -120,6 +122,7 @@ impl WorkloadSummary {
             labelled_ordered: meta.labels.get(names::ORDERED) == Some("true"),
             labelled_upgrading: upgrading::is_labelled(meta),
             under_remedy: remedy::is_under_remedy(meta),
+            recreated: meta.annotations.has(names::RECREATED_FROM),
             owned: meta.controller().is_some(),
             deleting: meta.deletion_timestamp.is_set(),
             orphaning: meta.is_orphaning(),

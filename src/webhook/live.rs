@@ -10,6 +10,7 @@ use kube::api::ListParams;
 use tracing::warn;
 
 use crate::client;
+use crate::client::remedy::Driver;
 use crate::order::PeerReads;
 use crate::snapshot::{Cluster, Content, Kind, is_serving};
 use crate::workload::WorkloadKey;
@@ -19,8 +20,13 @@ const LIVE_READ_DEADLINE: Duration = Duration::from_secs(2);
 const READS_AT_ONCE: usize = 16;
 const PODS_TO_READ: u32 = 20;
 
-pub(super) static NOTHING_READ: LiveReads =
-    LiveReads { peers: PeerReads::Cached, surroundings: None, loses_endpoints: false, fixed_claim: None };
+pub(super) static NOTHING_READ: LiveReads = LiveReads {
+    peers: PeerReads::Cached,
+    surroundings: None,
+    loses_endpoints: false,
+    fixed_claim: None,
+    replaced: None,
+};
 
 pub(super) struct LiveReads {
     /// The other members of an instance, when one of them changes version.
@@ -31,6 +37,24 @@ pub(super) struct LiveReads {
     pub loses_endpoints: bool,
     /// See [`crate::rules::World::fixed_claim`].
     pub fixed_claim: Option<[String; 2]>,
+    /// See [`crate::rules::World::replaced`].
+    pub replaced: Option<String>,
+}
+
+/// What to read for a write of the workload `name`.
+pub(super) struct Wanted<'w> {
+    pub name: &'w str,
+    pub peers: Vec<WorkloadKey>,
+    pub surroundings: bool,
+    /// Its claim templates that grow.
+    pub growing: Vec<String>,
+    pub journal: Option<WorkloadKey>,
+}
+
+impl Wanted<'_> {
+    pub fn is_nothing(&self) -> bool {
+        self.peers.is_empty() && !self.surroundings && self.growing.is_empty() && self.journal.is_none()
+    }
 }
 
 impl LiveReads {
@@ -40,17 +64,11 @@ impl LiveReads {
                 && has_ready_pod(client, namespace, &live).await? == Some(true))
         };
         let loses_endpoints = in_time(namespace, "a Service's pods", read).await.unwrap_or_default();
-        Self { peers: PeerReads::Cached, surroundings: None, loses_endpoints, fixed_claim: None }
+        Self { peers: PeerReads::Cached, surroundings: None, loses_endpoints, fixed_claim: None, replaced: None }
     }
 
-    /// `growing` has the name of a StatefulSet, and those of its claim templates that grow.
-    pub async fn read(
-        client: &Client,
-        namespace: &str,
-        peers: Vec<WorkloadKey>,
-        surroundings: bool,
-        (set, growing): (&str, &[String]),
-    ) -> Self {
+    pub async fn read(client: &Client, namespace: &str, wanted: Wanted<'_>) -> Self {
+        let Wanted { peers, surroundings, name, growing, journal } = wanted;
         let peers = async {
             if peers.is_empty() {
                 return PeerReads::Cached;
@@ -67,11 +85,15 @@ impl LiveReads {
         // If this read fails, the controller's dry run finds such a class before anything is changed.
         let fixed_claim = async {
             growing.first()?;
-            in_time(namespace, "the storage classes", client::remedy::fixed_claim(client, namespace, set, growing))
+            in_time(namespace, "the storage classes", client::remedy::fixed_claim(client, namespace, name, &growing))
                 .await?
         };
-        let (peers, surroundings, fixed_claim) = tokio::join!(peers, surroundings, fixed_claim);
-        Self { peers, surroundings, loses_endpoints: false, fixed_claim }
+        let replaced = async {
+            let driver = Driver { client, namespace, key: journal.as_ref()? };
+            in_time(namespace, "a remedy's journal", driver.journal()).await??.spec.replaced()
+        };
+        let (peers, surroundings, fixed_claim, replaced) = tokio::join!(peers, surroundings, fixed_claim, replaced);
+        Self { peers, surroundings, loses_endpoints: false, fixed_claim, replaced }
     }
 }
 

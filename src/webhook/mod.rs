@@ -26,7 +26,7 @@ use tokio::sync::watch;
 
 use self::body::{Budget, Failure};
 pub(crate) use self::listener::serve;
-use self::live::{LiveReads, NOTHING_READ};
+use self::live::{LiveReads, NOTHING_READ, Wanted};
 use self::observe::Observer;
 use self::review::{Head, Review};
 use crate::cache::SharedCluster;
@@ -117,6 +117,7 @@ impl Webhook {
             surroundings,
             loses_endpoints,
             fixed_claim: live.fixed_claim.as_ref(),
+            replaced: live.replaced.as_deref(),
             now: Timestamp::now(),
             probe_image,
         }
@@ -128,27 +129,22 @@ impl Webhook {
         if let Some(selectors) = engine::selectors_to_read(request, policy).filter(|_| phase == Phase::Mutate) {
             return Some(Box::new(Box::pin(LiveReads::of_service(client, &request.namespace, selectors)).await));
         }
-        let (peers, surroundings) = {
-            let cluster = self.snapshot.read();
+        let wanted = {
+            let (cluster, mutates) = (self.snapshot.read(), phase == Phase::Mutate);
             let world = self.world(&cluster, &NOTHING_READ);
-            let surroundings = phase == Phase::Mutate && engine::needs_surroundings(request, policy, world);
-            (engine::peers(phase, request, policy, world), surroundings)
+            Wanted {
+                name: &request.metadata().name,
+                peers: engine::peers(phase, request, policy, world),
+                surroundings: mutates && engine::needs_surroundings(request, policy, world),
+                growing: if mutates { engine::claims_to_read(request, policy) } else { Vec::new() },
+                journal: engine::journal_to_read(request, policy, &cluster).filter(|_| mutates),
+            }
         };
-        let growing = if phase == Phase::Mutate { engine::claims_to_read(request, policy) } else { Vec::new() };
-        if peers.is_empty() && !surroundings && growing.is_empty() {
+        if wanted.is_nothing() {
             return None;
         }
         // Boxed, so that the common request does not carry this future's size.
-        Some(Box::new(
-            Box::pin(LiveReads::read(
-                client,
-                &request.namespace,
-                peers,
-                surroundings,
-                (&request.metadata().name, &growing),
-            ))
-            .await,
-        ))
+        Some(Box::new(Box::pin(LiveReads::read(client, &request.namespace, wanted)).await))
     }
 }
 

@@ -62,7 +62,7 @@ fn progress(set: &Workload<'_>) -> Progress {
         updated: status.updated_number_scheduled,
         ready: status.number_ready,
         available: status.number_available,
-        min_ready_seconds: set.spec.min_ready_seconds.unwrap_or(0),
+        min_ready_seconds: set.spec.min_ready_seconds(),
         on_delete: set.spec.strategy.is_on_delete(),
         ..Progress::default()
     }

@@ -104,12 +104,6 @@ impl WorkloadKind {
         self.rollout()?.spare_brake
     }
 
-    /// The brake that stops its rollout until a remedy has re-created it. A Deployment has none, since Helm would not wait
-    /// for a paused one.
-    pub fn remedy_brake(self) -> Option<&'static dyn Brake> {
-        self.spare_brake().or(self.brake()).filter(|brake| !brake.hides_from_helm())
-    }
-
     pub fn fixed_fields(self) -> &'static [&'static str] {
         self.0.fixed_fields
     }

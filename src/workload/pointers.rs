@@ -3,6 +3,7 @@
 use crate::json::pointer_to_key;
 
 pub(crate) const POD_TEMPLATE: &str = "/spec/template";
+pub(crate) const MIN_READY_SECONDS: &str = "/spec/minReadySeconds";
 pub(crate) const TIME_TO_LIVE: &str = "/spec/ttlSecondsAfterFinished";
 
 /// The pointer to a field of the pod template, such as `spec/volumes/0`.

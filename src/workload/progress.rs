@@ -69,6 +69,11 @@ impl Progress {
             && self.unfinished.as_ref().is_none_or(|it| it.from != revision)
     }
 
+    /// Whether a pod has left the last revision that finished rolling out.
+    pub fn has_moved_on(&self) -> bool {
+        self.unfinished.as_ref().is_some_and(|unfinished| unfinished.left < self.total)
+    }
+
     /// Whether it has as many pods as it wants, all updated and available.
     pub fn is_rolled_out(&self) -> bool {
         self.observed && [self.total, self.updated, self.ready, self.available] == [self.desired; 4]

@@ -24,7 +24,7 @@ pub(super) struct ReplicaStatus<'a> {
 
 impl ReplicaStatus<'_> {
     pub fn counts(&self, workload: &Workload<'_>) -> Progress {
-        let min_ready_seconds = workload.spec.min_ready_seconds.unwrap_or(0);
+        let min_ready_seconds = workload.spec.min_ready_seconds();
         Progress {
             observed: self.observed_generation.is_some() && self.observed_generation >= workload.metadata.generation,
             desired: workload.spec.replicas(),

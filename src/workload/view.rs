@@ -30,7 +30,7 @@ pub(crate) struct WorkloadSpec<'a> {
     pub strategy: Strategy<'a>,
     paused: Option<bool>,
     pub suspend: Option<bool>,
-    pub(super) min_ready_seconds: Option<i32>,
+    min_ready_seconds: Option<i32>,
     pub service_name: Text<'a>,
     pod_management_policy: Text<'a>,
     pub revision_history_limit: Option<i32>,
@@ -68,6 +68,10 @@ impl<'a> Workload<'a> {
 impl WorkloadSpec<'_> {
     pub fn replicas(&self) -> i32 {
         self.replicas.unwrap_or(1)
+    }
+
+    pub fn min_ready_seconds(&self) -> i32 {
+        self.min_ready_seconds.unwrap_or(0)
     }
 
     pub fn is_paused(&self) -> bool {

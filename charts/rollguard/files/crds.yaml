@@ -1117,6 +1117,9 @@ spec:
                   The pods must be replaced even if their template stays, for a new DNS name or
                   other volumes.
                 type: boolean
+              rollsPods:
+                description: The new workload has pods to roll.
+                type: boolean
               selectors:
                 description: The selectors that its pods and revisions may match.
                 items:

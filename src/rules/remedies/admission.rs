@@ -14,7 +14,7 @@ use crate::kubernetes::well_known::HELM_RELEASE_NAMESPACE;
 use crate::rules::claims::volumes::VolumeChanges;
 use crate::rules::{Finding, WorkloadChange};
 use crate::workload::Workload;
-use crate::workload::pointers::{TIME_TO_LIVE, template_label, template_pointer};
+use crate::workload::pointers::{POD_TEMPLATE, TIME_TO_LIVE, template_label, template_pointer};
 
 /// An update that remedies are to carry out.
 pub(super) struct Plan<'p, 'a> {
@@ -113,6 +113,10 @@ impl Plan<'_, '_> {
         let volumes: Vec<Value> = self.change.new_json.value_at(&template_pointer("spec/volumes")).unwrap_or_default();
         let lacking = self.volumes.gained.iter().filter(|claim| volumes.iter().all(|volume| volume["name"] != **claim));
         self.requested.stand_ins.extend(lacking.clone().cloned());
+        if !self.requested.stand_ins.is_empty() {
+            let earlier = Requested::on(&self.old.metadata).and_then(|pending| pending.live_template);
+            self.requested.live_template = earlier.or_else(|| self.change.old_json.value_at(POD_TEMPLATE));
+        }
         lacking.map(|claim| Edit::set(template_pointer("spec/volumes/-"), stand_in(claim))).collect()
     }
 

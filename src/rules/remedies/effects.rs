@@ -6,13 +6,16 @@ use crate::kubernetes::selector;
 use crate::rules::probes::as_written::replaces_pods;
 use crate::rules::shell::word;
 use crate::text::listed;
-use crate::workload::DEPLOYMENT;
+use crate::workload::{DEPLOYMENT, Progress};
 
 impl Plan<'_, '_> {
     /// Whether the running pods are not the requested ones.
     pub fn restarts_pods(&self) -> bool {
         let changes_claims = !self.volumes.gained.is_empty() || !self.volumes.lost.is_empty();
-        changes_claims || self.changes("serviceName") || replaces_pods(self.change)
+        let (old, new) = (&self.old.spec.strategy, &self.change.new.spec.strategy);
+        let Progress { updated, total, .. } = self.change.kind.progress(self.old);
+        let resumes = old.is_on_delete() && new.is_rolling() && updated < total;
+        changes_claims || resumes || self.changes("serviceName") || replaces_pods(self.change)
     }
 }
 

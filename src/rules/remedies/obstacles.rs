@@ -29,6 +29,9 @@ pub(super) fn find(plan: &Plan<'_, '_>) -> Option<String> {
 
 fn of_job(plan: &Plan<'_, '_>) -> Option<String> {
     let is_running = plan.change.kind.progress(plan.old).end.is_none();
+    if is_running && plan.old.spec.suspend == Some(true) {
+        return Some("the Job is suspended, and would have to run its old template in order to end".into());
+    }
     (is_running && plan.change.field_manager == ARGO_CD_MANAGER).then(|| {
         "the Job has yet to end, and Argo CD would send nothing for a revert meanwhile; sync again once it has ended".into()
     })
@@ -54,9 +57,19 @@ fn of_rollout(plan: &Plan<'_, '_>) -> Option<String> {
     if !plan.volumes.gained.is_empty() && !new.strategy.is_rolling() {
         return Some("the pods must be replaced to get a new volume, which its strategy leaves to you".into());
     }
+    let progress = true_progress(kind, plan.old);
+    if !plan.volumes.gained.is_empty() && progress.has_moved_on() {
+        return Some("a pod that is lost in its unfinished rollout would come back without the new volume".into());
+    }
+    // `check` has only a manifest, which names no managers.
+    let managed =
+        if plan.change.new.metadata.field_sets().is_empty() { &plan.old.metadata } else { &plan.change.new.metadata };
+    if let Some(risk) = remedy::risk_to_claims(plan.change.new, plan.change.new_json, managed) {
+        return Some(risk);
+    }
     let partition =
         new.partition().filter(|partition| *partition > 0 && Hold::in_force_on(kind, plan.old).is_none())?;
-    let has_two_revisions = plan.restarts_pods() || true_progress(kind, plan.old).unfinished.is_some();
+    let has_two_revisions = plan.restarts_pods() || progress.unfinished.is_some();
     has_two_revisions
         .then(|| format!("a new StatefulSet could not keep pods below partition {partition} on their revision"))
 }

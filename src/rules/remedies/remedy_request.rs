@@ -9,8 +9,8 @@ use crate::order::hold::manifest_sets;
 use crate::remedy::{Stored, as_requested};
 use crate::rules::shell::word;
 use crate::rules::{Check, Control, Finding, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
-use crate::workload::pointers::{template_label, template_pointer};
-use crate::workload::{OwnValues, Workload};
+use crate::workload::Workload;
+use crate::workload::pointers::{POD_TEMPLATE, template_label, template_pointer};
 
 pub(crate) static RULE: Rule =
     Rule::new(Pass::Resume, "remedy-request", Check::Workload(Kinds::All, check), include_str!("remedy_request.md"))
@@ -20,14 +20,14 @@ pub(crate) static RULE: Rule =
 fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let (pointer, meta) = (annotation(names::REMEDY), &change.new.metadata);
     let Some(old) = change.old else {
-        return vec![Finding::cleanup(pointer, "applied the request that came with a copy", of_copy(change))];
+        let copy = Finding::cleanup(pointer, "applied the request that came with a copy", of_copy(change));
+        return [copy].into_iter().chain(kept_replicas(change)).collect();
     };
     let mut edits = marks(change, old);
     let Some(pending) = Requested::on(&old.metadata) else {
         edits.push(Edit::remove(&pointer));
         return vec![Finding::cleanup(pointer, "kept the marks of a remedy true", edits)];
     };
-    let mut advice = None;
     if is_manifest(change, &pending) {
         edits.extend(brake_off(change, &pending).into_iter().chain(restated(change, &pending)));
         edits.push(Edit::remove(&pointer));
@@ -35,15 +35,19 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
         // `kubectl rollout undo` drops a Deployment's annotations, and takes back no Service.
         edits.extend(brake_off(change, &pending).into_iter().chain([pending.record()]));
     } else {
-        edits.extend(pending.restore());
-        if pending.stand_ins.is_empty() {
-            edits.extend(brake_off(change, &pending));
-        } else {
-            let message = "its pod template has an emptyDir in place of the new claim, so its strategy stays OnDelete";
-            advice = Some(Finding::advise(&pointer, message, "roll the release back, or send it again"));
-        }
+        edits.extend(pending.restore().into_iter().chain(brake_off(change, &pending)));
+        edits.extend(pending.live_template.map(|template| Edit::set(POD_TEMPLATE, template)));
     }
-    [Finding::cleanup(pointer, "brought the pending request up to date", edits)].into_iter().chain(advice).collect()
+    vec![Finding::cleanup(pointer, "brought the pending request up to date", edits)]
+}
+
+/// A client that finds no workload in mid-remedy creates it, and knows nothing of the replicas that an autoscaler gave it.
+fn kept_replicas(change: &WorkloadChange<'_>) -> Option<Finding> {
+    let replaced: Workload<'_> = crate::json::read(change.world.replaced?).ok()?;
+    let (pointer, live) = ("/spec/replicas", replaced.spec.replicas());
+    (change.new.spec.replicas() == 1 && live != 1 && remedy::is_scaled(&replaced.metadata)).then(|| {
+        Finding::cleanup(pointer, "kept the replicas of the workload that it replaces", vec![Edit::set(pointer, live)])
+    })
 }
 
 /// A create can have all that was requested, as when a backup is restored.
@@ -64,7 +68,8 @@ fn marks(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Vec<Edit> {
     let stored = |key| Edit::set_or_remove(annotation(key), old.annotations.get(key));
     let may_end = change.field_manager == names::FIELD_MANAGER && !new.annotations.has(names::RECREATED_FROM);
     // A user may remove the list of grown claims, to have a smaller size denied again.
-    let is_dropped = !new.annotations.has(names::GROWN) && !is_imperative(change.field_manager);
+    let is_dropped =
+        !new.annotations.has(names::GROWN) && (new.is_sent_whole() || !is_imperative(change.field_manager));
     let loses_finalizer = remedy::has_finalizer(old) && !remedy::has_finalizer(new) && new.is_sent_whole();
     let edits = [
         (!may_end).then(|| stored(names::RECREATED_FROM)),
@@ -84,21 +89,24 @@ fn is_imperative(manager: &str) -> bool {
 fn is_manifest(change: &WorkloadChange<'_>, pending: &Requested) -> bool {
     let (new, manager) = (&change.new.metadata, change.field_manager);
     let sends_manifests = || manager == pending.manager || new.is_managed_by(manager, "/spec/selector");
+    let is_reapplied =
+        change.old.is_some_and(|old| new.last_applied().is_some_and(|it| Some(it) != old.metadata.last_applied()));
     (new.is_sent_whole() && !new.annotations.has(names::REMEDY))
-        || change.old.is_some_and(|old| new.last_applied().is_some_and(|it| Some(it) != old.metadata.last_applied()))
-        || (!manager.is_empty() && !is_imperative(manager) && sends_manifests())
+        || (!is_export(change)
+            && (is_reapplied || (!manager.is_empty() && !is_imperative(manager) && sends_manifests())))
+}
+
+/// Whether kubectl has taken the stored object for the manifest, as `kubectl edit` and the apply of an export do.
+fn is_export(change: &WorkloadChange<'_>) -> bool {
+    change.field_manager.starts_with("kubectl") && change.new.metadata.states(&annotation(names::REMEDY))
 }
 
 /// `remedy-brake` puts it on again, if a request is still pending after this write.
 fn brake_off(change: &WorkloadChange<'_>, pending: &Requested) -> Vec<Edit> {
     let spec = &change.new.spec;
-    let brake = change.kind.remedy_brake().filter(|brake| pending.strategy.is_some() && brake.is_on(spec));
-    brake.map_or_else(Vec::new, |brake| {
-        let recorded = OwnValues { strategy: pending.strategy.clone(), ..OwnValues::default() };
-        let is_stated = |field: &str| {
-            manifest_sets(change.write(), field) && !change.new.metadata.states(&annotation(names::REMEDY))
-        };
-        brake.take_off(spec, brake.own_values(recorded, brake.read(spec, change.new_json), &is_stated))
+    let is_stated = |field: &str| manifest_sets(change.write(), field);
+    pending.brake_off(change.kind, spec, |brake, recorded| {
+        brake.own_values(recorded, brake.read(spec, change.new_json), &is_stated)
     })
 }
 

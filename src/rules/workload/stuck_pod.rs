@@ -1,5 +1,6 @@
 use k8s_openapi::jiff::Timestamp;
 
+use crate::api::names;
 use crate::api::remedy::Remedy;
 use crate::api::upgrading::true_progress;
 use crate::order::hold;
@@ -33,7 +34,11 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     let finding = |pod: &PodSummary| {
         let finding = advise(pod, change.namespace, "that this update abandons");
         let current = progress.unfinished.as_ref().map_or(&progress.revision, |unfinished| &unfinished.from);
-        if pod.revision == *current { finding } else { finding.needing(Remedy::ReplaceStuckPods) }
+        if pod.revision == *current && !old.metadata.annotations.has(names::RECREATED_FROM) {
+            finding
+        } else {
+            finding.needing(Remedy::ReplaceStuckPods)
+        }
     };
     Vec::from_iter(stuck.filter(|_| replaces_pods(change) && !is_held(change)).map(finding))
 }

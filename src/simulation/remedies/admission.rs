@@ -57,6 +57,9 @@ fn what_cannot_be_shown_to_be_safe_stays_denied() {
     let both = |pair: [Value; 2], patch| pair.map(|manifest| with(manifest, patch));
     let mut other_class = larger.clone();
     other_class["spec"]["volumeClaimTemplates"][0]["spec"]["storageClassName"] = "fast".into();
+    let policy = "spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}";
+    let scaled =
+        with(with(larger.clone(), policy), "metadata: {managedFields: [{manager: kubectl, subresource: scale}]}");
     let deployments = ["old", "new"].map(|tier| workload("Deployment", tier));
     for ([old, new], cause) in [
         (
@@ -90,6 +93,7 @@ fn what_cannot_be_shown_to_be_safe_stays_denied() {
             [deployments[0].clone(), with(deployments[1].clone(), "spec: {selector: {matchLabels: {tier: typo}}}")],
             "does not match the requested pod labels",
         ),
+        ([data.clone(), scaled], "scaled apart from its manifest"),
         ([data.clone(), set("old", &[("renamed", "1Gi")])], "move the volumes"),
         ([data.clone(), other_class], "storageClassName cannot change"),
         ([larger, data], "cannot shrink"),
@@ -108,6 +112,47 @@ fn what_cannot_be_shown_to_be_safe_stays_denied() {
         server.apply(&new).is_denied(cause);
         assert!(server.annotation(names::REMEDY).is_null(), "{cause}");
     }
+}
+
+#[test]
+fn a_suspended_job_and_a_new_claim_in_mid_rollout_stay_refused() {
+    let mut server = Server::new(Policy::parse(ALL_ON).unwrap());
+    server.apply(&with(job("1.0"), "spec: {suspend: true}")).passes();
+    let answer = server.apply(&job("2.0"));
+    assert!(answer.denial.is_some() && answer.warnings[0].contains("the Job is suspended"), "{answer:#?}");
+
+    let mut server = running(&set("old", &[]));
+    server.sim.run("app", &["0.9", "1.0"]);
+    server.apply(&set("old", &[("data", "1Gi")])).is_denied("would come back without the new volume");
+}
+
+#[test]
+fn each_kind_and_strategy_is_stopped_in_a_way_that_raises_its_generation() {
+    let own = "spec: {updateStrategy: {type: OnDelete}}";
+    let (mut rolling, mut on_delete) = (running(&set("old", &[])), running(&with(set("old", &[]), own)));
+    let mut half_rolled = running(&set("old", &[]));
+    half_rolled.sim.run("app", &["0.9", "1.0"]);
+    let parallel = with(set("old", &[]), "spec: {podManagementPolicy: Parallel}");
+    for (server, manifest, pointer, expected) in [
+        (&mut rolling, parallel.clone(), "/updateStrategy/rollingUpdate/partition", Value::from(i32::MAX)),
+        (&mut half_rolled, parallel.clone(), "/updateStrategy/type", "OnDelete".into()),
+        (&mut on_delete, with(parallel, own), "/minReadySeconds", 1.into()),
+    ] {
+        server.apply(&manifest).warns("no pod restarts");
+        server.patch("kubectl-label", "metadata: {labels: {a: b}}").passes();
+        let stored = server.workload().unwrap();
+        assert_eq!((stored["spec"].pointer(pointer), &stored["metadata"]["generation"]), (Some(&expected), &2.into()));
+    }
+    on_delete.settle();
+    assert!(on_delete.journal.is_none() && on_delete.workload().unwrap()["spec"]["minReadySeconds"].is_null());
+}
+
+#[test]
+fn pods_that_on_delete_has_left_behind_are_said_to_restart() {
+    let own = |size, name| with(set("old", &[("data", size)]), &format!("spec: {{updateStrategy: {{type: {name}}}}}"));
+    let mut server = running(&own("1Gi", "OnDelete"));
+    server.sim.run("app", &["0.9", "0.9"]);
+    server.apply(&own("2Gi", "RollingUpdate")).warns("its pods restart");
 }
 
 #[test]
@@ -154,7 +199,7 @@ fn a_grown_claim_keeps_its_size_through_a_replace_and_with_the_remedy_off() {
     server.apply(&large).warns("no pod restarts");
     server.settle();
     server.sim.policy = Policy::default();
-    server.write("helm", large).passes();
+    server.write("kubectl-replace", large).passes();
     server.write("helm", small).warns("storage 2Gi (sent 1Gi); its volumes have grown");
 }
 

@@ -125,9 +125,12 @@ impl Server {
             self.all(POD).iter().filter(|pod| pod["metadata"]["labels"]["controller-revision-hash"] == hash).count();
         let (updated, current) =
             (if is_deployment { 2 } else { updated }, workload["status"]["currentRevision"].as_str());
+        let current = current.filter(|_| updated < 2).unwrap_or(&hash);
+        let left =
+            self.all(POD).iter().filter(|pod| pod["metadata"]["labels"]["controller-revision-hash"] == current).count();
         json!({
-            "observedGeneration": meta["generation"], "replicas": 2, "readyReplicas": 2, "updatedReplicas": updated,
-            "updateRevision": hash, "currentRevision": current.filter(|_| updated < 2).unwrap_or(&hash),
+            "observedGeneration": meta["generation"], "replicas": 2, "readyReplicas": 2, "availableReplicas": 2, "updatedReplicas": updated,
+            "updateRevision": hash, "currentRevision": current, "currentReplicas": left,
         })
     }
 

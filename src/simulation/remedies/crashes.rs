@@ -6,28 +6,26 @@ use proptest::test_runner::{Config, RngSeed};
 use super::{Driver, Server, running, scenarios};
 use crate::remedy::Intent;
 
-/// Calls `then` with the server as it is after each number of a driver's requests, until the remedy has ended.
+/// Calls `then` with a copy of the server before and after each call of each remedy, and of the driver that has read what
+/// it needs for that call.
 fn at_every_point(then: impl Fn(&mut Server, &mut Driver, &[serde_json::Value; 3], &str)) {
     for (name, manifests) in scenarios() {
-        let mut has_begun = false;
-        for point in 0.. {
-            let (mut server, mut driver) = (running(&manifests[0]), Driver::default());
-            server.apply(&manifests[1]).warns("scheduled");
-            for request in 0..point {
-                driver.request(&mut server);
-                if request % 4 == 3 {
-                    server.tick();
+        let (mut server, mut driver, mut points) = (running(&manifests[0]), Driver::default(), 0);
+        server.apply(&manifests[1]).warns("scheduled");
+        for request in 0..200 {
+            driver.request(&mut server);
+            if request % 4 == 3 {
+                server.tick();
+            }
+            if driver.is_sending() {
+                then(&mut server.fork(), &mut driver.clone(), &manifests, &format!("{name} after {request} requests"));
+                points += 1;
+                if points > 1 && server.journal.is_none() {
+                    break;
                 }
             }
-            let has_ended = has_begun && server.journal.is_none();
-            has_begun |= server.journal.is_some();
-            then(&mut server, &mut driver, &manifests, &format!("{name} after {point} requests"));
-            assert!(point < 200, "{name} does not end");
-            if has_ended {
-                assert!(point > 30, "{name} ends after {point} requests");
-                break;
-            }
         }
+        assert!(points > 20 && server.journal.is_none(), "{name} has {points} points");
     }
 }
 
@@ -35,7 +33,6 @@ fn at_every_point(then: impl Fn(&mut Server, &mut Driver, &[serde_json::Value; 3
 fn a_driver_that_is_killed_is_followed_by_one_that_finishes() {
     at_every_point(|server, _, manifests, context| {
         (0..3).for_each(|_| server.tick());
-        server.sim.restart();
         server.settle();
         server.assert_is(&manifests[1], context);
     });
@@ -79,6 +76,9 @@ fn leaving_at_any_point_leaves_no_workload_missing_or_marked() {
             (server.sim.loses_mutate, driver.intent) = (true, Some(intent.clone()));
             for _ in 0..20 {
                 driver.step(server);
+                if server.journal.is_none() && server.sim.cluster.under_remedy().is_empty() {
+                    break;
+                }
                 server.tick();
             }
             let meta = server.workload().unwrap_or_else(|| panic!("{context}"))["metadata"].to_string();
@@ -104,8 +104,10 @@ proptest! {
                 9..12 => server.tick(),
                 12 => drivers[1].intent = (turns % 2 == 0).then(|| Intent::Wait("its cache lags".into())),
                 _ if turns < 4 => {
-                    last = turns - 1;
-                    prop_assert_eq!(server.apply(&manifests[last]).denial, None);
+                    match server.apply(&manifests[turns - 1]).denial {
+                        Some(denial) => prop_assert!(denial.contains("its unfinished rollout"), "{denial}"),
+                        None => last = turns - 1,
+                    }
                 }
                 _ => {}
             }

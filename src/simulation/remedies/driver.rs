@@ -11,7 +11,7 @@ use crate::kubernetes::selector;
 use crate::remedy::{self, Call, Dependent, Intent, Observed, Stored};
 use crate::simulation::sim::NAMESPACE;
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 pub struct Driver {
     next: Next,
     journal: Option<RemedyJournal>,
@@ -19,7 +19,7 @@ pub struct Driver {
     pub intent: Option<Intent>,
 }
 
-#[derive(Default)]
+#[derive(Clone, Default)]
 enum Next {
     #[default]
     ReadJournal,
@@ -34,6 +34,11 @@ impl Driver {
         while !matches!(self.next, Next::ReadJournal) {
             self.request(server);
         }
+    }
+
+    /// Whether its next request is one that may write.
+    pub fn is_sending(&self) -> bool {
+        matches!(self.next, Next::Send(_))
     }
 
     pub fn request(&mut self, server: &mut Server) {

@@ -11,7 +11,10 @@ fn a_change_of_single_fields_leaves_the_request_and_comes_along() {
     server.patch("kubectl-scale", "spec: {minReadySeconds: 7}").passes();
     server.write("kubectl-set", at_version(server.workload().unwrap(), "2.0")).passes();
     server.patch("kubectl-patch", "spec: {serviceName: other}").warns("scheduled");
-    assert_eq!(server.workload().unwrap()["spec"]["updateStrategy"]["type"], "OnDelete");
+    let mut edited = server.workload().unwrap();
+    edited["metadata"]["annotations"]["kubectl.kubernetes.io/last-applied-configuration"] = edited.to_string().into();
+    server.write("kubectl-edit", edited).passes();
+    assert_eq!(server.workload().unwrap()["spec"]["updateStrategy"]["rollingUpdate"]["partition"], i32::MAX);
     server.settle();
     server.assert_is(
         &with(at_version(set("new", &[]), "2.0"), "spec: {minReadySeconds: 7, serviceName: other}"),
@@ -30,8 +33,18 @@ fn removing_the_annotation_withdraws_it_but_an_undo_does_not() {
     server.settle();
     server.assert_is(&set("old", &[]), "withdrawn");
 
-    server.apply(&set("old", &[("data", "1Gi")]));
-    server.patch("kubectl-annotate", removal).warns("its strategy stays OnDelete");
+    let with_claim = at_version(set("old", &[("data", "1Gi")]), "2.0");
+    server.apply(&with_claim);
+    server.apply(&at_version(with_claim.clone(), "3.0"));
+    server.patch("kubectl-annotate", removal).passes();
+    server.settle();
+    server.assert_is(&set("old", &[]), "a claim withdrawn");
+
+    server.apply(&with_claim);
+    let mut driver = Driver::default();
+    (server.sim.loses_mutate, driver.intent) = (true, Some(crate::remedy::Intent::Withdraw));
+    (0..3).for_each(|_| driver.step(&mut server));
+    server.assert_is(&set("old", &[]), "a claim withdrawn with no webhook");
 }
 
 #[test]

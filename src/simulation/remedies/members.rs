@@ -30,7 +30,7 @@ fn assert_waits(server: &mut Server, part: &str) {
 }
 
 #[test]
-fn a_held_member_passes_from_one_brake_to_the_other_and_gets_its_strategy_back() {
+fn a_held_member_stays_stopped_after_its_release_and_gets_its_strategy_back() {
     let own = "spec: {updateStrategy: {type: RollingUpdate, rollingUpdate: {partition: 0}}}";
     let mut server = shop(&with(member("db", "1.0"), own), "whenEarly: Hold");
     server.apply(&with(renamed("2.0"), own)).warns_of(&["[recreate-workloads]", "[upgrade-hold]"]);
@@ -39,7 +39,10 @@ fn a_held_member_passes_from_one_brake_to_the_other_and_gets_its_strategy_back()
     server.sim.send(member("web", "2.0")).passes();
     server.sim.complete("web");
     server.sim.reconcile();
-    assert!(!server.sim.is_held("db") && server.workload().unwrap()["spec"]["updateStrategy"]["type"] == "OnDelete");
+    assert!(
+        !server.sim.is_held("db")
+            && server.workload().unwrap()["spec"]["updateStrategy"]["rollingUpdate"]["partition"] == i32::MAX
+    );
     server.sim.turn();
     assert_eq!(server.workload().unwrap()["metadata"]["labels"]["rollguard.dev/upgrading"], "true");
 

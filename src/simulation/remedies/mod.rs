@@ -124,7 +124,7 @@ impl Server {
         }
         let rest = "{template: {metadata: {annotations: null}}}";
         let mut spec = with(stored["spec"].take(), rest);
-        if spec["updateStrategy"] == json!({"type": "RollingUpdate"}) {
+        if [json!({"type": "RollingUpdate"}), json!({})].contains(&spec["updateStrategy"]) {
             spec = with(spec, "updateStrategy: null");
         }
         if spec["template"]["spec"]["volumes"] == json!([]) {

@@ -62,6 +62,13 @@ impl Server {
         }
     }
 
+    pub fn fork(&self) -> Self {
+        let (key, journal, dependents) = (self.key.clone(), self.journal.clone(), self.dependents.clone());
+        let (lost_claims, lost_pods, evicted) =
+            (self.lost_claims.clone(), self.lost_pods.clone(), self.evicted.clone());
+        Self { sim: self.sim.fork(), key, journal, dependents, lost_claims, lost_pods, evicted, ..*self }
+    }
+
     pub fn workload(&self) -> Option<Value> {
         let key = self.key.as_ref()?;
         self.sim.objects.get(&(key.kind.into(), key.name.to_string())).cloned()
@@ -95,12 +102,13 @@ impl Server {
     pub fn write(&mut self, manager: &'static str, mut object: Value) -> Answer {
         let old = self.workload();
         if old.is_none() {
-            let fields = json!({"f:spec": {"f:selector": {}, "f:template": {}, "f:minReadySeconds": {}}});
+            let fields = json!({"f:spec": {"f:selector": {}, "f:template": {}, "f:replicas": {}}});
             object["metadata"]["managedFields"] =
                 json!([{"manager": manager, "operation": "Update", "fieldsV1": fields}]);
             object["metadata"]["uid"] = self.fresh();
         }
         self.sim.field_manager = manager;
+        self.sim.replaced = self.stored_journal().filter(|_| old.is_none()).and_then(|journal| journal.spec.replaced());
         let answer = self.sim.send(object);
         self.sim.field_manager = "";
         let Some(stored) = self.workload().filter(|_| answer.denial.is_none()) else { return answer };

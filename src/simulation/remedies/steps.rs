@@ -41,7 +41,8 @@ fn is_deleted(server: &Server) -> bool {
 
 #[test]
 fn any_refusal_is_met_before_anything_is_deleted_or_grown() {
-    let refusals: [(fn(&Call) -> bool, _); 4] = [
+    type Refuses = fn(&Call) -> bool;
+    let refusals: [(Refuses, _); 4] = [
         (|call| call.verb == Verb::Create && call.resource.kind == "StatefulSet", "cannot create it again"),
         (|call| call.verb == Verb::Delete, "cannot delete it"),
         (|call| call.resource.kind == POD, "cannot label Pod/app-0"),
@@ -187,6 +188,7 @@ fn only_the_lowest_broken_pod_on_an_abandoned_revision_is_stuck() {
         ("{}", &["1.0", "3.0!"], None),
         ("{}", &["1.0", "2.0"], None),
         ("{}", &["1.0~", "2.0!"], None),
+        ("metadata: {annotations: {rollguard.dev/recreated-from: a}}", &["1.0!", "3.0"], Some("db-0")),
         ("spec: {podManagementPolicy: Parallel}", &["1.0", "2.0!"], None),
         ("spec: {updateStrategy: {type: OnDelete}}", &["1.0", "2.0!"], None),
         ("metadata: {ownerReferences: [{kind: App, name: a, controller: true}]}", &["1.0", "2.0!"], None),
@@ -200,4 +202,23 @@ fn only_the_lowest_broken_pod_on_an_abandoned_revision_is_stuck() {
         let found = stuck::find(&contents.workload(&key).unwrap().summary, contents.pods_of(&key).iter(), sim.now);
         assert_eq!(found.map(|pod| pod.name.as_str()), expected, "{patch} {pods:?}");
     }
+}
+
+#[test]
+fn a_client_that_creates_the_workload_meanwhile_keeps_an_autoscalers_replicas() {
+    let unscaled = |size| with(set("old", &[("data", size)]), "spec: {replicas: null}");
+    let mut server = running(&unscaled("1Gi"));
+    server.apply(&unscaled("2Gi"));
+    let managers = "[{manager: helm, operation: Apply, fieldsV1: {'f:spec': {'f:selector': {}}}}]";
+    server
+        .patch("kubectl-scale", &format!("{{spec: {{replicas: 2}}, metadata: {{managedFields: {managers}}}}}"))
+        .passes();
+    server.refuses = |call| call.verb == Verb::Create && call.resource.kind == "StatefulSet" && !call.is_dry_run;
+    server.settle();
+    assert!(server.workload().is_none());
+
+    server.apply(&unscaled("2Gi")).passes();
+
+    server.settle();
+    server.assert_is(&set("old", &[("data", "2Gi")]), "created by its client");
 }

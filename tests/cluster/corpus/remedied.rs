@@ -10,12 +10,12 @@ use crate::harness::{Cluster, Helm, Namespace, eventually};
 use crate::remedies::{has, tend_volumes};
 
 pub(super) fn judge(cluster: &Cluster, pair: &Pair) -> BTreeSet<&'static str> {
-    let (mut outcomes, mut passes) = (BTreeSet::new(), true);
+    let (mut outcomes, mut passes, mut checks) = (BTreeSet::new(), true, Vec::new());
     for helm in [Helm::V3, Helm::V4] {
         let ns = cluster.namespace();
         let Some(upgrade) = upgrade(&ns, helm, ["", "--config remedies.yaml"], pair) else { continue };
         passes &= upgrade.output.succeeded();
-        outcomes.extend((upgrade.check_passed != upgrade.output.succeeded()).then_some("FAULT: check disagrees"));
+        checks.push(upgrade.check_passed);
         if !upgrade.output.succeeded() {
             continue;
         }
@@ -28,6 +28,7 @@ pub(super) fn judge(cluster: &Cluster, pair: &Pair) -> BTreeSet<&'static str> {
             outcomes.insert("FAULT: the next upgrade finds something amiss");
         }
     }
+    outcomes.extend(checks.contains(&!passes).then_some("FAULT: check disagrees"));
     outcomes.insert(if passes { "passes" } else { "still fails" });
     outcomes
 }
@@ -35,7 +36,10 @@ pub(super) fn judge(cluster: &Cluster, pair: &Pair) -> BTreeSet<&'static str> {
 fn finish_remedies(ns: &Namespace) {
     eventually("every workload to be re-created", || {
         let journals = ns.list("remedyjournals");
-        for journal in journals.iter().filter(|journal| journal["spec"]["message"] == "the old Job has yet to end") {
+        for journal in journals
+            .iter()
+            .filter(|journal| journal["spec"]["message"].to_string().contains("the old Job has yet to end"))
+        {
             let time = "2030-01-01T00:00:00Z";
             let conditions = ["FailureTarget", "Failed"]
                 .map(|name| json!({"type": name, "status": "True", "lastTransitionTime": time}));

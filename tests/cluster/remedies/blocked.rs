@@ -95,3 +95,24 @@ fn an_uninstall_of_the_release_is_not_undone() {
     eventually("the journal to go", || super::journals(&ns).is_empty());
     assert!(shop.workloads().is_empty());
 }
+
+#[test]
+fn a_pending_claim_survives_an_edit_and_a_lost_pod_and_can_be_withdrawn() {
+    let Some(ns) = node() else { return };
+    let first = Edition { size: None, ..FIRST };
+    let shop = installed(&ns, Client::Apply, vec![stateful_set("store", 1)], first);
+    refuse(&ns, Some("trial"));
+    Edition { version: "2.0.0", ..FIRST }.send(&shop, Client::Apply).ok();
+    await_blocked(&ns, "not now");
+
+    ns.kubectl("edit statefulset/shop-store").env("KUBE_EDITOR", "sed -i /Seconds:.60$/s/60/50/").ok();
+    let set = shop.get("store");
+    assert!(set["metadata"]["annotations"]["rollguard.dev/remedy"].is_string(), "{set}");
+    assert_eq!(set["spec"]["template"]["spec"]["terminationGracePeriodSeconds"], 50);
+    ns.kubectl("delete pod shop-store-0").ok();
+    shop.await_all("1.0.0");
+
+    ns.kubectl("annotate statefulset/shop-store rollguard.dev/remedy-").ok().silent();
+    assert_ends_as(&shop, first);
+    assert!(shop.journal().iter().all(|line| line.ends_with("1.0.0")), "{:#?}", shop.journal());
+}

@@ -33,7 +33,9 @@ fn a_job_is_replaced_once_it_has_ended_unless_that_is_rolled_back(client: Client
         &client.send_manifests(&ns, &job(&ns, "undone")).ok().warning("recreate-jobs"),
         &["once it has ended"],
     );
-    eventually("its wait", || journals(&ns).iter().any(|it| it["spec"]["message"] == "the old Job has yet to end"));
+    eventually("its wait", || {
+        journals(&ns).iter().any(|it| it["spec"]["message"].to_string().contains("the old Job has yet to end"))
+    });
     rollback(&ns, helm, 1).ok();
     eventually("its withdrawal", || journals(&ns).is_empty());
     assert_eq!(ns.get("job/migrate")["spec"]["ttlSecondsAfterFinished"], 0);

@@ -26,3 +26,18 @@ fn a_rollback_gets_past_a_broken_pod_once_its_disruption_budget_allows() {
     assert_ends_as(&shop, first);
     assert_eq!((uids(&shop.pods()[..1]), events("RemedyCompleted").len()), (healthy, 1));
 }
+
+#[test]
+fn an_upgrade_that_grows_volumes_and_breaks_a_pod_can_be_rolled_back() {
+    let Some(ns) = node() else { return };
+    let first = Edition { patch: "spec: {podManagementPolicy: OrderedReady}", ..FIRST };
+    let shop = installed(&ns, Client::Apply, vec![stateful_set("store", 1)], first);
+    shop.inject(Fault::Crash, "store", "2.0.0");
+    let larger = Edition { size: Some("2Gi"), ..first };
+    Edition { version: "2.0.0", ..larger }.send(&shop, Client::Apply).ok();
+    shop.await_journal("start store 2.0.0");
+
+    first.send(&shop, Client::Apply).ok();
+
+    assert_ends_as(&shop, larger);
+}

@@ -2,7 +2,10 @@
 
 use serde_json::json;
 
-use super::{Edition, FIRST, assert_ends_as, await_blocked, claims, installed, journals, node, rollback, uids};
+use super::{
+    Edition, FIRST, assert_ends_as, await_blocked, await_running, claims, installed, journals, node, refuse, rollback,
+    uids,
+};
 use crate::client::Client;
 use crate::harness::{Helm, assert_mentions, eventually};
 use crate::shop::stateful_set;
@@ -119,4 +122,43 @@ fn a_webhook_that_would_change_the_new_pod_template_restarts_nothing_unasked() {
     ns.kubectl("rollout restart statefulset/shop-store").ok();
     shop.await_journal("start store 1.0.0");
     assert_ends_as(&shop, LARGER);
+}
+
+#[test]
+fn helm_4_meets_no_conflict_while_the_field_managers_are_yet_to_be_patched() {
+    let Some(ns) = node() else { return };
+    let shop = installed(&ns, Client::Helm4, vec![stateful_set("store", 0)], FIRST);
+    refuse(&ns, Some("finish"));
+    LARGER.send(&shop, Client::Helm4).ok();
+    await_blocked(&ns, "not now");
+
+    let last = Edition { size: Some("3Gi"), version: "2.0.0", ..FIRST };
+    last.send(&shop, Client::Helm4).ok();
+
+    refuse(&ns, None);
+    assert_ends_as(&shop, last);
+}
+
+#[test]
+fn a_client_that_creates_the_set_while_it_is_away_keeps_its_scaled_replicas() {
+    let Some(ns) = node() else { return };
+    let first = Edition { patch: "spec: {replicas: null}", ..FIRST };
+    let mut shop = installed(&ns, Client::Helm4, vec![stateful_set("store", 1)], first);
+    ns.kubectl("scale statefulset/shop-store --replicas 2").ok();
+    shop.components[0]["replicas"] = 2.into();
+    await_running(&shop, "1.0.0");
+    let (pods, larger) = (uids(&shop.pods()), Edition { size: Some("2Gi"), ..first });
+    let risky = Edition {
+        patch: "spec: {replicas: null, persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}",
+        ..larger
+    };
+    risky.send(&shop, Client::Helm4).fails(&["scaled apart from its manifest"]);
+    refuse(&ns, Some("create"));
+    larger.send(&shop, Client::Helm4).ok();
+    await_blocked(&ns, "not now");
+
+    larger.send(&shop, Client::Helm4).ok();
+
+    assert_ends_as(&shop, larger);
+    assert_eq!(uids(&shop.pods()), pods);
 }
