@@ -1,11 +1,13 @@
 //! Clients that wait for a remedy.
 
+use std::time::{Duration, Instant};
+
 use serde_json::json;
 
-use super::{Edition, FIRST, assert_ends_as, await_blocked, installed, node, refuse};
+use super::{Edition, FIRST, assert_ends_as, await_blocked, installed, journals, node, refuse};
 use crate::chart::Chart;
 use crate::client::{Client, RELEASE};
-use crate::harness::{Helm, Setup};
+use crate::harness::{Helm, Setup, eventually};
 use crate::shop::{Shop, daemon_set, deployment, stateful_set};
 
 #[test]
@@ -61,9 +63,41 @@ fn how_often_helm_3_looks_while_the_workload_is_away() {
             let chart = Chart::of(&edition.manifests(&shop));
             let output = ns.helm(Helm::V3, "upgrade --wait").args(chart.release(RELEASE)).run();
             assert!(output.succeeded() || output.stderr.contains("not found"), "{output}");
-            crate::harness::eventually("its end", || super::journals(&ns).is_empty() && shop.is_observed());
+            eventually("its end", || journals(&ns).is_empty() && shop.is_observed());
             !output.succeeded()
         };
         println!("{}: {} of 50 upgrades failed", shop.components[0]["kind"], (0..50).filter(fails).count());
     }
+}
+
+/// `docs/remedies.md` has the result.
+#[test]
+#[ignore = "a measurement"]
+fn how_long_the_workload_is_away() {
+    let Some((cluster, _rollguard)) = super::start(Setup::control_plane()) else { return };
+    let ns = cluster.namespace();
+    let shop = Shop::new(&ns, "shop", Client::Apply, vec![stateful_set("store", 1)]);
+    let first = Edition { size: None, ..FIRST };
+    first.send(&shop, Client::Apply).ok();
+    let watch = ns.kubectl("get statefulsets --watch --output-watch-events").spawn();
+    let seen = |event: &str, count: usize| {
+        let start = Instant::now();
+        while watch.stdout().matches(event).count() < count {
+            assert!(start.elapsed().as_secs() < 60, "{}", watch.stdout());
+            std::thread::sleep(Duration::from_millis(1));
+        }
+        Instant::now()
+    };
+    seen("ADDED", 1);
+    let mut gaps = Vec::from_iter((1..=20).map(|round| {
+        let manifests = Edition { tier: ["old", "new"][round % 2], ..first }.manifests(&shop);
+        let apply = ns.apply(&manifests).spawn();
+        let deleted = seen("DELETED", round);
+        let gap = seen("ADDED", round + 1) - deleted;
+        apply.finish().ok();
+        eventually("its new managers", || journals(&ns).iter().all(|it| it["spec"]["phase"] == "Finishing"));
+        gap
+    }));
+    gaps.sort();
+    println!("median {:?}, longest {:?}", gaps[10], gaps[19]);
 }
