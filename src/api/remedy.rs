@@ -16,6 +16,9 @@ use crate::kubernetes::well_known::HELM_RELEASE_NAMESPACE;
 use crate::workload::pointers::{MIN_READY_SECONDS, TIME_TO_LIVE};
 use crate::workload::{Brake, OwnStrategy, OwnValues, Workload, WorkloadKind, WorkloadSpec};
 
+/// How many claim templates one request may add or grow. That bounds the work of a review.
+pub(crate) const MOST_CLAIMS: usize = 32;
+
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Remedy {

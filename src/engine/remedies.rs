@@ -6,7 +6,7 @@ use std::collections::BTreeSet;
 use super::request::Request;
 use super::verdict::{Outcome, Ruling, Verdict};
 use crate::api::names;
-use crate::api::remedy::{self, Remedy};
+use crate::api::remedy::{self, MOST_CLAIMS, Remedy};
 use crate::json::{Edit, Json};
 use crate::policy::{Policy, Relaxed};
 use crate::remedy::{Stored, growing, inherited_managers};
@@ -148,5 +148,5 @@ pub(crate) fn claims_to_read(request: &Request<'_>, policy: &Policy) -> Vec<Stri
         return Vec::new();
     }
     let claims = |json: Json<'_>| json.excerpt(["/spec/volumeClaimTemplates"].into_iter()).unwrap_or_default();
-    growing(&claims(request.old_json), &claims(request.new_json))
+    growing(&claims(request.old_json), &claims(request.new_json)).into_iter().take(MOST_CLAIMS).collect()
 }

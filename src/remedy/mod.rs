@@ -6,7 +6,8 @@
 //! any call, and two may run at once.
 //!
 //! ```text
-//! Preparing   prepare.rs   wait for the turn, grow the PVCs, dry-run all that follows
+//! Preparing   prepare.rs   wait while there is a hindrance, or withdraw
+//!             trial.rs     dry-run all that follows, grow the PVCs
 //! Deleting    prepare.rs   add a finalizer, delete with `orphan`
 //!             swap.rs      wait until no dependent names the old UID, relabel them
 //! Creating    swap.rs      save the last state, remove the finalizer, create
@@ -19,6 +20,7 @@ mod adoption;
 mod call;
 mod dependent;
 mod finish;
+mod hindrance;
 mod manifest;
 mod observed;
 mod owners;
@@ -27,8 +29,10 @@ mod prepare;
 mod step;
 pub(crate) mod stuck;
 mod swap;
+mod trial;
 mod turn;
 mod volumes;
+mod withdrawal;
 
 pub(crate) use call::{Call, Verb};
 pub(crate) use dependent::{Dependent, Listing};

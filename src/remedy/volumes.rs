@@ -1,5 +1,7 @@
 //! Growing a StatefulSet's PVCs to the size that its claim templates ask for.
 
+use std::collections::HashMap;
+
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::Time;
 use k8s_openapi::jiff::{SignedDuration, Timestamp};
 use serde::Deserialize;
@@ -27,9 +29,9 @@ pub(super) fn templates(set: &Value) -> impl Iterator<Item = (&str, &Value)> {
 
 /// The names of the claim templates that ask for more storage in `new` than in `old`.
 pub(crate) fn growing(old: &Value, new: &Value) -> Vec<String> {
-    let grows = |(name, template): &(&str, &Value)| {
-        templates(old).any(|(own, live)| own == *name && size(live, SIZE) < size(template, SIZE))
-    };
+    let live: HashMap<_, _> = templates(old).collect();
+    let grows =
+        |(name, template): &(&str, &Value)| live.get(name).is_some_and(|live| size(live, SIZE) < size(template, SIZE));
     templates(new).filter(grows).map(|(name, _)| name.into()).collect()
 }
 

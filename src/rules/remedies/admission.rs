@@ -5,8 +5,9 @@ use std::collections::BTreeSet;
 use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelector;
 use serde_json::{Value, json};
 
+use super::sender::is_imperative;
 use super::{effects, obstacles};
-use crate::api::remedy::{Remedy, Requested, stand_in};
+use crate::api::remedy::{MOST_CLAIMS, Remedy, Requested, stand_in};
 use crate::json::{Edit, pointer_to_key};
 use crate::kubernetes::meta::annotation;
 use crate::kubernetes::selector;
@@ -40,6 +41,9 @@ pub(crate) fn admit(change: &WorkloadChange<'_>, remedies: &[Remedy]) -> Result<
         pending.and_then(|it| serde_json::from_value(it.clone()).ok()).unwrap_or_else(|| selector_of(change, old));
     let mut plan = Plan { change, old, requested, selector, volumes: VolumeChanges::of(change) };
 
+    if plan.volumes.gained.len() + plan.volumes.grown.len() > MOST_CLAIMS {
+        return Err(format!("it adds or grows more than {MOST_CLAIMS} claims"));
+    }
     let mut edits = plan.keep_fields();
     if !change.kind.runs_once() {
         edits.extend(plan.keep_pod_labels());
@@ -61,7 +65,8 @@ pub(crate) fn admit(change: &WorkloadChange<'_>, remedies: &[Remedy]) -> Result<
 /// labels. Those that the pods now have with other values cannot be the manifest's.
 fn selector_of(change: &WorkloadChange<'_>, old: &Workload<'_>) -> LabelSelector {
     let (mut sent, of_pods) = (change.new.spec.selector.or_default(), &change.new.spec.template.metadata.labels);
-    if !change.new.metadata.is_sent_whole() {
+    let is_manifest = !change.field_manager.is_empty() && !is_imperative(change.field_manager);
+    if is_manifest && !change.new.metadata.is_sent_whole() {
         let live = old.spec.selector.or_default().match_labels.unwrap_or_default();
         let is_leftover = |key: &String, value: &String| {
             let is_stated = change.new.metadata.states(&pointer_to_key("/spec/selector/matchLabels", key));

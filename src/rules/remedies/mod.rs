@@ -10,6 +10,7 @@ mod leftovers;
 mod obstacles;
 pub(super) mod remedy_brake;
 pub(super) mod remedy_request;
+mod sender;
 
 pub(crate) use self::admission::admit;
 use super::rule::{Check, Kinds, Pass, Rule};

@@ -1,16 +1,17 @@
 use serde_json::Value;
 
-use super::leftovers;
+use super::leftovers::restated;
+use super::sender::{is_imperative, is_manifest};
 use crate::api::names;
 use crate::api::remedy::{self, Requested};
-use crate::json::{Edit, Json};
+use crate::json::Edit;
 use crate::kubernetes::meta::annotation;
 use crate::order::hold::manifest_sets;
 use crate::remedy::{Stored, as_requested};
 use crate::rules::shell::word;
 use crate::rules::{Check, Control, Finding, Kinds, Objects, Pass, Reliance, Rule, WorkloadChange};
 use crate::workload::Workload;
-use crate::workload::pointers::{POD_TEMPLATE, template_label, template_pointer};
+use crate::workload::pointers::POD_TEMPLATE;
 
 pub(crate) static RULE: Rule =
     Rule::new(Pass::Resume, "remedy-request", Check::Workload(Kinds::All, check), include_str!("remedy_request.md"))
@@ -79,28 +80,6 @@ fn marks(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Vec<Edit> {
     edits.into_iter().flatten().collect()
 }
 
-/// Whether a field manager is one that changes single fields, such as `kubectl-annotate`.
-fn is_imperative(manager: &str) -> bool {
-    manager == names::FIELD_MANAGER || (manager.starts_with("kubectl-") && manager != "kubectl-client-side-apply")
-}
-
-/// Whether the write brings a whole manifest, so that a live value in it takes the request back. Any other write only
-/// carries the live values along.
-fn is_manifest(change: &WorkloadChange<'_>, pending: &Requested) -> bool {
-    let (new, manager) = (&change.new.metadata, change.field_manager);
-    let sends_manifests = || manager == pending.manager || new.is_managed_by(manager, "/spec/selector");
-    let is_reapplied =
-        change.old.is_some_and(|old| new.last_applied().is_some_and(|it| Some(it) != old.metadata.last_applied()));
-    (new.is_sent_whole() && !new.annotations.has(names::REMEDY))
-        || (!is_export(change)
-            && (is_reapplied || (!manager.is_empty() && !is_imperative(manager) && sends_manifests())))
-}
-
-/// Whether kubectl has taken the stored object for the manifest, as `kubectl edit` and the apply of an export do.
-fn is_export(change: &WorkloadChange<'_>) -> bool {
-    change.field_manager.starts_with("kubectl") && change.new.metadata.states(&annotation(names::REMEDY))
-}
-
 /// `remedy-brake` puts it on again, if a request is still pending after this write.
 fn brake_off(change: &WorkloadChange<'_>, pending: &Requested) -> Vec<Edit> {
     let spec = &change.new.spec;
@@ -108,59 +87,6 @@ fn brake_off(change: &WorkloadChange<'_>, pending: &Requested) -> Vec<Edit> {
     pending.brake_off(change.kind, spec, |brake, recorded| {
         brake.own_values(recorded, brake.read(spec, change.new_json), &is_stated)
     })
-}
-
-/// Takes out of a manifest's patch what it has only carried along from the stored object.
-fn restated(change: &WorkloadChange<'_>, pending: &Requested) -> Vec<Edit> {
-    let (meta, manager) = (&change.new.metadata, change.field_manager);
-    if meta.is_sent_whole() {
-        return Vec::new();
-    }
-    // Helm 3 leaves no trace of its manifest. Where it sends the live value whole, that is taken for a rollback.
-    let is_known = meta.is_applied_by(manager) || (meta.last_applied().is_some() && !manager.contains("helm"));
-    let is_stated = |pointer: &str| meta.states(pointer);
-    let at = |json: Json<'_>, pointer: &str| json.value_at::<Value>(pointer).unwrap_or_default();
-    let (mut edits, mut keeps_labels_out, mut claims) = (Vec::new(), is_known, Value::Null);
-    for (field, requested) in &pending.spec {
-        let pointer = format!("/spec/{field}");
-        let (live, mut sent) = (at(change.old_json, &pointer), at(change.new_json, &pointer));
-        let is_default = field == "podManagementPolicy" && requested == "OrderedReady";
-        // Inside a Job's lists, not even an apply's traces tell a rollback from a repeated removal.
-        if sent != live || (is_known && !change.kind.runs_once()) {
-            keeps_labels_out |= field == "selector";
-            let lasting = leftovers::without(
-                &pointer,
-                [&live, if is_default { &Value::Null } else { requested }, &sent],
-                &is_stated,
-            );
-            let lasting = lasting.unwrap_or_else(|| requested.clone());
-            if lasting != sent {
-                edits.push(Edit::set_or_remove(&pointer, Some(lasting.clone()).filter(|it| !it.is_null())));
-            }
-            sent = lasting;
-        }
-        if field == "volumeClaimTemplates" {
-            claims = sent;
-        }
-    }
-    let dropped = pending.pod_labels.iter().filter(|(_, value)| value.is_none() && keeps_labels_out);
-    edits.extend(dropped.map(|(key, _)| template_label(key)).filter(|pointer| !is_stated(pointer)).map(Edit::Remove));
-    edits.extend(stand_ins_out(change, pending, &claims));
-    edits
-}
-
-/// A stand-in stays only if it is mounted and no claim has its name, as after a rollback to an `emptyDir`.
-fn stand_ins_out(change: &WorkloadChange<'_>, pending: &Requested, claims: &Value) -> Vec<Edit> {
-    let pod: Value = change.new_json.value_at(&template_pointer("spec")).unwrap_or_default();
-    let items = |list: &Value| list.as_array().cloned().unwrap_or_default();
-    let containers = items(&pod["containers"]).into_iter().chain(items(&pod["initContainers"]));
-    let mounts = Vec::from_iter(containers.flat_map(|container| items(&container["volumeMounts"])));
-    let is_spare = |volume: &Value| {
-        let is_claim = items(claims).iter().any(|claim| claim["metadata"]["name"] == volume["name"]);
-        pending.stands_in(volume) && (is_claim || mounts.iter().all(|mount| mount["name"] != volume["name"]))
-    };
-    let spare = items(&pod["volumes"]).into_iter().enumerate().rev().filter(|(_, volume)| is_spare(volume));
-    spare.map(|(index, _)| Edit::remove(template_pointer(&format!("spec/volumes/{index}")))).collect()
 }
 
 fn reliance(objects: &Objects<'_>) -> Option<Reliance> {

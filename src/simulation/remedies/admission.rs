@@ -60,6 +60,7 @@ fn what_cannot_be_shown_to_be_safe_stays_denied() {
     let policy = "spec: {persistentVolumeClaimRetentionPolicy: {whenScaled: Delete}}";
     let scaled =
         with(with(larger.clone(), policy), "metadata: {managedFields: [{manager: kubectl, subresource: scale}]}");
+    let many = Vec::from_iter((0..33).map(|number| format!("claim-{number}")));
     let deployments = ["old", "new"].map(|tier| workload("Deployment", tier));
     for ([old, new], cause) in [
         (
@@ -92,6 +93,10 @@ fn what_cannot_be_shown_to_be_safe_stays_denied() {
         (
             [deployments[0].clone(), with(deployments[1].clone(), "spec: {selector: {matchLabels: {tier: typo}}}")],
             "does not match the requested pod labels",
+        ),
+        (
+            [set("old", &[]), set("old", &Vec::from_iter(many.iter().map(|name| (&**name, "1Gi"))))],
+            "more than 32 claims",
         ),
         ([data.clone(), scaled], "scaled apart from its manifest"),
         ([data.clone(), set("old", &[("renamed", "1Gi")])], "move the volumes"),
@@ -190,6 +195,15 @@ fn a_repair_that_lasts_is_preferred_unless_the_workload_is_re_created_anyway() {
     let mut server = Server::new(Policy::parse(ALL_ON).unwrap());
     server.apply(&versioned);
     server.apply(&old).warns("[recreate-workloads]");
+}
+
+#[test]
+fn only_a_manifest_shows_that_a_kept_version_label_has_left_its_selector() {
+    let mut server = Server::new(Policy::parse(ALL_ON).unwrap());
+    server.apply(&selecting(set("old", &[]), "{chart: app-1.0.0}"));
+    let relabel = "spec: {template: {metadata: {labels: {chart: app-2.0.0}}}}";
+    server.patch("kubectl-patch", relabel).is_denied("does not match the requested pod labels");
+    server.patch("helm", relabel).warns("spec.selector {app=app, tier=old} in place of");
 }
 
 #[test]

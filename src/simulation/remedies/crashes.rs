@@ -4,7 +4,7 @@ use proptest::prelude::*;
 use proptest::test_runner::{Config, RngSeed};
 
 use super::{Driver, Server, running, scenarios};
-use crate::remedy::Intent;
+use crate::remedy::{Intent, Verb};
 
 /// Calls `then` with a copy of the server before and after each call of each remedy, and of the driver that has read what
 /// it needs for that call.
@@ -119,4 +119,46 @@ proptest! {
         let kept = manifests.iter().skip(last).find(|it| name == "growth" && Some(&it["spec"]["volumeClaimTemplates"]) == size.as_ref());
         server.assert_is(kept.unwrap_or(&manifests[last]), name);
     }
+}
+
+/// Two drivers that have both read what they need, of which one is about to go back and the other to delete.
+#[test]
+fn a_driver_that_goes_back_and_one_that_deletes_lose_no_workload() {
+    let [old, new, _] = scenarios().swap_remove(3).1;
+    let (mut server, mut eager) = (running(&old), Driver::default());
+    server.apply(&new);
+    server.tick();
+    (0..2).for_each(|_| eager.step(&mut server));
+    // The eager one makes up to ten requests before the hesitant one reads, and up to ten before it writes.
+    for (before, between, withdraws) in (0..10).flat_map(|a| (0..10).flat_map(move |b| [(a, b, false), (a, b, true)])) {
+        let (mut server, mut eager, mut hesitant) = (server.fork(), eager.clone(), Driver::default());
+        (0..before).for_each(|_| eager.request(&mut server));
+        match withdraws {
+            true => assert_eq!(server.apply(&old).denial, None),
+            false => hesitant.intent = Some(Intent::Wait("its cache lags".into())),
+        }
+        (0..3).for_each(|_| hesitant.request(&mut server));
+        (0..between).for_each(|_| eager.request(&mut server));
+        (0..3).for_each(|_| hesitant.step(&mut server));
+        eager.step(&mut server);
+        server.settle();
+        server.assert_is(if withdraws { &old } else { &new }, &format!("{before}, {between}, {withdraws}"));
+    }
+}
+
+#[test]
+fn a_driver_that_has_read_an_old_journal_does_not_bring_back_what_a_user_has_deleted() {
+    let [old, new, _] = scenarios().swap_remove(1).1;
+    let (mut server, mut sleeper) = (running(&old), Driver::default());
+    server.apply(&new);
+    server.refuses = |call| call.verb == Verb::Create && call.resource.kind == "Deployment" && !call.is_dry_run;
+    server.settle();
+    sleeper.request(&mut server);
+    server.refuses = |_| false;
+    server.settle();
+    server.delete(false);
+
+    sleeper.step(&mut server);
+
+    assert!(server.workload().is_none());
 }
