@@ -8,7 +8,7 @@ use super::server::Server;
 use crate::api::journal::{JOURNALS, RemedyJournal};
 use crate::controller::remedies::intent::Circumstances;
 use crate::kubernetes::selector;
-use crate::remedy::{self, Call, Dependent, Intent, Observed, Stored};
+use crate::remedy::{self, Call, Dependent, Intent, Listing, Observed, Stored};
 use crate::simulation::sim::NAMESPACE;
 
 #[derive(Clone, Default)]
@@ -50,19 +50,7 @@ impl Driver {
             Next::ReadWorkload => Next::ReadDependents(Box::new(self.observe(server, server.sim.now))),
             Next::ReadDependents(mut observed) => {
                 for listing in remedy::listings(self.journal.as_ref(), &observed) {
-                    for object in server.all(listing.resource.kind) {
-                        if selector::split(&listing.selector)
-                            .all(|(key, value)| object["metadata"]["labels"][key] == value)
-                        {
-                            Dependent::add(
-                                &mut observed.dependents,
-                                &observed.key,
-                                listing.resource,
-                                &object.to_string(),
-                            )
-                            .unwrap();
-                        }
-                    }
+                    server.add_dependents(&listing, &mut observed);
                 }
                 Next::Send(remedy::next_step(self.journal.as_ref(), &observed).calls.into())
             }
@@ -70,7 +58,7 @@ impl Driver {
         };
     }
 
-    fn observe(&self, server: &Server, now: Timestamp) -> Observed {
+    pub fn observe(&self, server: &Server, now: Timestamp) -> Observed {
         let key = server.key.clone().unwrap();
         let workload = server.workload().map(|object| Stored::read(key.kind, &object.to_string()).unwrap());
         let circumstances =
@@ -97,6 +85,14 @@ impl Driver {
 }
 
 impl Server {
+    pub fn add_dependents(&self, listing: &Listing, observed: &mut Observed) {
+        for object in self.all(listing.resource.kind) {
+            if selector::split(&listing.selector).all(|(key, value)| object["metadata"]["labels"][key] == value) {
+                Dependent::add(&mut observed.dependents, &observed.key, listing.resource, &object.to_string()).unwrap();
+            }
+        }
+    }
+
     pub fn stored_journal(&self) -> Option<RemedyJournal> {
         self.journal.clone().map(|journal| serde_json::from_value(journal).unwrap())
     }

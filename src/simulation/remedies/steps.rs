@@ -222,3 +222,26 @@ fn a_client_that_creates_the_workload_meanwhile_keeps_an_autoscalers_replicas() 
     server.settle();
     server.assert_is(&set("old", &[("data", "2Gi")]), "created by its client");
 }
+
+#[test]
+fn a_stuck_pod_is_evicted_once_by_two_drivers_and_not_after_it_has_recovered() {
+    let mut server = running(&set("old", &[]));
+    let healthy = server.all(POD).remove(1);
+    let broken = "{metadata: {labels: {controller-revision-hash: bad}}, status: {conditions: [], containerStatuses: [{state: {waiting: {reason: ErrImagePull}}}]}}";
+    let decide = |server: &mut Server| {
+        server.store(POD, with(healthy.clone(), broken));
+        let mut observed = Driver::default().observe(server, server.sim.now);
+        let listing = stuck::listing(observed.workload.as_ref().unwrap());
+        server.add_dependents(&listing, &mut observed);
+        stuck::eviction(&observed).unwrap()
+    };
+
+    let late = decide(&mut server);
+    server.store(POD, healthy.clone());
+    assert_eq!(server.call(&late), Err((409, "Conflict")));
+
+    let call = decide(&mut server);
+    assert_eq!(server.call(&call), Ok(()));
+    server.tick();
+    assert_eq!((server.call(&call), server.evicted), (Err((409, "Conflict")), vec!["app-1".to_owned()]));
+}
