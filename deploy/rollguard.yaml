@@ -572,6 +572,42 @@ webhooks:
         expression: |-
           !has(oldObject.metadata.deletionTimestamp)
           || (has(object.metadata.finalizers) && 'rollguard.dev/remedy' in object.metadata.finalizers)
+  # A rollback can equal the stored object. If rollguard missed it, the remedy would carry out what was taken back.
+  - name: remedies.rollguard.dev
+    failurePolicy: Fail
+    rules:
+      - apiGroups: [apps, batch]
+        apiVersions: [v1]
+        resources: [daemonsets, deployments, statefulsets, jobs]
+        operations: [UPDATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels:
+        rollguard.dev/upgrading: "true"
+    admissionReviewVersions: [v1]
+    sideEffects: None
+    matchPolicy: Equivalent
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        namespace: "rollguard-system"
+        name: rollguard
+        port: 443
+        path: /validate
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease","rollguard-system"]
+    matchConditions:
+      - name: a-remedy-is-pending
+        expression: has(oldObject.metadata.annotations) && 'rollguard.dev/remedy' in oldObject.metadata.annotations
+      - name: not-sent-by-rollguard
+        expression: "!has(request.options.fieldManager) || request.options.fieldManager != 'rollguard'"
+      - name: no-finalizer-goes
+        expression: |-
+          !has(oldObject.metadata.finalizers)
+          || (has(object.metadata.finalizers) && size(object.metadata.finalizers) >= size(oldObject.metadata.finalizers))
   - name: orders.rollguard.dev
     failurePolicy: Fail
     rules:

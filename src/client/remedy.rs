@@ -1,18 +1,20 @@
 //! Takes the steps of a workload's remedy against the API server, for the controller and for `rollguard release`.
 
+use std::pin::pin;
 use std::time::Duration;
 
+use futures::StreamExt;
 use k8s_openapi::api::storage::v1::StorageClass;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{GetParams, ListParams, Patch, PatchParams, PostParams};
-use kube::core::Request;
+use kube::api::{GetParams, ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams};
+use kube::core::{Request, Status};
 use kube::{Api, Client, Error, ResourceExt};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::transport::SendOnce;
 use super::{PAGE_SIZE, Raw, describe, objects, status_code};
-use crate::api::journal::{self, JOURNALS, RemedyJournal};
+use crate::api::journal::{self, JOURNALS, Phase, RemedyJournal};
 use crate::api::names::FIELD_MANAGER;
 use crate::json::Json;
 use crate::kubernetes::meta::annotation;
@@ -24,6 +26,7 @@ use crate::workload::WorkloadKey;
 
 /// The API server gives all the webhooks of one request about this long.
 const CALL_DEADLINE: Duration = Duration::from_secs(35);
+const REPLAY_DEADLINE: Duration = Duration::from_secs(2);
 
 /// One workload, whose remedy is driven.
 #[derive(Clone, Copy)]
@@ -95,6 +98,10 @@ impl Driver<'_> {
             let namespace = objects(self.client, Kind::Namespace, None).get_opt(self.namespace).await?;
             observed.namespace_is_going = namespace.is_none_or(|it| it.metadata().deletion_timestamp.is_set());
         }
+        let creating = journal.as_ref().filter(|it| it.spec.phase == Phase::Creating && observed.workload.is_none());
+        if let Some(saved) = creating.and_then(|journal| Stored::read(self.key.kind, &journal.spec.object).ok()) {
+            observed.late_write = self.late_write(saved.version()).await;
+        }
         for listing in remedy::listings(journal.as_ref(), &observed) {
             self.add_dependents(&listing, &mut observed).await?;
         }
@@ -115,12 +122,37 @@ impl Driver<'_> {
         let raw = self.get(self.key.kind.resource(), &self.key.name).await?;
         let workload = raw.map(|raw| Stored::read(self.key.kind, raw.json())).transpose().map_err(Error::SerdeError)?;
         let (key, now) = (self.key.clone(), Timestamp::now());
-        Ok(Observed { key, workload, dependents: Vec::new(), namespace_is_going: false, intent: Intent::Proceed, now })
+        Ok(Observed {
+            key,
+            workload,
+            late_write: None,
+            dependents: Vec::new(),
+            namespace_is_going: false,
+            intent: Intent::Proceed,
+            now,
+        })
     }
 
     pub async fn add_dependents(self, listing: &Listing, observed: &mut Observed) -> Result<(), Error> {
         let add = |raw: &Raw| Dependent::add(&mut observed.dependents, self.key, listing.resource, raw.json());
         list(self.client, listing.resource, Some(self.namespace), &listing.selector, add).await
+    }
+
+    /// The last state of a workload that has gone, if it was written after `version`. Only a watch can tell. A workload must
+    /// not stay missing for want of that, so any failure counts as no such write.
+    async fn late_write(self, version: &str) -> Option<Stored> {
+        let params = WatchParams::default().fields(&format!("metadata.name={}", self.key.name)).disable_bookmarks();
+        let api = objects(self.client, self.key.kind, Some(self.namespace));
+        let mut last = None;
+        let replay = async {
+            let mut events = pin!(api.watch(&params, version).await.ok()?);
+            while let Ok(WatchEvent::Modified(object)) = events.next().await? {
+                last = Stored::read(self.key.kind, object.json()).ok();
+            }
+            Some(())
+        };
+        _ = timeout(REPLAY_DEADLINE, replay).await;
+        last
     }
 
     async fn get(self, resource: &Resource, name: &str) -> Result<Option<Raw>, Error> {
@@ -152,6 +184,12 @@ impl Driver<'_> {
         let post = PostParams { dry_run: call.is_dry_run, field_manager: Some(FIELD_MANAGER.into()) };
         let body = || call.body.to_string().into_bytes();
         let request = match call.verb {
+            Verb::Confirm => {
+                let conflict =
+                    || Error::Api(Status::failure("it was written once more", "Conflict").with_code(409).boxed());
+                let late = self.late_write(call.body.as_str().unwrap_or_default()).await;
+                return late.map_or(Ok(String::new()), |_| Err(conflict()));
+            }
             Verb::Create => request.create(&post, body()),
             Verb::Replace => request.replace(name, &post, body()),
             Verb::Evict => request.create_subresource("eviction", name, &post, body()),

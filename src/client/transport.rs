@@ -45,6 +45,8 @@ impl<B> Policy<Request<Body>, Response<B>, BoxError> for Retries {
 pub(super) fn tcp() -> HttpConnector {
     let mut tcp = HttpConnector::new();
     tcp.enforce_http(false);
+    // Otherwise the first request on a new connection waits some 40 ms for the handshake to be acknowledged.
+    tcp.set_nodelay(true);
     tcp
 }
 

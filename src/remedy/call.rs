@@ -28,6 +28,8 @@ pub(crate) enum Verb {
     /// The body is the `DeleteOptions`.
     Delete,
     Evict,
+    /// Fails with a conflict if the object that has just gone was written after the resourceVersion in the body.
+    Confirm,
 }
 
 impl Call {

@@ -48,6 +48,7 @@ pub(super) fn as_created(old: &Stored) -> Value {
     edits.push(Edit::set(annotation(names::RECREATED_FROM), old.uid()));
     edits.extend(records(old, &new));
     if old.kind.runs_once() {
+        edits.push(Edit::remove(label(names::UPGRADING)));
         if new["spec"]["manualSelector"] != true {
             let labels = JOB_LABELS.into_iter().flat_map(|key| [label(key), template_label(key)]);
             edits.extend(labels.chain(["/spec/selector".into()]).map(Edit::remove));

@@ -19,6 +19,9 @@ use crate::workload::{DEPLOYMENT, Progress, STATEFUL_SET, Workload, WorkloadKey,
 pub(crate) struct Observed {
     pub key: WorkloadKey,
     pub workload: Option<Stored>,
+    /// For a workload that is gone, its last state if that is later than the journal's. The API server checks only the UID
+    /// when it removes an object whose last finalizer goes, so a write can pass in between.
+    pub late_write: Option<Stored>,
     /// What [`listings`] has returned.
     pub dependents: Vec<Dependent>,
     /// Nothing can be created in it any more. This need only be read for a workload that is being deleted.
@@ -102,7 +105,7 @@ impl Stored {
     }
 
     pub(super) fn patch(&self, body: Value, purpose: &str) -> Call {
-        Call::patch(self.kind.resource(), [self.name(), self.metadata("resourceVersion")], body, purpose.into())
+        Call::patch(self.kind.resource(), [self.name(), self.version()], body, purpose.into())
     }
 
     pub(super) fn remove_finalizer(&self) -> Call {
@@ -111,11 +114,19 @@ impl Stored {
         self.patch(json!({"metadata": {"finalizers": others}}), "remove its finalizer")
     }
 
+    pub fn version(&self) -> &str {
+        self.metadata("resourceVersion")
+    }
+
+    pub(super) fn confirm(&self) -> Call {
+        Call::new(Verb::Confirm, self.kind.resource(), self.name(), self.version().into(), "read its last state".into())
+    }
+
     /// A Job takes its ended pods along. Any other workload leaves its pods and its PVCs.
     pub(super) fn delete(&self) -> Call {
         let options = json!({
             "propagationPolicy": if self.kind.runs_once() { "Background" } else { "Orphan" },
-            "preconditions": {"uid": self.uid(), "resourceVersion": self.metadata("resourceVersion")},
+            "preconditions": {"uid": self.uid(), "resourceVersion": self.version()},
         });
         Call::new(Verb::Delete, self.kind.resource(), self.name(), options, "delete it".into())
     }
@@ -125,7 +136,7 @@ impl Stored {
 pub(crate) fn listings(journal: Option<&RemedyJournal>, observed: &Observed) -> Vec<Listing> {
     let (kind, workload) = (observed.key.kind, observed.workload.as_ref());
     let is_needed = match (journal.map(|journal| journal.spec.phase), workload) {
-        (phase, None) => phase == Some(Phase::Deleting),
+        (phase, None) => phase == Some(Phase::Deleting) || observed.late_write.is_some(),
         (_, Some(workload)) if workload.is_going() => true,
         (None, Some(_)) => false,
         (Some(Phase::Preparing), Some(_)) => matches!(observed.intent, Intent::Proceed | Intent::Leave),

@@ -37,6 +37,9 @@ pub(super) fn next(steps: Steps<'_>, workload: &Stored) -> Step {
 /// The step for a journal whose workload does not exist.
 pub(super) fn after_loss(steps: Steps<'_>) -> Step {
     let (observed, journal) = (steps.observed, steps.journal());
+    if let Some(last) = &observed.late_write {
+        return hand_over(steps, last, false);
+    }
     let is_due = match journal.phase {
         Phase::Creating => true,
         // Someone has removed the finalizer. Without orphans, the delete was theirs too.
@@ -68,9 +71,9 @@ fn hand_over(steps: Steps<'_>, old: &Stored, exists: bool) -> Step {
     }
     let save = steps.save(Journal { object: old.text.clone(), ..steps.entering(Phase::Creating) });
     let create = manifest::create(old, new);
-    // A client that polls between the last two calls finds no workload, so nothing is read between them.
+    // A client that polls before the create finds no workload, so all of this is one step.
     match exists {
-        true => Step::of([create.clone().dry_run(), save, old.remove_finalizer(), create]),
+        true => Step::of([create.clone().dry_run(), save, old.remove_finalizer(), old.confirm(), create]),
         false => Step::of([save, create]),
     }
 }

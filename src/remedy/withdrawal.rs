@@ -6,7 +6,7 @@ use super::{manifest, owners};
 use crate::api::names;
 use crate::api::remedy::{self, Requested};
 use crate::json::{Edit, merge_diff, merge_patch};
-use crate::kubernetes::meta::annotation;
+use crate::kubernetes::meta::{annotation, label};
 use crate::workload::pointers::POD_TEMPLATE;
 
 /// The next call that takes a trace of a remedy off a workload that needs none, or `None` if there is none left.
@@ -21,6 +21,7 @@ pub(super) fn unmark(workload: &Stored, resumes: bool) -> Option<Call> {
         return owners::disclaim(workload);
     }
     let mut edits = Vec::from_iter(marks.iter().map(|key| Edit::remove(annotation(key))));
+    edits.extend(workload.kind.runs_once().then(|| Edit::remove(label(names::UPGRADING))));
     if let Some(requested) = Requested::on(&meta) {
         edits.extend(requested.restore().into_iter().chain(manifest::brake_off(workload, &requested)));
     }

@@ -80,7 +80,7 @@ namespace: {{ .Release.Namespace | quote }}
 # Re-creating a workload, and handing it the old one's dependents.
 - apiGroups: [apps]
   resources: {{ ternary "[daemonsets, deployments, statefulsets]" "[statefulsets]" $recreates }}
-  verbs: [create, delete]
+  verbs: [watch, create, delete]
 - apiGroups: [apps]
   resources: {{ ternary "[controllerrevisions, replicasets]" "[controllerrevisions]" $recreates }}
   verbs: [list, patch]
@@ -96,7 +96,7 @@ namespace: {{ .Release.Namespace | quote }}
 {{- if has "recreate-jobs" $on }}
 - apiGroups: [batch]
   resources: [jobs]
-  verbs: [get, create, patch, delete]
+  verbs: [get, watch, create, patch, delete]
 {{- end }}
 {{- if or $recreates (has "replace-stuck-pods" $on) }}
 # Replacing a pod that lacks a new volume, or that is stuck.

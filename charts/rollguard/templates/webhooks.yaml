@@ -200,6 +200,33 @@ webhooks:
       {{- nindent 6 . }}
       {{- end }}
     {{- end }}
+  {{- if $matchConditions }}
+  # A rollback can equal the stored object. If rollguard missed it, the remedy would carry out what was taken back.
+  - name: remedies.rollguard.dev
+    failurePolicy: {{ $failurePolicy }}
+    rules:
+      - apiGroups: [apps, batch]
+        apiVersions: [v1]
+        resources: [daemonsets, deployments, statefulsets, jobs]
+        operations: [UPDATE]
+        scope: Namespaced
+    objectSelector:
+      matchLabels:
+        rollguard.dev/upgrading: "true"
+    {{- include "rollguard.webhook" (list . "/validate") | nindent 4 }}
+    matchConditions:
+      - name: a-remedy-is-pending
+        expression: has(oldObject.metadata.annotations) && 'rollguard.dev/remedy' in oldObject.metadata.annotations
+      - name: not-sent-by-rollguard
+        expression: "!has(request.options.fieldManager) || request.options.fieldManager != 'rollguard'"
+      - name: no-finalizer-goes
+        expression: |-
+          !has(oldObject.metadata.finalizers)
+          || (has(object.metadata.finalizers) && size(object.metadata.finalizers) >= size(oldObject.metadata.finalizers))
+      {{- with include "rollguard.senderConditions" . | trim }}
+      {{- nindent 6 . }}
+      {{- end }}
+  {{- end }}
   - name: orders.rollguard.dev
     failurePolicy: {{ $failurePolicy }}
     rules:

@@ -20,9 +20,10 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     if change.field_manager == requested.manager {
         requested.seen = new.metadata.last_write_by(&requested.manager);
     }
-    // Only a new request makes clients wait, so that `rollguard release` can end the wait.
+    // Only a new request makes clients wait, so that `rollguard release` can end the wait. The label also has writes
+    // refused while rollguard is down, which is all that it does for a Job.
     let is_new = pending.is_none_or(|pending| pending.spec != requested.spec);
-    edits.extend((is_new && !kind.runs_once()).then(|| Edit::set(label(names::UPGRADING), "true")));
+    edits.extend((is_new || kind.runs_once()).then(|| Edit::set(label(names::UPGRADING), "true")));
     edits.push(requested.record());
     vec![Finding::cleanup(annotation(names::REMEDY), "kept it waiting for its remedy", edits)]
 }

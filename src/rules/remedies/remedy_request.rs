@@ -5,7 +5,7 @@ use super::sender::{is_imperative, is_manifest};
 use crate::api::names;
 use crate::api::remedy::{self, Requested};
 use crate::json::Edit;
-use crate::kubernetes::meta::annotation;
+use crate::kubernetes::meta::{annotation, label};
 use crate::order::hold::manifest_sets;
 use crate::remedy::{Stored, as_requested};
 use crate::rules::shell::word;
@@ -26,7 +26,10 @@ fn check(change: &WorkloadChange<'_>) -> Vec<Finding> {
     };
     let mut edits = marks(change, old);
     let Some(pending) = Requested::on(&old.metadata) else {
-        edits.push(Edit::remove(&pointer));
+        // An export from the time of an earlier request has its brake too.
+        let copied =
+            Requested::copied_to(meta).map(|copied| copied.brake_off(change.kind, &change.new.spec, |_, own| own));
+        edits.extend(copied.into_iter().flatten().chain([Edit::remove(&pointer)]));
         return vec![Finding::cleanup(pointer, "kept the marks of a remedy true", edits)];
     };
     if is_manifest(change, &pending) {
@@ -75,6 +78,8 @@ fn marks(change: &WorkloadChange<'_>, old: &Workload<'_>) -> Vec<Edit> {
     let edits = [
         (!may_end).then(|| stored(names::RECREATED_FROM)),
         is_dropped.then(|| stored(names::GROWN)),
+        // `remedy-brake` puts it back while a request is pending. The controller takes it off the other kinds.
+        change.kind.runs_once().then(|| Edit::remove(label(names::UPGRADING))),
         loses_finalizer.then(|| Edit::set("/metadata/finalizers/-", names::REMEDY)),
     ];
     edits.into_iter().flatten().collect()

@@ -5,7 +5,7 @@ use std::collections::VecDeque;
 use k8s_openapi::jiff::Timestamp;
 
 use super::server::Server;
-use crate::api::journal::{JOURNALS, RemedyJournal};
+use crate::api::journal::{JOURNALS, Phase, RemedyJournal};
 use crate::controller::remedies::intent::Circumstances;
 use crate::kubernetes::selector;
 use crate::remedy::{self, Call, Dependent, Intent, Listing, Observed, Stored};
@@ -65,7 +65,19 @@ impl Driver {
             Circumstances { cluster: &server.sim.cluster, policy: &server.sim.policy, namespace: NAMESPACE, now };
         let allowed = workload.as_ref().map(|workload| circumstances.intent(self.journal.as_ref(), workload));
         let intent = self.intent.clone().or(allowed).unwrap_or(Intent::Proceed);
-        Observed { key, workload, dependents: Vec::new(), namespace_is_going: server.namespace_is_going, intent, now }
+        let late_write = self.journal.as_ref().filter(|it| it.spec.phase == Phase::Creating && workload.is_none());
+        let late_write =
+            late_write.and_then(|it| server.late_write(Stored::read(key.kind, &it.spec.object).unwrap().version()));
+        let late_write = late_write.map(|object| Stored::read(key.kind, &object.to_string()).unwrap());
+        Observed {
+            key,
+            workload,
+            late_write,
+            dependents: Vec::new(),
+            namespace_is_going: server.namespace_is_going,
+            intent,
+            now,
+        }
     }
 
     fn send(&mut self, server: &mut Server, mut calls: VecDeque<Call>) -> Next {

@@ -1,6 +1,6 @@
 //! The writes that arrive while a remedy is pending. `crashes.rs` sends whole manifests at every point.
 
-use super::{Driver, at_version, job, running, set, workload};
+use super::{Driver, at_version, job, running, scenarios, set, workload};
 use crate::api::names;
 use crate::simulation::{container, with};
 
@@ -100,4 +100,26 @@ fn a_replace_of_the_deleted_workload_keeps_its_finalizer() {
         patch.iter().any(|it| it["path"] == "/metadata/finalizers" && it["value"][0] == names::REMEDY),
         "{patch:#?}"
     );
+}
+
+#[test]
+fn a_write_that_passes_as_the_last_finalizer_goes_is_not_lost() {
+    for (name, [old, new, last]) in scenarios() {
+        let mut server = running(&old);
+        server.apply(&new);
+        server.overtaker = Some(last.clone());
+        server.settle();
+        assert_eq!(server.overtaker, None);
+        server.assert_is(&last, name);
+    }
+}
+
+#[test]
+fn an_export_from_the_time_of_a_request_brings_no_brake_back() {
+    let (mut server, larger) = (running(&set("old", &[("data", "1Gi")])), set("old", &[("data", "2Gi")]));
+    server.apply(&larger);
+    let export = with(server.workload().unwrap(), "metadata: {uid: null, managedFields: null, labels: null}");
+    server.settle();
+    server.apply(&with(export, "metadata: {resourceVersion: null}")).warns("its volumes have grown");
+    server.assert_is(&larger, "export");
 }

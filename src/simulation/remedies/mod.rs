@@ -116,6 +116,7 @@ impl Server {
             meta["managedFields"].as_array().unwrap().iter().all(|it| it["manager"] != "rollguard"),
             "{context}: {meta}"
         );
+        assert!(stored["kind"] != "Job" || meta["labels"][names::UPGRADING].is_null(), "{context}: {meta}");
         assert_eq!(self.lost_claims, [""; 0], "{context}");
         self.assert_pods_follow(&stored["spec"], context);
         // A volume that has grown keeps its size, and a restart leaves its stamp.

@@ -35,6 +35,9 @@ pub struct Server {
     pub jobs_end: bool,
     pub pods_start: bool,
     pub namespace_is_going: bool,
+    /// A manifest that is stored just after the last finalizer's removal has been checked, and what it then became.
+    pub overtaker: Option<Value>,
+    overtaken: Option<Value>,
     serial: u64,
 }
 
@@ -58,6 +61,8 @@ impl Server {
             jobs_end,
             pods_start,
             namespace_is_going,
+            overtaker: None,
+            overtaken: None,
             serial: 0,
         }
     }
@@ -66,7 +71,18 @@ impl Server {
         let (key, journal, dependents) = (self.key.clone(), self.journal.clone(), self.dependents.clone());
         let (lost_claims, lost_pods, evicted) =
             (self.lost_claims.clone(), self.lost_pods.clone(), self.evicted.clone());
-        Self { sim: self.sim.fork(), key, journal, dependents, lost_claims, lost_pods, evicted, ..*self }
+        Self {
+            sim: self.sim.fork(),
+            key,
+            journal,
+            dependents,
+            lost_claims,
+            lost_pods,
+            evicted,
+            overtaker: None,
+            overtaken: None,
+            ..*self
+        }
     }
 
     pub fn workload(&self) -> Option<Value> {
@@ -161,12 +177,25 @@ impl Server {
         }
     }
 
+    pub fn late_write(&self, version: &str) -> Option<&Value> {
+        self.overtaken.as_ref().filter(|last| last["metadata"]["resourceVersion"] != version)
+    }
+
     pub fn call(&mut self, call: &Call) -> Result<(), Refusal> {
         let (kind, body) = (call.resource.kind, &call.body);
         assert!(call.verb != Verb::Delete || kind == JOURNALS.kind || body["preconditions"]["uid"].is_string());
         assert!(call.verb != Verb::Delete || !["Pod", "PersistentVolumeClaim"].contains(&kind));
         if (self.refuses)(call) || (self.namespace_is_going && call.verb == Verb::Create) {
             return Err((403, "Forbidden"));
+        }
+        if call.verb == Verb::Confirm {
+            return self.late_write(body.as_str().unwrap()).map_or(Ok(()), |_| Err(CONFLICT));
+        }
+        if let Some(manifest) = self.overtaker.take_if(|_| body["metadata"]["finalizers"] == json!([])) {
+            assert_eq!(self.apply(&manifest).denial, None);
+            self.overtaken = self.workload();
+            self.sim.delete(&manifest);
+            return Ok(());
         }
         let is_workload = WorkloadKind::named(kind).is_some();
         let stored = match kind == JOURNALS.kind {

@@ -36,6 +36,11 @@ fn it_ends_right_after_sigkill_with_two_leaders_and_after_an_uninstall() {
     assert!(shops[4].0.workloads().is_empty() && shops[4].0.all_run("1.0.0"));
 
     rollguard.kill(0);
+    for index in [0, 3] {
+        FIRST
+            .send(&shops[index].0, Client::ServerSideApply)
+            .fails(&["failed calling webhook", "remedies.rollguard.dev"]);
+    }
     namespaces.iter().for_each(|ns| refuse(ns, None));
     rollguard.revive();
 
@@ -70,10 +75,6 @@ fn release_finishes_or_withdraws_each_remedy(rollguard: &mut Rollguard, namespac
     Edition { tier: "new", ..FIRST }.send(&stuck, Client::Apply).ok();
     await_blocked(ns, "exceeded quota");
     rollguard.kill(0);
-    rollguard.unregister();
-    eventually("the registration to go", || {
-        ns.kubectl("annotate --overwrite --dry-run=server statefulsets --all a=b").run().succeeded()
-    });
 
     let report = as_uninstall_hook(&ns.cluster, "release --all -A").ok().stdout;
 
