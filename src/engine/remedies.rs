@@ -88,15 +88,15 @@ fn how_to_turn_on(remedies: &[Remedy]) -> String {
 pub(super) fn reword_advice(verdict: &mut Verdict, modes: &Relaxed<'_>) {
     let remedy = Remedy::ReplaceStuckPods;
     for ruling in verdict.rulings.iter_mut().filter(|ruling| ruling.finding.cure == Some(Cure::Needs(remedy))) {
+        let Finding { way_out, cure, .. } = &mut ruling.finding;
+        *cure = None;
         match modes.remedy_mode(remedy) {
-            None => verdict.no_remedy = Some(how_to_turn_on(&[remedy])),
+            None => *way_out += &format!(". {}", how_to_turn_on(&[remedy])),
             Some(Mode::Enforce) => {
                 ruling.rule = remedies::rule(remedy);
-                ruling.finding.way_out = "rollguard evicts that pod, and the rollout then goes on".into();
+                *way_out = "rollguard evicts that pod, and the rollout then goes on".into();
             }
-            Some(Mode::Warn) => {
-                verdict.no_remedy = Some(format!("In warn mode; {} would have evicted it", remedy.name()))
-            }
+            Some(Mode::Warn) => *way_out += &format!(". In warn mode; {} would have evicted it", remedy.name()),
             Some(Mode::Off) => {}
         }
     }

@@ -57,7 +57,9 @@ pub(crate) fn next_step(journal: Option<&RemedyJournal>, observed: &Observed) ->
     match (phase, is_replaced, workload.is_going()) {
         (Phase::Unknown, ..) => Step::waiting(),
         (_, false, false) => prepare::next(steps, workload),
-        (Phase::Deleting | Phase::Creating, false, true) if workload.awaits_swap() && !observed.namespace_is_going => {
+        (Phase::Deleting | Phase::Creating, false, true)
+            if workload.is_kept_by_remedy() && !observed.namespace_is_going =>
+        {
             swap::next(steps, workload)
         }
         (Phase::Deleting | Phase::Creating | Phase::Finishing, true, false) => finish::next(steps, workload),

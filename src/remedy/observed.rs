@@ -95,7 +95,7 @@ impl Stored {
     }
 
     /// Whether a remedy's finalizer is all that keeps it, or soon will be.
-    pub(super) fn awaits_swap(&self) -> bool {
+    pub(super) fn is_kept_by_remedy(&self) -> bool {
         let meta = self.view().metadata;
         remedy::has_finalizer(&meta) && !meta.finalizers.iter().any(|finalizer| *finalizer == "foregroundDeletion")
     }

@@ -70,3 +70,11 @@ fn on_delete_is_told_of_when_the_template_changes_and_until_the_pods_have() {
     sim.run("db", &["3", "3"]);
     assert_eq!(audited(&sim), None);
 }
+
+#[test]
+fn a_denial_names_its_own_remedy_beside_a_stuck_pod() {
+    let mut sim = rolling("{}", &["1", "2?!"]);
+    let answer = sim.send(super::with(member("db", "3"), "spec: {serviceName: other}"));
+    answer.is_denied("by adding the remedy recreate-workloads to its policy");
+    assert!(answer.warnings[0].contains("by adding the remedy replace-stuck-pods"), "{answer:#?}");
+}

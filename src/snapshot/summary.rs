@@ -91,7 +91,7 @@ pub(crate) struct WorkloadSummary {
     pub labelled_upgrading: bool,
     /// A remedy has yet to re-create it, or has done so and its pods are not yet as requested.
     pub under_remedy: bool,
-    /// The second of those.
+    /// A remedy has re-created it, and its first rollout has yet to end.
     pub recreated: bool,
     /// Another controller owns it, and would undo a hold.
     pub owned: bool,
