@@ -18,7 +18,7 @@ mod transport;
 pub(crate) mod watch;
 
 use json_patch::Patch as JsonPatch;
-use kube::api::{Api, ListParams, Patch, PatchParams, PostParams};
+use kube::api::{Api, ListParams, ObjectList, Patch, PatchParams, PostParams};
 use kube::{Client, Error};
 use serde_json::{Value, json};
 
@@ -26,6 +26,7 @@ pub(crate) use self::connect::{ConnectError, Target, connect_in_pod, is_in_pod};
 pub(crate) use self::raw::Raw;
 pub(crate) use self::release::{Released, finish_release, force_release, has_revision};
 use crate::api::names::FIELD_MANAGER;
+use crate::kubernetes::resource::Resource;
 use crate::snapshot::{Cluster, Kind, ObjectSummary};
 
 /// Small pages keep a relist from doubling the memory in use.
@@ -80,12 +81,23 @@ pub(crate) async fn list(
     client: &Client,
     kind: Kind,
     namespace: Option<&str>,
+    each: impl FnMut(&Raw) -> Result<(), Error>,
+) -> Result<(), Error> {
+    list_selected(client, kind.resource(), namespace.filter(|_| kind.is_namespaced()), None, each).await
+}
+
+/// Like [`list`], for a resource that need not be watched, and for the objects that a label selector matches.
+async fn list_selected(
+    client: &Client,
+    resource: &Resource,
+    namespace: Option<&str>,
+    selector: Option<&str>,
     mut each: impl FnMut(&Raw) -> Result<(), Error>,
 ) -> Result<(), Error> {
-    let api = objects(client, kind, namespace);
-    let mut page = ListParams::default().limit(PAGE_SIZE);
+    let request = kube::core::Request::new(resource.path(namespace));
+    let mut page = ListParams { label_selector: selector.map(str::to_owned), ..ListParams::default().limit(PAGE_SIZE) };
     loop {
-        let list = api.list(&page).await?;
+        let list: ObjectList<Raw> = client.request(request.list(&page).map_err(Error::BuildRequest)?).await?;
         list.items.iter().try_for_each(&mut each)?;
         match list.metadata.continue_.filter(|token| !token.is_empty()) {
             Some(token) => page.continue_token = Some(token),

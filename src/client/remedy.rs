@@ -6,14 +6,14 @@ use std::time::Duration;
 use futures::StreamExt;
 use k8s_openapi::api::storage::v1::StorageClass;
 use k8s_openapi::jiff::Timestamp;
-use kube::api::{GetParams, ListParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams};
+use kube::api::{GetParams, Patch, PatchParams, PostParams, WatchEvent, WatchParams};
 use kube::core::{Request, Status};
 use kube::{Api, Client, Error, ResourceExt};
 use serde_json::{Value, json};
 use tokio::time::timeout;
 
 use super::transport::SendOnce;
-use super::{PAGE_SIZE, Raw, describe, objects, status_code};
+use super::{Raw, describe, list_selected, objects, status_code};
 use crate::api::journal::{self, JOURNALS, Phase, RemedyJournal};
 use crate::api::names::FIELD_MANAGER;
 use crate::json::Json;
@@ -223,17 +223,7 @@ async fn list(
     selector: &str,
     mut each: impl FnMut(&Raw) -> serde_json::Result<()>,
 ) -> Result<(), Error> {
-    let (request, mut page) =
-        (Request::new(resource.path(namespace)), ListParams::default().limit(PAGE_SIZE).labels(selector));
-    loop {
-        let list: kube::api::ObjectList<Raw> =
-            client.request(request.list(&page).map_err(Error::BuildRequest)?).await?;
-        list.items.iter().try_for_each(&mut each).map_err(Error::SerdeError)?;
-        page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
-        if page.continue_token.is_none() {
-            return Ok(());
-        }
-    }
+    list_selected(client, resource, namespace, Some(selector), |raw| each(raw).map_err(Error::SerdeError)).await
 }
 
 /// The journals in `namespace`, or in all. There are none without their CRD, or for a role that has no remedy on.

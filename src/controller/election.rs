@@ -167,6 +167,17 @@ fn identity() -> String {
     format!("{host}_{:016x}", std::hash::BuildHasher::hash_one(&std::hash::RandomState::new(), std::process::id()))
 }
 
+/// Starts `work` anew each time this replica leads, and drops it when the lead is lost. Returns when `work` does, or
+/// when the election has ended.
+pub(super) async fn while_leading<F: Future<Output = ()>>(mut leading: watch::Receiver<bool>, work: impl Fn() -> F) {
+    while leading.wait_for(|leads| *leads).await.is_ok() {
+        tokio::select! {
+            () = work() => return,
+            _ = leading.wait_for(|leads| !leads) => {}
+        }
+    }
+}
+
 #[cfg(test)]
 mod tests {
     use std::sync::atomic::{AtomicBool, Ordering};

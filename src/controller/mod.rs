@@ -13,4 +13,5 @@ pub(crate) mod remedies;
 mod slots;
 
 pub(crate) use election::run_election;
+use election::while_leading;
 pub(crate) use orders::Controller;

@@ -33,14 +33,9 @@ pub(crate) async fn run(
     client: Client,
     snapshot: SharedCluster,
     policy: watch::Receiver<Arc<Policy>>,
-    mut leading: watch::Receiver<bool>,
+    leading: watch::Receiver<bool>,
 ) {
-    while leading.wait_for(|leads| *leads).await.is_ok() {
-        tokio::select! {
-            () = lead(&client, &snapshot, &policy) => return,
-            _ = leading.wait_for(|leads| !leads) => {}
-        }
-    }
+    super::while_leading(leading, || lead(&client, &snapshot, &policy)).await;
 }
 
 /// Runs one labeller for each election in the snapshot. Dropping this future ends them all.

@@ -64,13 +64,8 @@ impl Remedies {
     }
 
     /// Works while `leading` is true. Returns only if that loses its sender, or if a task panics.
-    pub async fn run(self, mut leading: watch::Receiver<bool>) {
-        while leading.wait_for(|leads| *leads).await.is_ok() {
-            tokio::select! {
-                () = self.lead() => return,
-                _ = leading.wait_for(|leads| !leads) => {}
-            }
-        }
+    pub async fn run(self, leading: watch::Receiver<bool>) {
+        super::while_leading(leading, || self.lead()).await;
     }
 
     async fn lead(&self) {
