@@ -236,7 +236,7 @@ spec:
         app.kubernetes.io/name: rollguard
       annotations:
         # Passed as --probe-image. Kustomize can rewrite an image here, but not inside an argument.
-        probe-image: "rollguard:0.1.0"
+        probe-image: "rollguard:0.2.0"
     spec:
       serviceAccountName: rollguard
       enableServiceLinks: false
@@ -270,7 +270,7 @@ spec:
           matchLabelKeys: [pod-template-hash]
       containers:
         - name: rollguard
-          image: "rollguard:0.1.0"
+          image: "rollguard:0.2.0"
           imagePullPolicy: IfNotPresent
           terminationMessagePolicy: FallbackToLogsOnError
           securityContext:
