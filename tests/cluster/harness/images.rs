@@ -3,6 +3,7 @@
 use std::fs;
 use std::os::unix::fs::{PermissionsExt, symlink};
 use std::path::{Path, PathBuf};
+use std::sync::LazyLock;
 
 use super::{Cluster, Cmd, repo_path};
 
@@ -12,6 +13,16 @@ pub(crate) const BUSYBOX_IMAGE: &str = "registry.example/busybox:1";
 pub(crate) const ROLLGUARD_IMAGE: &str = "registry.example/rollguard:test";
 
 const BINARY: &str = env!("CARGO_BIN_EXE_rollguard");
+
+/// The image archive that `scripts/package` makes of the binary under test.
+static PACKAGED_IMAGE: LazyLock<Vec<u8>> = LazyLock::new(|| {
+    let folder = tempfile::tempdir().unwrap();
+    let binary = folder.path().join("rollguard");
+    copy_binary(&binary);
+    let package = Cmd::new(repo_path("scripts/package")).args(["--image", ROLLGUARD_IMAGE]);
+    package.arg("--binary").arg(binary).arg("--output").arg(folder.path()).ok();
+    fs::read(folder.path().join(concat!("rollguard-", env!("CARGO_PKG_VERSION"), "-image.tar"))).unwrap()
+});
 
 impl Cluster {
     /// Gives `image` more names, such as `registry.example/web:1.2.0`. A name needs its host and its tag.
@@ -39,10 +50,14 @@ impl Cluster {
     pub(super) fn load_standard_images(&self) {
         let sleep = ["/bin/sh", "-c", "trap exit TERM; sleep 999999 & wait"];
         self.load_image(BUSYBOX_IMAGE, &sleep, add_busybox);
-        self.load_image(ROLLGUARD_IMAGE, &["/rollguard"], |root| {
-            // Symbols are most of a debug build, and loading them is slow.
-            Cmd::new("strip").arg("-o").arg(root.join("rollguard")).arg(BINARY).ok();
-        });
+        if libraries().is_empty() {
+            let archive = tempfile::NamedTempFile::new_in(self.dir()).unwrap();
+            fs::write(&archive, &*PACKAGED_IMAGE).unwrap();
+            self.node_script("import").arg(archive.path()).ok();
+        } else {
+            // `scripts/package` takes only a static binary, which CI builds and a plain `cargo test` does not.
+            self.load_image(ROLLGUARD_IMAGE, &["/rollguard"], |root| copy_binary(&root.join("rollguard")));
+        }
     }
 
     fn node_script(&self, verb: &str) -> Cmd {
@@ -61,6 +76,11 @@ pub(crate) fn add_busybox(root: &Path) {
     for applet in applets.lines().filter(|&applet| applet != "busybox") {
         symlink("busybox", bin.join(applet)).unwrap();
     }
+}
+
+/// Leaves out the symbols, which are most of a debug build and slow to load.
+fn copy_binary(to: &Path) {
+    Cmd::new("strip").arg("-o").arg(to).arg(BINARY).ok();
 }
 
 fn libraries() -> Vec<PathBuf> {

@@ -4,6 +4,7 @@ mod keys;
 mod lifecycle;
 mod manifests;
 mod monitoring;
+mod package;
 mod registration;
 mod render;
 mod secret;
