@@ -5,7 +5,7 @@ use serde_json::{Value, json};
 use super::{Sim, annotated, app, with};
 
 /// Creates the workload, and gives it a pod whose container started just now.
-fn start(workload: Value, change: &str) -> Sim {
+pub fn start(workload: Value, change: &str) -> Sim {
     let mut sim = Sim::new();
     sim.send(workload);
     run_pod(&mut sim, "h1", change);
@@ -29,7 +29,7 @@ fn events_after(sim: &mut Sim, seconds: i64) -> usize {
     sim.controller.events.len()
 }
 
-fn probed() -> Value {
+pub fn probed() -> Value {
     app("Deployment", "livenessProbe: {httpGet: {port: 80}}")
 }
 

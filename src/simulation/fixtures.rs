@@ -7,10 +7,10 @@ use serde_json::{Value, json};
 
 use super::sim::{Answer, Sim};
 use crate::api::remedy::Remedy;
-use crate::rules::{RULES, Rule};
+use crate::rules::Rule;
 
 /// What the API server allocates on create.
-fn allocate(service: &mut Value) {
+pub fn allocate(service: &mut Value) {
     let spec = &mut service["spec"];
     let (kind, is_local) =
         (spec["type"].as_str().unwrap_or("ClusterIP").to_owned(), spec["externalTrafficPolicy"] == "Local");
@@ -181,13 +181,4 @@ fn a_patch_that_asks_a_headless_service_for_an_address_is_warned() {
     sim.send(service("clusterIPs: [None]")).passes();
     let patched = super::with(service("clusterIPs: [None]"), "metadata: {creationTimestamp: '2030-01-01T00:00:00Z'}");
     sim.send(patched).warns("still headless");
-}
-
-#[test]
-fn each_page_starts_with_its_name_and_a_summary_that_the_manual_lists() {
-    let manual = std::fs::read_to_string(concat!(env!("CARGO_MANIFEST_DIR"), "/docs/rules.md")).unwrap();
-    for rule in RULES {
-        assert!(manual.contains(&format!("{}.md) | {} |", rule.name.replace('-', "_"), rule.summary())), "{rule:?}");
-        assert!(rule.page.starts_with(&format!("# {}\n\n", rule.name)) && rule.summary().ends_with('.'), "{rule:?}");
-    }
 }

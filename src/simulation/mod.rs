@@ -24,6 +24,7 @@ mod network_probes;
 mod orders;
 mod other_kinds;
 mod other_tools;
+mod pages;
 mod pods;
 mod policies;
 mod progress;

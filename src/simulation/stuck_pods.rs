@@ -6,7 +6,7 @@ use crate::simulation::sim::NAMESPACE;
 use crate::workload::{STATEFUL_SET, WorkloadKey};
 
 /// db, in no order, on its way from 1 to 2 with these `pods`.
-fn rolling(spec: &str, pods: &[&str]) -> Sim {
+pub fn rolling(spec: &str, pods: &[&str]) -> Sim {
     let mut sim = Sim::new();
     sim.put(with(member("db", "1"), spec));
     sim.complete("db");

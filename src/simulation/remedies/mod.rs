@@ -16,11 +16,12 @@ use serde_json::{Value, json};
 
 use self::driver::Driver;
 use self::server::Server;
-use super::{app, container, with};
+use super::{Sim, app, container, with};
+use crate::api::journal::RemedyJournal;
 use crate::api::names;
 use crate::policy::Policy;
 
-const ALL_ON: &str = "remedies: [grow-volumes, recreate-workloads, recreate-jobs, replace-stuck-pods]";
+pub const ALL_ON: &str = "remedies: [grow-volumes, recreate-workloads, recreate-jobs, replace-stuck-pods]";
 
 fn claim(name: &str, size: &str) -> Value {
     json!({"metadata": {"name": name}, "spec": {"resources": {"requests": {"storage": size}}}})
@@ -78,6 +79,18 @@ fn running(manifest: &Value) -> Server {
     server.apply(manifest).passes();
     (0..4).for_each(|_| server.tick());
     server
+}
+
+/// What is stored when the policy drops a remedy after it has taken an update, with the manifests and the journal.
+pub fn turned_off_midway() -> (Sim, [Value; 2], RemedyJournal) {
+    let [old, new] = ["old", "new"].map(|tier| set(tier, &[]));
+    let mut server = running(&old);
+    server.apply(&new);
+    server.sim.policy = Policy::default();
+    server.settle();
+    let mut journal = server.stored_journal().unwrap();
+    journal.metadata.namespace = Some(super::sim::NAMESPACE.into());
+    (server.sim, [old, new], journal)
 }
 
 impl Server {
