@@ -14,6 +14,7 @@ mod engine;
 #[cfg(fuzzing)]
 #[path = "../fuzz/checks.rs"]
 pub mod fuzz;
+mod init;
 mod json;
 mod keys;
 mod kubernetes;

@@ -7,6 +7,8 @@ use std::fs;
 use std::path::{Path, PathBuf};
 
 const LAST_PURE_LAYER: &str = "engine";
+/// These are pure, though they stand below a layer that is not.
+const PURE_LATER_LAYERS: [&str; 1] = ["init"];
 /// The controllers' decisions are pure too, though their loops are not.
 const PURE_FILES: [&str; 6] = [
     "controller/queue.rs",
@@ -111,7 +113,8 @@ fn the_pure_layers_use_no_async_clock_file_or_metric() {
         assert!(sources.iter().any(|(path, _)| path == file), "src/{file} is gone");
     }
     for (path, text) in &sources {
-        if pure.iter().any(|layer| layer == layer_of(path)) || PURE_FILES.contains(&path.as_str()) {
+        let mut pure = pure.iter().map(String::as_str).chain(PURE_LATER_LAYERS);
+        if pure.any(|layer| layer == layer_of(path)) || PURE_FILES.contains(&path.as_str()) {
             let code = without_comments(text.split("#[cfg(test)]\nmod tests {").next().unwrap());
             let found: Vec<_> = IMPURE_WORDS.into_iter().filter(|word| code.contains(word)).collect();
             assert!(found.is_empty(), "src/{path} must be pure, but uses {found:?}");

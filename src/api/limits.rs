@@ -11,7 +11,7 @@ use super::order_check::Fault;
 use crate::kubernetes::version::LONGEST_VERSION;
 
 const SPEC_BYTES: usize = 256 * 1024;
-const STAGES: usize = 200;
+pub(crate) const STAGES: usize = 200;
 /// In all stages together.
 const COMPONENTS: usize = 5000;
 /// The keys and values of one selector together.

@@ -109,8 +109,7 @@ impl Check {
     }
 
     fn label_key(&mut self, pointer: &str, key: &str) {
-        let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
-        if !is_label_text(name, 63) || !is_label_text(prefix, 253) {
+        if !is_label_key(key) {
             self.fault(
                 pointer,
                 format!("has {}, which is not a label key", quoted(key)),
@@ -123,7 +122,7 @@ impl Check {
         for (key, value) in selector.match_labels.iter().flatten() {
             let pointer = format!("{pointer}/matchLabels");
             self.label_key(&pointer, key);
-            if !value.is_empty() && !is_label_text(value, 63) {
+            if !value.is_empty() && !is_label_value(value) {
                 self.fault(
                     &pointer,
                     format!("has {}, which is not a label value", quoted(value)),
@@ -159,7 +158,7 @@ impl Check {
             }
             for (position, component) in stage.components.iter().enumerate() {
                 let pointer = format!("/spec/stages/{index}/components/{position}");
-                if !is_label_text(component, 63) {
+                if !is_label_value(component) {
                     self.fault(
                         &pointer,
                         format!("is {}, which is not a label value", quoted(component)),
@@ -257,6 +256,16 @@ impl Check {
 
 fn quoted(text: &str) -> String {
     format!("{:?}", shortened(text, limits::FAULT_LENGTH))
+}
+
+pub(crate) fn is_label_key(key: &str) -> bool {
+    let (prefix, name) = key.split_once('/').unwrap_or(("none", key));
+    is_label_text(name, 63) && is_label_text(prefix, 253)
+}
+
+/// Whether `text` is a label's value, and not the empty one.
+pub(crate) fn is_label_value(text: &str) -> bool {
+    is_label_text(text, 63)
 }
 
 fn is_label_text(text: &str, longest: usize) -> bool {

@@ -4,6 +4,7 @@
 mod audit;
 mod check;
 mod explain;
+mod init;
 mod kubectl;
 mod orders;
 mod probe;
@@ -52,6 +53,8 @@ Examples:
     Check(check::Args),
     /// Find the hazards in what a cluster runs, and what relies on rollguard
     Audit(audit::Args),
+    /// Draft an UpgradeOrder from manifests, from a cluster or from a preset
+    Init(init::Args),
     /// Show each instance's stages, their versions and what they wait for
     Status(status::Args),
     /// Wait until an ordered upgrade is complete
@@ -105,6 +108,7 @@ pub(crate) fn main() -> ExitCode {
         Command::Serve(args) => serve(*args),
         Command::Check(args) => block_on(args.run()),
         Command::Audit(args) => block_on(args.run()),
+        Command::Init(args) => block_on(args.run()),
         Command::Status(args) => block_on(args.run()),
         Command::Wait(args) => block_on(args.run()),
         Command::Suspend(args) => block_on(args.run(true)),

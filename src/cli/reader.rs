@@ -1,4 +1,4 @@
-//! What `check` and `audit` share: reading files, reading a cluster with progress, and printing.
+//! What `check`, `audit` and `init` share: reading files, reading a cluster with progress, and printing.
 
 use std::collections::BTreeSet;
 use std::io::{self, BufWriter, ErrorKind, Write};

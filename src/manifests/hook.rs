@@ -17,7 +17,7 @@ pub(crate) struct Hook {
 }
 
 impl Hook {
-    pub(super) fn of(object: &Value) -> Option<Self> {
+    pub(crate) fn of(object: &Value) -> Option<Self> {
         let [helm, argo_cd] = [HELM_HOOK, ARGO_CD_HOOK].map(|key| object["metadata"]["annotations"][key].as_str());
         helm.or(argo_cd)?;
         let mut contents = object.as_object()?.iter().filter(|(field, _)| *field != "metadata");

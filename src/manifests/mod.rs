@@ -24,6 +24,7 @@ use serde_json::Value;
 
 use self::error::Cause;
 pub(crate) use self::error::InputError;
+pub(crate) use self::hook::Hook;
 pub(crate) use self::identity::{assign_namespace, infer_namespace};
 pub(crate) use self::manifest::{Manifest, Side};
 pub(crate) use self::running::{name_stand_ins, trust_pins};

@@ -2,6 +2,7 @@
 
 mod check;
 mod connect;
+mod init;
 mod interface;
 mod network_probe;
 mod probe;

@@ -1,7 +1,8 @@
-//! `rollguard check` and `rollguard audit`, held against what real clusters do.
+//! `rollguard check`, `audit` and `init`, held against what real clusters do.
 
 mod audit;
 mod check;
+mod init;
 mod nowhere;
 mod refusals;
 
