@@ -36,6 +36,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Mismatch")].reason
+      name: Mismatch
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -129,7 +132,8 @@ spec:
                       type: array
                     required:
                       description: Whether later stages wait when this one has no
-                        members. By default it is skipped.
+                        members. By default it is skipped. Stating this, true or false,
+                        also ends the warning about components that no workload has.
                       type: boolean
                     soak:
                       description: How long the stage must stay complete before the
@@ -255,8 +259,8 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled, and Suspended while the
-                  order is.
+                description: Ready, Reconciling and Stalled; Suspended while the order
+                  is, and Mismatch while it does not fit its workloads.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.
@@ -559,6 +563,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Mismatch")].reason
+      name: Mismatch
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -697,7 +704,8 @@ spec:
                       type: array
                     required:
                       description: Whether later stages wait when this one has no
-                        members. By default it is skipped.
+                        members. By default it is skipped. Stating this, true or false,
+                        also ends the warning about components that no workload has.
                       type: boolean
                     soak:
                       description: How long the stage must stay complete before the
@@ -823,8 +831,8 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled, and Suspended while the
-                  order is.
+                description: Ready, Reconciling and Stalled; Suspended while the order
+                  is, and Mismatch while it does not fit its workloads.
                 items:
                   description: Condition contains details for one aspect of the current
                     state of this API Resource.

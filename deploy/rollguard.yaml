@@ -85,7 +85,7 @@ rules:
     verbs: [patch]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
   # Labelling the pod that holds a leader lock, and the running pods of a workload whose selector is renamed.
   - apiGroups: [""]
     resources: [pods]
@@ -357,7 +357,7 @@ webhooks:
         operations: [CREATE, UPDATE]
         scope: Namespaced
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     timeoutSeconds: 5
     clientConfig:
@@ -381,7 +381,7 @@ webhooks:
         operations: [CREATE, UPDATE]
         scope: Namespaced
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     timeoutSeconds: 5
     clientConfig:
@@ -416,7 +416,7 @@ webhooks:
         operations: [UPDATE]
         scope: Namespaced
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     timeoutSeconds: 5
     clientConfig:
@@ -449,7 +449,7 @@ webhooks:
         operations: [UPDATE]
         scope: Namespaced
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     timeoutSeconds: 5
     clientConfig:
@@ -484,7 +484,7 @@ webhooks:
       matchLabels:
         rollguard.dev/upgrading: "true"
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     timeoutSeconds: 5
     clientConfig:
@@ -523,7 +523,7 @@ webhooks:
       matchLabels:
         rollguard.dev/ordered: "true"
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     timeoutSeconds: 5
     clientConfig:
@@ -585,7 +585,7 @@ webhooks:
       matchLabels:
         rollguard.dev/upgrading: "true"
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     timeoutSeconds: 5
     clientConfig:
@@ -617,7 +617,7 @@ webhooks:
         operations: [CREATE, UPDATE]
         scope: "*"
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     timeoutSeconds: 5
     clientConfig:
@@ -646,7 +646,7 @@ webhooks:
         operations: [DELETE]
         scope: "*"
     admissionReviewVersions: [v1]
-    sideEffects: None
+    sideEffects: NoneOnDryRun
     matchPolicy: Equivalent
     timeoutSeconds: 5
     clientConfig:
@@ -660,3 +660,35 @@ webhooks:
         - key: kubernetes.io/metadata.name
           operator: NotIn
           values: ["kube-system","kube-public","kube-node-lease","rollguard-system"]
+  # This one only warns of a label that has no effect.
+  - name: namespaces.rollguard.dev
+    failurePolicy: Ignore
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces]
+        operations: [CREATE, UPDATE]
+        scope: Cluster
+    objectSelector:
+      matchExpressions:
+        - {key: rollguard.dev/mode, operator: Exists}
+    admissionReviewVersions: [v1]
+    sideEffects: NoneOnDryRun
+    matchPolicy: Equivalent
+    timeoutSeconds: 5
+    clientConfig:
+      service:
+        namespace: "rollguard-system"
+        name: rollguard
+        port: 443
+        path: /validate
+    namespaceSelector:
+      matchExpressions:
+        - key: kubernetes.io/metadata.name
+          operator: NotIn
+          values: ["kube-system","kube-public","kube-node-lease","rollguard-system"]
+    matchConditions:
+      - name: labels-change
+        expression: |-
+          oldObject == null || !has(oldObject.metadata.labels) || !has(object.metadata.labels)
+          || object.metadata.labels != oldObject.metadata.labels

@@ -2,6 +2,7 @@
 //!
 //! Each module imports only from those before it in the table in `docs/architecture.md`. `tests/layers.rs` checks that.
 
+mod activity;
 mod api;
 mod audit;
 mod cache;

@@ -1,8 +1,10 @@
 //! The cluster-wide policy: each rule's mode, who may relax it, and who is exempt.
 //!
-//! A [`Policy`] is the parsed `--config` file. A namespace's label and an object's skip annotation can lower the mode
-//! of a rule that is not locked, and [`Relaxed`] gives the mode that results for one object.
+//! A [`Policy`] is the parsed `--config` file, which may give a namespace a mode of its own. A namespace's label and an
+//! object's skip annotation can only lower the mode of a rule that is not locked. [`Relaxed`] gives the mode that results
+//! for one object.
 
+use std::borrow::Borrow;
 use std::collections::HashMap;
 use std::fmt;
 
@@ -13,6 +15,7 @@ use crate::api::names;
 use crate::api::remedy::Remedy;
 use crate::json::{List, Text};
 use crate::rules::{Control, Mode, Rule, remedies};
+use crate::snapshot::Cluster;
 use crate::text::shortened;
 
 const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-lease"];
@@ -22,6 +25,8 @@ const SYSTEM_NAMESPACES: [&str; 3] = ["kube-system", "kube-public", "kube-node-l
 #[serde(default, deny_unknown_fields)]
 pub(crate) struct Policy {
     mode: Mode,
+    #[serde(deserialize_with = "or_default")]
+    namespaces: HashMap<NamespaceName, Mode>,
     #[serde(deserialize_with = "or_default")]
     rules: HashMap<RuleName, Setting>,
     #[serde(deserialize_with = "or_default")]
@@ -65,10 +70,17 @@ struct Setting {
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 struct RuleName(&'static str);
 
+/// A key under `namespaces`. A pattern such as `team-*` is refused, since it would match nothing in silence.
+#[derive(Clone, Debug, PartialEq, Eq, Hash, Deserialize)]
+#[serde(try_from = "String")]
+struct NamespaceName(String);
+
 /// The policy for one object, after its namespace's label and its own skip annotation have been applied.
 pub(crate) struct Relaxed<'p> {
     policy: &'p Policy,
-    namespace_mode: Mode,
+    /// The namespace's entry under `namespaces`.
+    granted: Option<Mode>,
+    labelled: Mode,
     skipped: Option<&'p str>,
 }
 
@@ -105,15 +117,21 @@ impl Policy {
             || self.exempt.namespaces.iter().any(|exempt| exempt == namespace)
     }
 
-    /// Whether the policy or a namespace's label turns off this rule, or the one that governs it.
-    pub fn turns_off(&self, rule: &Rule, namespace_label: Option<&str>) -> bool {
-        self.relaxed_by(namespace_label, None).mode(rule.governor()) == Mode::Off
+    /// The mode that the policy gives a namespace. Its label cannot raise this.
+    pub fn mode_of(&self, namespace: &str) -> Mode {
+        self.namespaces.get(namespace).copied().unwrap_or(self.mode)
+    }
+
+    /// Whether the policy or a namespace's label turns off this rule there, or the one that governs it.
+    pub fn turns_off(&self, rule: &Rule, namespace: &str, namespace_label: Option<&str>) -> bool {
+        self.relaxed_by(namespace, namespace_label, None).mode(rule.governor()) == Mode::Off
     }
 
     /// Whether a finding that `check` or `audit` makes by itself is silenced, by the object's skip annotation or the
     /// rule's mode. The engine does the same for its own findings.
-    pub fn waives(&self, rule: &Rule, namespace_label: Option<&str>, skip_annotation: Option<&str>) -> bool {
-        rule.is_reported && self.relaxed_by(namespace_label, skip_annotation).mode(rule) == Mode::Off
+    pub fn waives(&self, rule: &Rule, cluster: &Cluster, namespace: &str, skip_annotation: Option<&str>) -> bool {
+        let label = cluster.namespace_label(namespace, names::MODE);
+        rule.is_reported && self.relaxed_by(namespace, label, skip_annotation).mode(rule) == Mode::Off
     }
 
     pub(crate) fn exempts(&self, namespace: &str, sender: &Sender<'_>) -> bool {
@@ -124,11 +142,12 @@ impl Policy {
 
     pub(crate) fn relaxed_by<'p>(
         &'p self,
+        namespace: &str,
         namespace_label: Option<&str>,
         skip_annotation: Option<&'p str>,
     ) -> Relaxed<'p> {
-        let namespace_mode = namespace_label.and_then(Mode::parse).unwrap_or_default();
-        Relaxed { policy: self, namespace_mode, skipped: skip_annotation }
+        let labelled = namespace_label.and_then(Mode::parse).unwrap_or_default();
+        Relaxed { policy: self, granted: self.namespaces.get(namespace).copied(), labelled, skipped: skip_annotation }
     }
 }
 
@@ -169,13 +188,31 @@ impl Relaxed<'_> {
 
     fn own_mode(&self, name: &'static str, locked_by_parent: bool) -> Mode {
         let setting = self.setting(name);
-        let mode = setting.mode.unwrap_or(self.policy.mode);
+        let mode = setting.mode.or(self.granted).unwrap_or(self.policy.mode);
         if setting.locked || locked_by_parent {
             mode
         } else if self.skips(name) {
             Mode::Off
         } else {
-            mode.min(self.namespace_mode)
+            mode.min(self.granted.unwrap_or_default()).min(self.labelled)
+        }
+    }
+}
+
+impl Borrow<str> for NamespaceName {
+    fn borrow(&self) -> &str {
+        &self.0
+    }
+}
+
+impl TryFrom<String> for NamespaceName {
+    type Error = String;
+
+    fn try_from(name: String) -> Result<Self, String> {
+        let is_allowed = |c: char| c.is_ascii_lowercase() || c.is_ascii_digit() || c == '-';
+        match (1..=63).contains(&name.len()) && name.chars().all(is_allowed) {
+            true => Ok(Self(name)),
+            false => Err(format!("`{}` is not the name of a namespace; list each by name", shortened(&name, 63))),
         }
     }
 }

@@ -10,7 +10,9 @@ const LAST_PURE_LAYER: &str = "engine";
 /// These are pure, though they stand below a layer that is not.
 const PURE_LATER_LAYERS: [&str; 1] = ["init"];
 /// The controllers' decisions are pure too, though their loops are not.
-const PURE_FILES: [&str; 6] = [
+const PURE_FILES: [&str; 8] = [
+    "activity/outbox.rs",
+    "controller/orders/fits.rs",
     "controller/queue.rs",
     "controller/events.rs",
     "controller/orders/effects.rs",

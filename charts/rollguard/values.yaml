@@ -9,6 +9,7 @@ image:
 
 policy:
   mode: enforce
+  namespaces: {}
   rules: {}
   remedies: []
   exempt:

@@ -152,6 +152,17 @@ data:
           "targets": [
             {"refId": "A", "expr": "max by (resource) (rollguard_cache_objects{job=~\"$job\"})", "legendFormat": "{{resource}}"}
           ]
+        },
+        {
+          "id": 15, "type": "table", "title": "Activity by namespace",
+          "description": "Writes in the chosen time range that a rule acted on, or in warn mode would have. A series that began in the range counts whole.",
+          "gridPos": {"x": 0, "y": 36, "w": 24, "h": 10},
+          "datasource": {"type": "prometheus", "uid": "${datasource}"},
+          "fieldConfig": {"defaults": {"unit": "short", "custom": {"filterable": true}}, "overrides": []},
+          "targets": [
+            {"refId": "A", "expr": "round(sum by (object_namespace, rule, outcome) ((max_over_time(rollguard_namespace_findings_total{job=~\"$job\"}[$__range]) unless rollguard_namespace_findings_total{job=~\"$job\"} offset $__range) or increase(rollguard_namespace_findings_total{job=~\"$job\"}[$__range]))) > 0", "instant": true, "format": "table"}
+          ],
+          "transformations": [{"id": "organize", "options": {"excludeByName": {"Time": true}, "renameByName": {"object_namespace": "namespace", "Value": "writes"}}}]
         }
       ]
     }

@@ -7,12 +7,18 @@ spec:
   selector:
     matchLabels:
       app: consul
+    # The control plane's Deployments are not ordered.
+    matchExpressions:
+      - {key: component, operator: In, values: [server, client, mesh-gateway, ingress-gateway, terminating-gateway]}
   instanceLabel: release
   componentLabel: component
   stages:
     - components: [server]
+      required: false
     - components: [client] # a DaemonSet, off by default since chart 1.0
+      required: false
     - components: [mesh-gateway, ingress-gateway, terminating-gateway]
+      required: false
   whenEarly: Hold
   clientsWait: true
   versions:

@@ -31,14 +31,21 @@ spec:
   componentLabel: app
   stages:
     - components: [elasticsearch-frozen]
+      required: false
     - components: [elasticsearch-cold]
+      required: false
     - components: [elasticsearch-warm]
+      required: false
     - components: [elasticsearch-hot]
+      required: false
     - components: [elasticsearch-data]
+      required: false
     - components: [elasticsearch-client, elasticsearch-coordinating, elasticsearch-ingest, elasticsearch-ml]
+      required: false
     # An older node cannot join a cluster whose masters are newer.
     - components: [elasticsearch-master]
     - components: [kibana]
+      required: false
   # One release is one member here, so a refusal costs nothing and reaches the person who can act.
   whenEarly: Deny
   stallAfter: 1h # a node can wait long for its shards

@@ -9,6 +9,11 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/part-of: istio
+    # Waypoints and other gateways are not ordered.
+    matchExpressions:
+      - key: app.kubernetes.io/name
+        operator: In
+        values: [istiod, istio-cni, ztunnel, istio-ingressgateway, istio-egressgateway]
   # Each chart may be a release of its own. This label is the same on all, so the namespace is one instance.
   instanceLabel: app.kubernetes.io/part-of
   componentLabel: app.kubernetes.io/name
@@ -18,6 +23,7 @@ spec:
     - components: [ztunnel]
     # From the charts under gateways/. The chart `gateway` has the image `auto`, which states no version.
     - components: [istio-ingressgateway, istio-egressgateway]
+      required: false
   # Not Deny: Helm sends the `ambient` chart's DaemonSets before istiod, and a separate ztunnel release may arrive
   # while istio-cni still rolls.
   whenEarly: Hold

@@ -7,11 +7,17 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: jaeger
+    # These are not ordered.
+    matchExpressions:
+      - {key: app.kubernetes.io/component, operator: NotIn, values: [agent, hotrod]}
   stages:
     # Jobs. Which one exists depends on the storage; with neither, the stage is skipped.
     - components: [cassandra-schema, es-rollover-init]
+      required: false
     - components: [query]
+      required: false
     - components: [ingester]
+      required: false
     - components: [collector]
   whenEarly: Hold
   clientsWait: true

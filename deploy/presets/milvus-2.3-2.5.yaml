@@ -8,13 +8,21 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: milvus
+    # These are not ordered.
+    matchExpressions:
+      - {key: component, operator: NotIn, values: [attu, cdc]}
   componentLabel: component
   stages:
     - components: [indexnode]
+      required: false
     - components: [rootcoord, mixcoord]
+      required: false
     - components: [datacoord]
+      required: false
     - components: [indexcoord]
+      required: false
     - components: [querycoord]
+      required: false
     - components: [querynode]
     - components: [datanode]
     - components: [proxy]

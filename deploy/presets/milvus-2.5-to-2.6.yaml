@@ -8,6 +8,9 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: milvus
+    # These are not ordered. The upgrade removes indexnode.
+    matchExpressions:
+      - {key: component, operator: NotIn, values: [attu, cdc, indexnode]}
   componentLabel: component
   stages:
     # New in 2.6. Helm creates it after it has sent mixcoord, which must wait for it all the same.

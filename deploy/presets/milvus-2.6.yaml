@@ -8,6 +8,9 @@ spec:
   selector:
     matchLabels:
       app.kubernetes.io/name: milvus
+    # These are not ordered.
+    matchExpressions:
+      - {key: component, operator: NotIn, values: [attu, cdc]}
   componentLabel: component
   stages:
     - components: [mixcoord]

@@ -9,7 +9,9 @@ spec:
       app.kubernetes.io/name: mongodb-sharded
   stages:
     - components: [configsvr]
+      required: false
     - components: [shardsvr, shardsvr-arbiter] # one StatefulSet of each for every shard
+      required: false
     - components: [mongos]
   whenEarly: Hold
   clientsWait: true

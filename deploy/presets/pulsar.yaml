@@ -7,13 +7,18 @@ spec:
   selector:
     matchLabels:
       app: pulsar
+    # These are not ordered.
+    matchExpressions:
+      - {key: component, operator: NotIn, values: [recovery, toolset, pulsar-manager, grafana, prometheus]}
   instanceLabel: release
   componentLabel: component
   stages:
     - components: [zookeeper]
+      required: false
     - components: [bookie]
     - components: [broker]
     - components: [proxy]
+      required: false
   whenEarly: Hold
   clientsWait: true
   stallAfter: 30m

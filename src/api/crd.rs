@@ -113,7 +113,7 @@ pub(crate) struct ClusterUpgradeOrderSpec {
 pub(crate) struct StageSpec {
     /// Values of the component label. These components move together.
     pub components: Vec<String>,
-    /// Whether later stages wait when this one has no members. By default it is skipped.
+    /// Whether later stages wait when this one has no members. By default it is skipped. Stating this, true or false, also ends the warning about components that no workload has.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     #[schemars(with = "bool")]
     pub required: Option<bool>,
@@ -212,7 +212,7 @@ pub(crate) enum Step {
     Major,
 }
 
-fn default_instance_label() -> String {
+pub(crate) fn default_instance_label() -> String {
     "app.kubernetes.io/instance".into()
 }
 
@@ -237,6 +237,7 @@ pub(crate) fn definitions() -> [CustomResourceDefinition; 3] {
         ("Ready", "string", r#".status.conditions[?(@.type=="Ready")].status"#, 0),
         ("Stalled", "string", r#".status.conditions[?(@.type=="Stalled")].status"#, 0),
         ("Reason", "string", r#".status.conditions[?(@.type=="Ready")].reason"#, 0),
+        ("Mismatch", "string", r#".status.conditions[?(@.type=="Mismatch")].reason"#, 0),
         ("Age", "date", ".metadata.creationTimestamp", 0),
         ("Message", "string", r#".status.conditions[?(@.type=="Ready")].message"#, 1),
     ]

@@ -22,7 +22,7 @@ const PATH_RULES: usize = 500;
 pub(crate) const REPOSITORY: usize = 255;
 
 /// How many of an order's faults are kept, and how many characters of the user's text each one quotes.
-pub(super) const FAULTS: usize = 20;
+pub(crate) const FAULTS: usize = 20;
 pub(super) const FAULT_LENGTH: usize = 200;
 
 /// A status lists this many instances, with this many members in all, in this many bytes of JSON.

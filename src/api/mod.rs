@@ -20,4 +20,5 @@ pub(crate) mod own_template;
 pub(crate) mod readiness;
 pub(crate) mod remedy;
 pub(crate) mod status;
+pub(crate) mod unknown_fields;
 pub(crate) mod upgrading;

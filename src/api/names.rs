@@ -55,6 +55,9 @@ pub(crate) const INJECTED_LEADER_PROBES: &str = "rollguard.dev/injected-leader-p
 /// Workload annotation: rollguard, not the user, set `maxUnavailable`.
 pub(crate) const DEADLOCK_GUARD: &str = "rollguard.dev/deadlock-guard";
 
+/// Event label: the rule whose finding the Event reports.
+pub(crate) const RULE: &str = "rollguard.dev/rule";
+
 /// The names in the value of [`SKIP`], [`REPAIRED`] or [`GROWN`].
 pub(crate) fn rules_in(value: Option<&str>) -> impl Iterator<Item = &str> {
     value.unwrap_or_default().split(',').map(str::trim).filter(|name| !name.is_empty())

@@ -66,12 +66,12 @@ impl InstanceKey {
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Order {
     pub key: OrderKey,
-    pub(super) namespace_selector: Option<LabelSelector>,
-    pub(super) selector: LabelSelector,
-    pub(super) instance_label: String,
-    pub(super) component_label: String,
+    pub namespace_selector: Option<LabelSelector>,
+    pub selector: LabelSelector,
+    pub instance_label: String,
+    pub component_label: String,
     pub(super) stage_of: HashMap<String, usize>,
-    pub(super) image: Option<String>,
+    pub image: Option<String>,
     pub stages: Vec<Stage>,
     pub when_early: WhenEarly,
     pub clients_wait: bool,
@@ -92,6 +92,8 @@ pub(crate) struct Stage {
     /// Safe to show. The status of every instance shares this list.
     pub components: Arc<[String]>,
     pub required: bool,
+    /// It states `required`, true or false, and so expects to be empty at times.
+    pub may_be_empty: bool,
     pub soak: SignedDuration,
     pub until: Until,
 }

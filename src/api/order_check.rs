@@ -181,6 +181,7 @@ impl Check {
         Stage {
             components: stage.components.iter().map(|component| printable(component).into_owned()).collect(),
             required: stage.required.unwrap_or_default(),
+            may_be_empty: stage.required.is_some(),
             soak: soak.unwrap_or_default(),
             until: stage.until.unwrap_or_default(),
         }

@@ -21,7 +21,7 @@ pub(crate) struct OrderStatus {
     /// The generation of the order that this status describes.
     #[serde(default, skip_serializing_if = "Option::is_none")]
     pub observed_generation: Option<i64>,
-    /// Ready, Reconciling and Stalled, and Suspended while the order is.
+    /// Ready, Reconciling and Stalled; Suspended while the order is, and Mismatch while it does not fit its workloads.
     #[serde(default, skip_serializing_if = "Vec::is_empty", deserialize_with = "readable_entries")]
     pub conditions: Vec<Condition>,
     /// How many instances the order has, listed or not.

@@ -137,11 +137,14 @@ impl<'a> Audit<'a> {
         self.stuck_rollouts.iter().map(|stuck| stuck.subject.namespace.clone()).collect()
     }
 
-    pub fn finish(mut self, leases: &[Lease]) -> AuditReport {
+    /// `sees_all` says that every namespace was read.
+    pub fn finish(mut self, leases: &[Lease], sees_all: bool) -> AuditReport {
         let findings = &mut self.report.findings;
         findings.extend(self.stuck_rollouts.iter().filter_map(|stuck| stuck.deadlock(leases, self.now)));
         findings.extend(self.claim_sizes.findings());
-        findings.extend(self.cluster.into_iter().flat_map(|cluster| orders::findings(cluster, self.policy, self.now)));
+        findings.extend(
+            self.cluster.into_iter().flat_map(|cluster| orders::findings(cluster, self.policy, sees_all, self.now)),
+        );
         let skip_of = |subject: &Subject| self.skip_annotations.get(subject).map(String::as_str);
         let is_waived = |finding: &Finding<'_>| {
             self.cluster.is_some_and(|cluster| finding.is_waived(self.policy, cluster, skip_of(&finding.subject)))

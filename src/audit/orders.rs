@@ -8,7 +8,7 @@ use crate::api::names;
 use crate::api::order::Order;
 use crate::api::status::{Phase, Reason};
 use crate::kubernetes::version::Version;
-use crate::order::{Diagnosis, InstanceView};
+use crate::order::{Diagnosis, Fit, InstanceView};
 use crate::policy::Policy;
 use crate::report::{Finding, Level, Subject};
 use crate::rules::ORDER_SPEC;
@@ -16,9 +16,16 @@ use crate::rules::reports::{MISSED_UPGRADE, OUT_OF_ORDER, STALLED_UPGRADE};
 use crate::snapshot::{Cluster, StoredOrder};
 use crate::text::listed;
 
-pub(super) fn findings(cluster: &Cluster, policy: &Policy, now: Timestamp) -> Vec<Finding<'static>> {
+/// `sees_all` says that `cluster` has every namespace.
+pub(super) fn findings(cluster: &Cluster, policy: &Policy, sees_all: bool, now: Timestamp) -> Vec<Finding<'static>> {
     let of_orders = cluster.orders().flat_map(|(key, stored)| match &stored.order {
-        Ok(order) => of_order(cluster, order, stored, policy, now),
+        Ok(order) => {
+            let mut findings = of_order(cluster, order, stored, policy, now);
+            let mismatches = Fit::of_stored(cluster, stored, sees_all);
+            let told = mismatches.iter().map(|mismatch| Finding::of_mismatch(key, mismatch));
+            findings.extend(told.filter(|finding| !finding.is_waived(policy, cluster, stored.skip.as_deref())));
+            findings
+        }
         Err(faults) => {
             let subject = Subject::new(key.kind(), &key.namespace, &key.name);
             let message = format!("it orders nothing: {}", listed(faults.iter().map(|fault| fault.message())));
@@ -27,8 +34,9 @@ pub(super) fn findings(cluster: &Cluster, policy: &Policy, now: Timestamp) -> Ve
     });
     let is_judged = |finding: &Finding<'_>| {
         let namespace = &finding.subject.namespace;
+        let label = cluster.namespace_label(namespace, names::MODE);
         !policy.exempts_namespace(namespace)
-            && !finding.rule.is_some_and(|rule| policy.turns_off(rule, cluster.namespace_label(namespace, names::MODE)))
+            && !finding.rule.is_some_and(|rule| policy.turns_off(rule, namespace, label))
     };
     of_orders.filter(is_judged).collect()
 }

@@ -9,7 +9,7 @@ use super::endpoints::Endpoints;
 use super::judge::{Judge, skip_of};
 use super::rollout::Rollouts;
 use super::waits::Waits;
-use super::{FixedClaims, summary};
+use super::{FixedClaims, mismatches, summary};
 use crate::api::order::OrderKey;
 use crate::api::{names, own_template};
 use crate::json::{self, Json, field_path};
@@ -105,7 +105,7 @@ impl<'a, 'm> Admission<'a, 'm> {
         Ok(())
     }
 
-    pub fn finish(mut self) -> CheckReport<'a> {
+    pub fn finish(mut self, old: &[Manifest<'a>], new: &[Manifest<'a>]) -> CheckReport<'a> {
         self.findings.extend(self.endpoints.lost(&self.cluster));
         self.findings.extend(self.waits.deadlocks());
         self.findings
@@ -114,6 +114,7 @@ impl<'a, 'm> Admission<'a, 'm> {
         let locations = parallel::map(&self.findings, |(finding, manifest)| finding.locate_in(manifest));
         let located = self.findings.into_iter().zip(locations);
         self.report.findings = located.map(|((finding, _), location)| Finding { location, ..finding }).collect();
+        self.report.findings.extend(mismatches::find(&self.cluster, self.policy, old, new));
         self.report.rollouts = self.rollouts.finish();
         self.report
     }

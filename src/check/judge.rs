@@ -13,7 +13,7 @@ use crate::kubernetes::meta::annotation;
 use crate::manifests::{InputError, Manifest, name_stand_ins};
 use crate::policy::Policy;
 use crate::report::{Finding, Level, Subject};
-use crate::rules::{Pass, Phase, World};
+use crate::rules::{ORDER_MISMATCH, Pass, Phase, World};
 use crate::snapshot::Cluster;
 use crate::text::{printable, shortened};
 
@@ -107,6 +107,8 @@ impl Judge<'_> {
             let mut later = decide(Phase::Validate, &request).rulings;
             // The API server too drops a warning that both phases give.
             later.retain(|ruling| verdict.rulings.iter().all(|earlier| earlier.finding != ruling.finding));
+            // `mismatches.rs` reports these, once the order's workloads have been sent too.
+            later.retain(|ruling| ruling.rule.name != ORDER_MISMATCH.name);
             verdict.rulings.extend(later);
         }
         Ok((verdict, stored))

@@ -7,6 +7,7 @@
 mod admission;
 mod endpoints;
 mod judge;
+mod mismatches;
 mod refusals;
 mod rollout;
 mod waits;
@@ -131,7 +132,7 @@ impl<'a> ManifestSet<'a> {
                 None => admission.pass(manifest)?,
             }
         }
-        Ok(admission.finish())
+        Ok(admission.finish(&self.old, &self.new))
     }
 }
 

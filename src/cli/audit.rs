@@ -1,18 +1,21 @@
 //! `rollguard audit`.
 
+use std::fmt::Debug;
 use std::path::PathBuf;
 use std::process::ExitCode;
 use std::time::Duration;
 
 use k8s_openapi::api::coordination::v1::Lease;
-use k8s_openapi::api::core::v1::Node;
+use k8s_openapi::api::core::v1::{Event, Node};
 use k8s_openapi::jiff::Timestamp;
 use kube::api::ListParams;
 use kube::{Api, Client, ResourceExt};
+use serde::de::DeserializeOwned;
 
 use super::kubectl::{Scope, duration, refused, within};
-use super::reader::{ClusterReader, emit, read_sources, refuse_second_stdin};
-use super::{Exit, Failure, Output};
+use super::reader::{ClusterReader, Format, emit, read_sources, refuse_second_stdin};
+use super::{Exit, Failure};
+use crate::api::names;
 use crate::api::order::OrderKey;
 use crate::audit::{Audit, Nodes, PodLabels, audited_kinds};
 use crate::check::read_orders;
@@ -20,21 +23,26 @@ use crate::client::{self, PAGE_SIZE, Raw};
 use crate::config::read_policy;
 use crate::kubernetes::resource::Need;
 use crate::policy::Policy;
-use crate::report::AuditReport;
+use crate::report::{ActivityReport, AuditReport};
 use crate::snapshot::{Cluster, Kind, ObjectSummary};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "\
-Exit code: 0 no hazard, 1 hazards, 2 could not check. It only reads.
+Exit code: 0 no hazard, 1 hazards, 2 could not check. With --activity it is 0 or 2. It only reads.
 
 Examples:
   rollguard audit -A
   rollguard audit -n milvus --orders milvus-order.yaml
+  rollguard audit -A --activity
   rollguard audit -A --relying --output json")]
 pub(super) struct Args {
     /// List only the objects that rely on rollguard
     #[arg(long)]
     relying: bool,
+
+    /// Sum up what the webhook's rules did or would have done, from their Events
+    #[arg(long, conflicts_with_all = ["relying", "orders", "config"])]
+    activity: bool,
 
     /// Orders to judge by, besides those in the cluster; repeatable
     #[arg(long, value_name = "PATH", conflicts_with = "relying")]
@@ -42,7 +50,7 @@ pub(super) struct Args {
 
     /// The form of the report
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Output,
+    output: Format,
 
     /// The policy that the webhook runs with [default: every rule is on]
     #[arg(long, value_name = "FILE")]
@@ -61,16 +69,46 @@ impl Args {
         refuse_second_stdin(self.orders.iter())?;
         let policy = read_policy(self.config.as_deref())?;
         let client = self.scope.kubectl.connect().await?;
+        if self.activity {
+            let report = within(self.timeout, self.activity(&client)).await?;
+            return emit(|out| match self.output {
+                Format::Text => report.write_text(out),
+                Format::Json => report.write_json(out),
+                Format::Sarif => report.write_sarif(out),
+            })
+            .map(|()| ExitCode::SUCCESS);
+        }
         let orders = read_orders(&read_sources(&self.orders)?, client.default_namespace())?;
         if orders.is_empty() && !self.orders.is_empty() {
             return Err("--orders holds no UpgradeOrder or ClusterUpgradeOrder".into());
         }
         let report = within(self.timeout, self.audit(&client, &policy, orders)).await?;
         emit(|out| match self.output {
-            Output::Text => report.write_text(out, self.relying),
-            Output::Json => report.write_json(out),
+            Format::Text => report.write_text(out, self.relying),
+            Format::Json => report.write_json(out),
+            Format::Sarif => report.write_sarif(out),
         })?;
         Ok(ExitCode::from(u8::from(report.summary().hazards > 0)))
+    }
+
+    /// A mistyped namespace lists as an empty one, which must not pass for a healthy one.
+    async fn namespace<'c>(&self, client: &'c Client) -> Result<Option<&'c str>, Failure> {
+        let namespace = self.scope.namespace(client);
+        if let Some(name) = namespace
+            && let Ok(None) = client::get(client, Kind::Namespace, "", name).await
+        {
+            return Err(format!("there is no namespace {name}").into());
+        }
+        Ok(namespace)
+    }
+
+    async fn activity(&self, client: &Client) -> Result<ActivityReport, Failure> {
+        let namespace = self.namespace(client).await?;
+        let events = namespace.map_or_else(|| Api::all(client.clone()), |name| Api::namespaced(client.clone(), name));
+        let mut report = ActivityReport::default();
+        let labelled = ListParams::default().labels(names::RULE);
+        list_all(events, labelled, |event: Event| _ = report.add(&event)).await.map_err(refused)?;
+        Ok(report)
     }
 
     async fn audit(
@@ -79,13 +117,7 @@ impl Args {
         policy: &Policy,
         orders: Vec<ObjectSummary>,
     ) -> Result<AuditReport, Failure> {
-        let (mut reader, namespace) = (ClusterReader::new(client)?, self.scope.namespace(client));
-        // A mistyped namespace lists as an empty one, which must not pass for a healthy one.
-        if let Some(name) = namespace
-            && let Ok(None) = client::get(client, Kind::Namespace, "", name).await
-        {
-            return Err(format!("there is no namespace {name}").into());
-        }
+        let (mut reader, namespace) = (ClusterReader::new(client)?, self.namespace(client).await?);
         let (mut cluster, mut nodes, mut pods) = (None, None, PodLabels::default());
         if !self.relying {
             let keep_labels = |kind, raw: &Raw| {
@@ -111,9 +143,10 @@ impl Args {
         }
         let mut leases = Vec::new();
         for namespace in audit.lease_namespaces() {
-            list_leases(Api::namespaced(client.clone(), &namespace), &mut leases).await.map_err(refused)?;
+            let api = Api::<Lease>::namespaced(client.clone(), &namespace);
+            list_all(api, ListParams::default(), |lease| leases.push(lease)).await.map_err(refused)?;
         }
-        Ok(audit.finish(&leases))
+        Ok(audit.finish(&leases, namespace.is_none()))
     }
 }
 
@@ -139,11 +172,15 @@ async fn list_nodes(client: &Client) -> Option<Nodes> {
     Some(Nodes::new(nodes.ok()?.into_iter().map(|node| node.metadata.labels.unwrap_or_default())))
 }
 
-async fn list_leases(api: Api<Lease>, leases: &mut Vec<Lease>) -> kube::Result<()> {
-    let mut page = ListParams::default().limit(PAGE_SIZE);
+async fn list_all<K: Clone + DeserializeOwned + Debug>(
+    api: Api<K>,
+    wanted: ListParams,
+    mut each: impl FnMut(K),
+) -> kube::Result<()> {
+    let mut page = wanted.limit(PAGE_SIZE);
     loop {
         let list = api.list(&page).await?;
-        leases.extend(list.items);
+        list.items.into_iter().for_each(&mut each);
         page.continue_token = list.metadata.continue_.filter(|token| !token.is_empty());
         if page.continue_token.is_none() {
             return Ok(());

@@ -10,7 +10,7 @@ use k8s_openapi::jiff::Timestamp;
 use kube::{Client, ResourceExt};
 
 use super::kubectl::{Kubectl, duration, within};
-use super::reader::{ClusterReader, emit, read_sources, refuse_second_stdin};
+use super::reader::{ClusterReader, Format, emit, read_sources, refuse_second_stdin};
 use super::{Exit, Failure, complain};
 use crate::check::{Live, ManifestSet};
 use crate::client::{self, Raw};
@@ -44,7 +44,7 @@ pub(super) struct Args {
 
     /// The form of the report
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
-    output: Output,
+    output: Format,
 
     /// Exit 1 for a warning or a repair too
     #[arg(long)]
@@ -60,13 +60,6 @@ pub(super) struct Args {
 
     #[command(flatten)]
     kubectl: Kubectl,
-}
-
-#[derive(Clone, Copy, Debug, clap::ValueEnum)]
-enum Output {
-    Text,
-    Json,
-    Sarif,
 }
 
 impl Args {
@@ -91,9 +84,9 @@ impl Args {
 
         let report = set.check(live, &policy, Timestamp::now())?;
         emit(|out| match self.output {
-            Output::Text => report.write_text(out),
-            Output::Json => report.write_json(out),
-            Output::Sarif => report.write_sarif(out),
+            Format::Text => report.write_text(out),
+            Format::Json => report.write_json(out),
+            Format::Sarif => report.write_sarif(out),
         })?;
         let summary = report.summary();
         Ok(ExitCode::from(u8::from(summary.denied > 0 || (self.fail_on_warning && summary.warnings > 0))))

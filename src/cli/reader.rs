@@ -16,6 +16,13 @@ use crate::kubernetes::resource::Need;
 use crate::manifests::Source;
 use crate::snapshot::{Cluster, Kind};
 
+#[derive(Clone, Copy, Debug, clap::ValueEnum)]
+pub(super) enum Format {
+    Text,
+    Json,
+    Sarif,
+}
+
 pub(super) fn read_sources(paths: &[PathBuf]) -> Result<Vec<Source>, Failure> {
     let mut sources = Vec::new();
     for path in paths {

@@ -1,6 +1,5 @@
 //! `rollguard status`.
 
-use std::fmt::Write;
 use std::time::Duration;
 
 use serde::Serialize;
@@ -8,10 +7,13 @@ use serde::Serialize;
 use super::kubectl::{Scope, duration, refused, within};
 use super::{Exit, Failure, Output, orders, print, remedies};
 use crate::api::crd::OrderKind;
+use crate::api::names;
 use crate::api::status::{InstanceStatus, MemberStatus, State};
 use crate::client;
-use crate::snapshot::Kind;
-use crate::text::{printable, printable_json};
+use crate::order::Fit;
+use crate::rules::ORDER_MISMATCH;
+use crate::snapshot::{Cluster, Kind, StoredOrder};
+use crate::text::{printable, printable_json, table};
 
 #[derive(Debug, clap::Args)]
 #[command(after_help = "Examples:\n  rollguard status -A\n  rollguard status milvus -n vectors --output json")]
@@ -40,6 +42,9 @@ struct Report<'r> {
     suspended: bool,
     /// What is wrong with an order that cannot be evaluated.
     faults: Vec<String>,
+    /// Where it does not fit its workloads.
+    #[serde(skip_serializing_if = "Vec::is_empty")]
+    mismatches: Vec<String>,
     instances: Vec<InstanceStatus>,
 }
 
@@ -65,6 +70,7 @@ impl Args {
                 name: &key.name,
                 suspended: stored.is_suspended(),
                 faults: stored.order.as_ref().err().into_iter().flatten().map(|fault| fault.message()).collect(),
+                mismatches: mismatches(&cluster, stored, namespace.is_none()),
                 instances: orders::instances(&cluster, stored, namespace, |_| None)
                     .into_iter()
                     .map(|(_, status)| status)
@@ -89,7 +95,19 @@ impl Args {
     }
 }
 
+fn mismatches(cluster: &Cluster, stored: &StoredOrder, sees_all: bool) -> Vec<String> {
+    if names::rules_in(stored.skip.as_deref()).any(|rule| rule == ORDER_MISMATCH.name) {
+        return Vec::new();
+    }
+    Fit::of_stored(cluster, stored, sees_all).into_iter().map(|it| format!("{}; {}", it.message, it.way_out)).collect()
+}
+
 fn describe_order(report: &Report<'_>) -> String {
+    let warning = |text: &String| format!("  warning: {} [{}]\n", printable(text), ORDER_MISMATCH.name);
+    describe_instances(report) + &report.mismatches.iter().map(warning).collect::<String>()
+}
+
+fn describe_instances(report: &Report<'_>) -> String {
     let heading = format!("{}/{}", report.kind, report.name);
     if !report.instances.is_empty() {
         return report
@@ -149,19 +167,4 @@ fn versions(member: &MemberStatus) -> String {
         [] => member.version.to_string(),
         running => format!("{} -> {}", running.join(", "), member.version),
     }
-}
-
-fn table<const COLUMNS: usize>(rows: &[[String; COLUMNS]]) -> String {
-    let width = |column: usize| rows.iter().map(|row| printable(&row[column]).chars().count()).max().unwrap_or(0);
-    let widths: [usize; COLUMNS] = std::array::from_fn(width);
-    let mut text = String::new();
-    for row in rows {
-        let cells: Vec<_> = row
-            .iter()
-            .zip(widths)
-            .map(|(cell, width)| format!("{:width$}", printable(cell), width = width.min(80)))
-            .collect();
-        let _ = writeln!(text, "  {}", cells.join("  ").trim_end());
-    }
-    text
 }

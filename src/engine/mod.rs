@@ -17,17 +17,23 @@ pub(crate) use request::Request;
 pub(crate) use verdict::{Outcome, Ruling, Verdict};
 
 use self::passes::Run;
+use crate::api::crd::OrderKind;
 use crate::api::{names, upgrading};
 use crate::kubernetes::well_known::ARGO_CD_MANAGER;
 use crate::order::WorkloadWrite;
 use crate::policy::Policy;
-use crate::rules::{self, Change, Objects, Phase, World};
+use crate::rules::{self, Change, Mode, Objects, Phase, World};
+use crate::snapshot::Kind;
 use crate::workload::WorkloadKey;
 
 /// Judges one write for the mutating or the validating webhook, as `phase` says. An exempt write gets an empty verdict.
 pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world: World<'_>) -> Verdict {
     let meta = request.metadata();
     let mut verdict = Verdict::about(request.kind, meta.display_name());
+    if request.kind == Kind::Namespace {
+        judge_namespace(request, policy, &mut verdict);
+        return verdict;
+    }
     if let Some(edit) = remedies::inheritance(request, world).filter(|_| phase == Phase::Mutate) {
         verdict.patch = patch::build(request.new_json, &[&edit]).unwrap_or_default();
     }
@@ -36,14 +42,37 @@ pub(crate) fn decide(phase: Phase, request: &Request<'_>, policy: &Policy, world
     }
     verdict.is_for_argo_cd = request.sender.field_manager == ARGO_CD_MANAGER;
     let namespace_mode = world.freshest().namespace_label(&request.namespace, names::MODE);
-    let modes = policy.relaxed_by(namespace_mode, meta.annotations.get(names::SKIP));
+    let modes = policy.relaxed_by(&request.namespace, namespace_mode, meta.annotations.get(names::SKIP));
     Run::new(phase, request, &modes, world, &mut verdict).finish();
 
     if verdict.rulings.iter().any(|ruling| !ruling.is_silent() && !ruling.is_hint()) {
-        let rule = &rules::ANNOTATIONS;
-        verdict.add(rule, modes.mode(rule), rules::mistyped_labels(world.freshest(), &request.namespace));
+        let (rule, namespace) = (&rules::ANNOTATIONS, &*request.namespace);
+        let label = |key: &str| world.freshest().namespace_label(namespace, key);
+        let idle = rules::idle_labels("its namespace's", namespace, policy.mode_of(namespace), label);
+        verdict.add(rule, modes.mode(rule), idle);
     }
     verdict
+}
+
+/// Answers a write of a Namespace, with a warning for each label of rollguard's that it sets to no effect. The mode `off`
+/// does not silence that, since it is what such a label tries to raise.
+fn judge_namespace(request: &Request<'_>, policy: &Policy, verdict: &mut Verdict) {
+    let (new, old) = (request.metadata(), request.old_metadata());
+    let changed =
+        |key: &str| new.labels.get(key).filter(|value| old.is_none_or(|old| old.labels.get(key) != Some(value)));
+    verdict.add(
+        &rules::ANNOTATIONS,
+        Mode::Warn,
+        rules::idle_labels("its", &new.name, policy.mode_of(&new.name), changed),
+    );
+}
+
+/// Whether to read the workloads of the request's namespace from the API server before [`decide`], for
+/// [`World::surroundings`]. The snapshot makes an order look mistaken, but may not yet show a workload that was sent with it.
+pub(crate) fn needs_workloads(request: &Request<'_>, policy: &Policy, world: World<'_>) -> bool {
+    let is_mismatch = |ruling: &Ruling| ruling.rule.name == rules::ORDER_MISMATCH.name;
+    request.kind == Kind::Order(OrderKind::Namespaced)
+        && decide(Phase::Validate, request, policy, world).rulings.iter().any(is_mismatch)
 }
 
 /// Answers a write of a workload's status. The workload's label alone decides, so that every replica answers alike and
@@ -106,7 +135,7 @@ pub(crate) fn needs_surroundings(request: &Request<'_>, policy: &Policy, world: 
         field_manager: &request.sender.field_manager,
         world,
     };
-    let infers_probe = rules::infers_probe(&change) && !policy.turns_off(&rules::READINESS_PROBE, None);
+    let infers_probe = rules::infers_probe(&change) && !policy.turns_off(&rules::READINESS_PROBE, namespace, None);
     (infers_probe || rules::loses_labels(&change)) && !is_exempt(request, policy)
 }
 
@@ -114,7 +143,8 @@ pub(crate) fn needs_surroundings(request: &Request<'_>, policy: &Policy, world: 
 /// [`World::loses_endpoints`]. The snapshot keeps no pod's labels.
 pub(crate) fn selectors_to_read(request: &Request<'_>, policy: &Policy) -> Option<[String; 2]> {
     let Objects::Service(new, Some(old)) = &request.objects else { return None };
-    let is_wanted = || !is_exempt(request, policy) && !policy.turns_off(&rules::SERVICE_ENDPOINTS, None);
+    let is_wanted =
+        || !is_exempt(request, policy) && !policy.turns_off(&rules::SERVICE_ENDPOINTS, &request.namespace, None);
     rules::selectors_to_compare(new, old).filter(|_| is_wanted())
 }
 

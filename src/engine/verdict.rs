@@ -42,7 +42,7 @@ pub(crate) struct Ruling {
 }
 
 /// What becomes of a finding. The `Would` variants are those of a rule in `warn` mode: they are only reported.
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Outcome {
     Repaired,
     Held,
@@ -54,6 +54,19 @@ pub(crate) enum Outcome {
 }
 
 impl Outcome {
+    /// The reason of its Event, which is public too.
+    pub fn reason(self) -> &'static str {
+        match self {
+            Self::Repaired => "Repaired",
+            Self::Held => "Held",
+            Self::Denied => "Denied",
+            Self::Warned => "Warned",
+            Self::WouldRepair => "WouldRepair",
+            Self::WouldHold => "WouldHold",
+            Self::WouldDeny => "WouldDeny",
+        }
+    }
+
     /// `None` for a rule that is off.
     pub(super) fn of(action: &Action, mode: Mode) -> Option<Self> {
         Some(match (action, mode) {
@@ -157,6 +170,20 @@ impl Verdict {
     pub fn without_hints(mut self) -> Self {
         self.rulings.retain(|ruling| !ruling.is_hint());
         self
+    }
+
+    /// The rulings that count as activity: the first of each rule and outcome. Upkeep is left out. A silent repair counts
+    /// if the manifest relies on it.
+    pub fn activity(&self) -> Vec<&Ruling> {
+        let mut counted = Vec::<&Ruling>::new();
+        for ruling in &self.rulings {
+            let is_told =
+                !ruling.is_silent() || matches!(ruling.finding.action, Action::Repair { recurring: true, .. });
+            if is_told && counted.iter().all(|it| (it.rule.name, it.outcome) != (ruling.rule.name, ruling.outcome)) {
+                counted.push(ruling);
+            }
+        }
+        counted
     }
 
     pub fn is_allowed(&self) -> bool {

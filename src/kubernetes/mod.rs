@@ -8,6 +8,7 @@
 pub(crate) mod claim;
 pub(crate) mod condition;
 pub(crate) mod difference;
+pub(crate) mod event;
 pub(crate) mod image;
 pub(crate) mod lock;
 pub(crate) mod meta;

@@ -21,7 +21,8 @@
 //! ```
 //!
 //! `clients.rs` serves both sides too: it says which writes make their clients wait, and when those may go. `lag.rs`
-//! finds the members whose status has to be asked for again.
+//! finds the members whose status has to be asked for again. `mismatch/` finds the typos in an order, by comparing it with
+//! the workloads that it could select.
 
 mod clients;
 mod departed;
@@ -31,6 +32,7 @@ pub(crate) mod hold;
 mod instance;
 mod jobs;
 mod lag;
+mod mismatch;
 mod path;
 mod peers;
 mod plan;
@@ -43,6 +45,7 @@ pub(crate) use clients::WaitEnd;
 pub(crate) use diagnosis::Diagnosis;
 pub(crate) use gate::{Blocker, Turn};
 pub(crate) use instance::InstanceView;
+pub(crate) use mismatch::{Fit, Mismatch};
 pub(crate) use path::{illegal_move, unchecked_move};
 pub(crate) use peers::PeerReads;
 pub(crate) use plan::Plan;

@@ -7,6 +7,7 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::{Condition, Time};
 use k8s_openapi::jiff::Timestamp;
 use serde::Serialize;
 
+use super::Mismatch;
 use crate::api::crd::OrderKind;
 use crate::api::limits::{
     LISTED_BYTES, LISTED_INSTANCES, LISTED_MEMBERS, MESSAGE_LENGTH, REMEMBERED, REMEMBERED_BYTES,
@@ -28,6 +29,7 @@ pub(crate) fn order_status<'s>(
     key: &OrderKey,
     stored: &StoredOrder,
     instances: impl Iterator<Item = &'s InstanceStatus>,
+    mismatches: &[Mismatch],
     now: Timestamp,
 ) -> OrderStatus {
     let mut instances: Vec<_> = instances.collect();
@@ -79,9 +81,13 @@ pub(crate) fn order_status<'s>(
         let message = format!("no member starts a new version until {}", key.resume_command());
         condition("Suspended", true, Some(("Suspended".into(), message)))
     });
+    let mismatch = mismatches.first().map(|first| {
+        let messages: Vec<_> = mismatches.iter().map(|mismatch| &*mismatch.message).collect();
+        condition("Mismatch", true, Some((format!("{:?}", first.reason), messages.join(". "))))
+    });
     OrderStatus {
         observed_generation: stored.generation,
-        conditions: conditions.into_iter().chain(suspended).collect(),
+        conditions: conditions.into_iter().chain(suspended).chain(mismatch).collect(),
         instance_count: u32::try_from(instances.len()).ok(),
         instances: bounded(&instances),
         remembered: bounded_versions(

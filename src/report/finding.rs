@@ -5,11 +5,12 @@ use std::ops::Range;
 
 use serde::{Serialize, Serializer};
 
-use crate::api::names;
+use crate::api::order::OrderKey;
 use crate::engine::{Outcome, Ruling};
 use crate::manifests::{Manifest, Source};
+use crate::order::Mismatch;
 use crate::policy::Policy;
-use crate::rules::Rule;
+use crate::rules::{ORDER_MISMATCH, Rule};
 use crate::snapshot::{Cluster, Kind};
 use crate::text::{printable, shortened};
 use crate::workload::WorkloadKey;
@@ -88,10 +89,9 @@ impl fmt::Display for Subject {
     }
 }
 
-impl Level {
-    pub fn of(ruling: &Ruling) -> Self {
-        match ruling.outcome {
-            Outcome::Warned if ruling.is_refusal() => Self::Denied,
+impl From<Outcome> for Level {
+    fn from(outcome: Outcome) -> Self {
+        match outcome {
             Outcome::Held => Self::Held,
             Outcome::Repaired => Self::Repaired,
             Outcome::Denied => Self::Denied,
@@ -99,6 +99,12 @@ impl Level {
             Outcome::WouldRepair | Outcome::WouldHold => Self::WouldRepair,
             Outcome::WouldDeny => Self::WouldDeny,
         }
+    }
+}
+
+impl Level {
+    pub fn of(ruling: &Ruling) -> Self {
+        if ruling.is_refusal() { Self::Denied } else { ruling.outcome.into() }
     }
 
     pub fn as_str(self) -> &'static str {
@@ -155,9 +161,13 @@ impl<'a> Finding<'a> {
         }
     }
 
+    pub fn of_mismatch(order: &OrderKey, mismatch: &Mismatch) -> Self {
+        let subject = Subject::new(order.kind(), &order.namespace, &order.name);
+        Self::new(&ORDER_MISMATCH, Level::Warned, &subject, &mismatch.message, &mismatch.way_out).at(&mismatch.pointer)
+    }
+
     pub fn is_waived(&self, policy: &Policy, cluster: &Cluster, skip_annotation: Option<&str>) -> bool {
-        let namespace_label = cluster.namespace_label(&self.subject.namespace, names::MODE);
-        self.rule.is_some_and(|rule| policy.waives(rule, namespace_label, skip_annotation))
+        self.rule.is_some_and(|rule| policy.waives(rule, cluster, &self.subject.namespace, skip_annotation))
     }
 
     pub fn at(self, pointer: &str) -> Self {

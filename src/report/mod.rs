@@ -1,8 +1,9 @@
 //! What `check` and `audit` found, and its output as text, JSON and SARIF. A [`CheckReport`] or an [`AuditReport`]
-//! holds [`Finding`]s, each about one [`Subject`] and with a [`Level`].
+//! holds [`Finding`]s, each about one [`Subject`] and with a [`Level`]. An [`ActivityReport`] sums up Events instead.
 //!
 //! These types serialize to the documented JSON, so add fields but never rename one.
 
+mod activity;
 mod finding;
 mod sarif;
 mod text;
@@ -11,6 +12,7 @@ use std::io::{self, Write};
 
 use serde::Serialize;
 
+pub(crate) use self::activity::ActivityReport;
 pub(crate) use self::finding::{Finding, Level, Subject};
 use crate::snapshot::Kind;
 use crate::text::printable_json;
@@ -140,6 +142,10 @@ impl CheckReport<'_> {
     pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         write_report(out, self.summary(), self)
     }
+
+    pub fn write_sarif(&self, out: &mut dyn Write) -> io::Result<()> {
+        sarif::write(out, &self.findings)
+    }
 }
 
 impl AuditReport {
@@ -151,6 +157,10 @@ impl AuditReport {
 
     pub fn write_json(&self, out: &mut dyn Write) -> io::Result<()> {
         write_report(out, self.summary(), self)
+    }
+
+    pub fn write_sarif(&self, out: &mut dyn Write) -> io::Result<()> {
+        sarif::write(out, &self.findings)
     }
 }
 

@@ -1,4 +1,4 @@
-//! A check's findings as SARIF 2.1.0, for code scanning and editors.
+//! Findings as SARIF 2.1.0, for code scanning and editors.
 
 use std::collections::BTreeMap;
 use std::io::{self, Write};
@@ -7,22 +7,20 @@ use std::path::{MAIN_SEPARATOR, Path};
 use serde_json::{Value, json};
 
 use super::finding::Finding;
-use super::{CheckReport, write_json};
+use super::write_json;
 use crate::manifests::Source;
 use crate::rules::Rule;
 
-impl CheckReport<'_> {
-    pub fn write_sarif(&self, out: &mut dyn Write) -> io::Result<()> {
-        let rules = self.findings.iter().filter_map(|finding| finding.rule);
-        let rules: BTreeMap<_, _> = rules.map(|rule| (rule.name, rule)).collect();
-        let rules: Vec<_> = rules.into_values().map(descriptor).collect();
-        let run = json!({
-            "tool": {"driver": {"name": "rollguard", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules}},
-            "columnKind": "unicodeCodePoints",
-            "results": self.findings.iter().map(result).collect::<Value>(),
-        });
-        write_json(out, &json!({"version": "2.1.0", "runs": [run]}))
-    }
+pub(super) fn write(out: &mut dyn Write, findings: &[Finding<'_>]) -> io::Result<()> {
+    let rules = findings.iter().filter_map(|finding| finding.rule);
+    let rules: BTreeMap<_, _> = rules.map(|rule| (rule.name, rule)).collect();
+    let rules: Vec<_> = rules.into_values().map(descriptor).collect();
+    let run = json!({
+        "tool": {"driver": {"name": "rollguard", "semanticVersion": env!("CARGO_PKG_VERSION"), "rules": rules}},
+        "columnKind": "unicodeCodePoints",
+        "results": findings.iter().map(result).collect::<Value>(),
+    });
+    write_json(out, &json!({"version": "2.1.0", "runs": [run]}))
 }
 
 fn descriptor(rule: &Rule) -> Value {
@@ -36,22 +34,24 @@ fn descriptor(rule: &Rule) -> Value {
 fn result(finding: &Finding<'_>) -> Value {
     let Finding { subject, message, way_out, .. } = finding;
     let qualified_name = format!("{}/{subject}", subject.namespace);
-    let locations = finding.location.iter().map(|location| {
-        let object = json!({"fullyQualifiedName": qualified_name.trim_start_matches('/'), "kind": "resource"});
-        let mut place = json!({"logicalLocations": [object]});
-        if !is_stream(location.file) {
+    let qualified_name = qualified_name.trim_start_matches('/');
+    let mut place = json!({"logicalLocations": [{"fullyQualifiedName": qualified_name, "kind": "resource"}]});
+    match &finding.location {
+        Some(location) if is_stream(location.file) => {}
+        Some(location) => {
             place["physicalLocation"] = json!({
                 "artifactLocation": {"uri": uri(location.file)},
                 "region": {"startLine": location.line, "startColumn": location.column, "endColumn": location.end_column},
-            });
+            })
         }
-        place
-    });
+        // An object of a cluster has no file, but code scanning shows only results that name one.
+        None => place["physicalLocation"] = json!({"artifactLocation": {"uri": uri(qualified_name)}}),
+    }
     json!({
         "ruleId": finding.rule_name,
         "level": finding.outcome.severity(),
         "message": {"text": as_plain_text(&format!("{subject}: {message}; {way_out}"))},
-        "locations": locations.collect::<Value>(),
+        "locations": [place],
         "properties": {"outcome": finding.outcome, "pointer": finding.pointer},
     })
 }

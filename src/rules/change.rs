@@ -17,7 +17,8 @@ use crate::workload::{Workload, WorkloadKey, WorkloadKind};
 pub(crate) struct World<'a> {
     pub cluster: &'a Cluster,
     pub peer_reads: &'a PeerReads,
-    /// The request's namespace and its Services, if they were read from the API server for this request.
+    /// The request's namespace, if it was read from the API server for this request. It has the Services for a workload's
+    /// write, and the workloads for an order's.
     pub surroundings: Option<&'a Cluster>,
     /// Pods were read for this request: the Service's live selector matches a Ready one, and the requested one none.
     pub loses_endpoints: bool,
@@ -45,7 +46,7 @@ impl<'a> World<'a> {
         }
     }
 
-    /// Where to look up the labels and the Services of the request's namespace.
+    /// Where to look up what [`Self::surroundings`] may hold.
     pub fn freshest(&self) -> &'a Cluster {
         self.surroundings.unwrap_or(self.cluster)
     }

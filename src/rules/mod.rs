@@ -9,6 +9,7 @@ mod change;
 mod claims;
 mod finding;
 mod merge;
+mod namespace_labels;
 mod order;
 mod probes;
 pub(crate) mod remedies;
@@ -21,8 +22,10 @@ mod workload;
 
 pub(crate) use change::{Change, ClaimChange, Objects, OrderChange, WorkloadChange, World};
 pub(crate) use finding::{Action, Cure, Finding};
+pub(crate) use namespace_labels::idle_labels;
+pub(crate) use order::order_mismatch::RULE as ORDER_MISMATCH;
 pub(crate) use order::order_spec::RULE as ORDER_SPEC;
-pub(crate) use probes::annotations::{RULE as ANNOTATIONS, mistyped_labels};
+pub(crate) use probes::annotations::RULE as ANNOTATIONS;
 pub(crate) use probes::failing::FailingProbeReport;
 pub(crate) use probes::readiness_probe::{RULE as READINESS_PROBE, infers_probe};
 pub(crate) use rule::{Check, Control, InAudit, Kinds, Mode, Pass, Phase, Reliance, Rule};
@@ -67,6 +70,7 @@ pub(crate) static RULES: &[&Rule] = &[
     &workload::stuck_pod::RULE,
     &workload::on_delete::RULE,
     &order::order_spec::RULE,
+    &order::order_mismatch::RULE,
     &order::order_release::RULE,
     &order::order_label::RULE,
     &order::upgrade_path::RULE,

@@ -118,9 +118,15 @@ pub(crate) enum Mode {
 
 impl Mode {
     pub fn parse(text: &str) -> Option<Self> {
-        [("enforce", Self::Enforce), ("warn", Self::Warn), ("off", Self::Off)]
-            .into_iter()
-            .find_map(|(name, mode)| (name == text).then_some(mode))
+        [Self::Enforce, Self::Warn, Self::Off].into_iter().find(|mode| mode.name() == text)
+    }
+
+    pub fn name(self) -> &'static str {
+        match self {
+            Self::Enforce => "enforce",
+            Self::Warn => "warn",
+            Self::Off => "off",
+        }
     }
 }
 

@@ -9,8 +9,10 @@ mod demo;
 mod logging;
 
 use std::net::SocketAddr;
+use std::sync::Arc;
 
 use futures::FutureExt;
+use futures::future::OptionFuture;
 use kube::Client;
 use prometheus::Registry;
 use tokio::net::TcpListener;
@@ -20,6 +22,7 @@ use tokio::task::JoinSet;
 use tracing::info;
 
 pub(crate) use self::args::Args;
+use crate::activity::Recorder;
 use crate::cache::{Cache, SharedCluster};
 use crate::client::ConnectError;
 use crate::config::{self, Config};
@@ -114,7 +117,12 @@ pub(crate) async fn run(args: Args) -> Result<(), Error> {
     } else if args.tls.tls_cert.is_none() {
         demo::print(address);
     }
-    let routes = Webhook::new(snapshot, policy, client.clone(), args.probe_image.clone(), &registry)?.router();
+    let recorder = client.clone().map(|client| Recorder::new(client, &registry).map(Arc::new)).transpose()?;
+    if let Some(recorder) = recorder.clone() {
+        background.spawn("events", async move { recorder.run().await });
+    }
+    let routes =
+        Webhook::new(snapshot, policy, client.clone(), recorder.clone(), args.probe_image.clone(), &registry)?.router();
     stage.send_replace(admin::Stage::Serving);
     info!("ready");
 
@@ -122,7 +130,11 @@ pub(crate) async fn run(args: Args) -> Result<(), Error> {
         info!("shutting down");
         stage.send_replace(admin::Stage::Leaving);
     });
-    let serving = webhook::serve(listener, tls, routes, leave).map(Ok);
+    let serving = async {
+        webhook::serve(listener, tls, routes, leave).await;
+        OptionFuture::from(recorder.as_deref().map(Recorder::flush)).await;
+        Ok(())
+    };
     tokio::select! {
         result = async { tokio::try_join!(serving, elect(client, &args.lease, leads.clone(), shutdown)) } => result.map(drop),
         error = background.first_to_end() => Err(error),

@@ -192,7 +192,7 @@ fn staged(stages: &str) -> Value {
 fn an_order_that_selects_nothing_any_more_keeps_its_holds_until_their_turn() {
     for typo in ["selector: {matchLabels: {app: shpo}}", "componentLabel: compnent"] {
         let mut sim = blocked();
-        sim.send(order(&format!("{{whenEarly: Hold, {typo}}}"))).passes();
+        sim.send(order(&format!("{{whenEarly: Hold, {typo}}}"))).warns("[order-mismatch]");
         for seconds in [60, 48 * 3600] {
             sim.pass(seconds);
             sim.cluster.tidy(sim.now);
@@ -212,6 +212,7 @@ fn a_component_that_is_misspelt_in_the_order_counts_until_it_is_complete() {
     let mut sim = blocked();
     sim.send(member("db", "2.0")).passes();
     sim.send(staged("[{components: [bd]}, {components: [api]}, {components: [web]}]"))
+        .despite_mismatch()
         .warns("after this, Deployment/api no longer follows StatefulSet/db, Deployment/web no longer follows");
     sim.pass(60);
     (0..3).for_each(|_| sim.turn());
@@ -227,13 +228,17 @@ fn an_edit_of_the_stages_that_frees_a_held_member_says_so() {
         "[{components: [db, api]}, {components: [web]}]",
     ] {
         let mut sim = blocked();
-        sim.send(staged(stages)).warns("after this, Deployment/api no longer follows StatefulSet/db");
+        sim.send(staged(stages))
+            .despite_mismatch()
+            .warns("after this, Deployment/api no longer follows StatefulSet/db");
         (0..3).for_each(|_| sim.turn());
         assert_eq!(held(&sim), ["web"], "{stages}");
     }
     let mut sim = blocked();
-    sim.send(staged("[{components: [new]}, {components: [db]}, {components: [api]}, {components: [web]}]")).passes();
-    shop("1.0", HOLD).send(staged("[{components: [web]}, {components: [db]}]")).passes();
+    sim.send(staged("[{components: [new]}, {components: [db]}, {components: [api]}, {components: [web]}]"))
+        .despite_mismatch()
+        .passes();
+    shop("1.0", HOLD).send(staged("[{components: [web]}, {components: [db]}]")).despite_mismatch().passes();
 }
 
 #[test]

@@ -29,7 +29,7 @@ fn held_after_a_while(sim: &mut Sim) -> Vec<&'static str> {
 fn an_order_that_changes_to_deny_or_to_another_selector_releases_in_turn() {
     for spec in ["whenEarly: Deny", "{whenEarly: Hold, componentLabel: renamed}"] {
         let mut sim = mid_upgrade();
-        sim.send(order(spec)).passes();
+        sim.send(order(spec)).despite_mismatch().passes();
         sim.request("web", ReleaseRequest::Turn).passes();
         assert_eq!(held_after_a_while(&mut sim), ["api", "web"], "{spec}");
         assert_eq!(roll_out(&mut sim), ["db", "api", "web"]);

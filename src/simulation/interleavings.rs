@@ -147,7 +147,7 @@ impl Truth {
     fn send_order(&mut self) {
         let Self { when_early, clients_wait, suspend, .. } = *self;
         let spec = format!("{{whenEarly: {when_early}, clientsWait: {clients_wait}, suspend: {suspend}}}");
-        self.sim.send(order(&spec)).passes();
+        self.sim.send(order(&spec)).despite_mismatch().passes();
     }
 
     fn send(&mut self, stage: usize, tag: &str) {

@@ -108,7 +108,9 @@ fn what_an_earlier_stage_runs_is_no_rollback_to_a_new_process() {
     // Members join a new order in no particular order.
     for _ in 0..20 {
         sim.delete(&order("{}"));
-        sim.send(order("stages: [{components: [db]}, {components: [schema]}, {components: [api]}]")).passes();
+        sim.send(order("stages: [{components: [db]}, {components: [schema]}, {components: [api]}]"))
+            .despite_mismatch()
+            .passes();
         sim.send(member("api", "0c9d8e7")).is_denied("run Job/schema at 0c9d8e7 first");
     }
 }

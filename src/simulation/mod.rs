@@ -20,6 +20,7 @@ mod kept_selectors;
 mod large;
 mod leaders;
 mod merges;
+mod mismatches;
 mod network_probes;
 mod orders;
 mod other_kinds;

@@ -4,8 +4,10 @@ use serde_json::json;
 
 use super::sim::Answer;
 use super::{Sim, app, member, order, shop, with};
+use crate::engine::{Request, decide};
 use crate::policy::Policy;
-use crate::rules::Rule;
+use crate::rules::{Phase, Rule, World};
+use crate::snapshot::Kind;
 
 fn change_selector(config: &str, namespace_mode: &str, skip: &str) -> Answer {
     let mut sim = Sim::new();
@@ -25,7 +27,6 @@ fn labels_and_annotations_only_relax_and_only_what_is_not_locked() {
     let locked = "rules: {selector: {locked: true}}";
     for (config, namespace, skip, expected) in [
         ("", "", "", "enforce"),
-        ("mode: warn", "enforce", "", "warn"),
         ("mode: off", "", "", "off"),
         ("{mode: warn, rules: {selector: enforce}}", "", "", "enforce"),
         ("rules: {selector: false}", "", "", "off"),
@@ -34,6 +35,17 @@ fn labels_and_annotations_only_relax_and_only_what_is_not_locked() {
         ("", "", "claim-spec, selector", "off"),
         (locked, "off", "selector", "enforce"),
         ("exempt: {namespaces: [zoo]}", "", "", "off"),
+        ("{mode: warn, namespaces: {zoo: enforce}}", "", "", "enforce"),
+        ("{mode: off, namespaces: {zoo: warn}}", "", "", "warn"),
+        ("{mode: warn, namespaces: {farm: enforce}}", "", "", "warn"),
+        ("{mode: warn, namespaces: {zoo: enforce}}", "enforce", "", "enforce"),
+        ("{mode: warn, namespaces: {zoo: enforce}}", "warn", "", "warn"),
+        ("{mode: warn, namespaces: {zoo: enforce}}", "", "selector", "off"),
+        ("{mode: warn, namespaces: {zoo: enforce}, rules: {selector: warn}}", "", "", "warn"),
+        ("{mode: warn, namespaces: {zoo: enforce}, rules: {selector: {locked: true}}}", "off", "", "enforce"),
+        ("{namespaces: {zoo: off}, rules: {selector: enforce}}", "", "", "off"),
+        ("{namespaces: {zoo: off}, rules: {selector: {mode: enforce, locked: true}}}", "", "", "enforce"),
+        ("{namespaces: {zoo: enforce}, exempt: {namespaces: [zoo]}}", "", "", "off"),
     ] {
         let answer = change_selector(config, namespace, skip);
         match expected {
@@ -43,6 +55,30 @@ fn labels_and_annotations_only_relax_and_only_what_is_not_locked() {
         }
         assert_eq!(answer.patch.is_empty(), expected != "enforce", "{config} {namespace} {skip}");
     }
+}
+
+#[test]
+fn a_label_that_would_raise_the_mode_says_what_can() {
+    let told = "label rollguard.dev/mode=enforce cannot raise the mode above warn; rollguard's administrator can, with the \
+                chart value policy.namespaces.zoo=enforce";
+    let answer = change_selector("mode: warn", "enforce", "");
+    answer.warns_of(&["would have kept spec.selector", told]);
+    assert!(answer.patch.is_empty());
+
+    let label = |config, old: Option<&str>, new: &str| {
+        let namespace =
+            |mode: &str| json!({"metadata": {"name": "zoo", "labels": {"rollguard.dev/mode": mode}}}).to_string();
+        let (new, old) = (namespace(new), old.map(namespace));
+        let (request, sim) = (Request::read(Kind::Namespace, "zoo", &new, old.as_deref()).unwrap(), Sim::new());
+        decide(Phase::Validate, &request, &Policy::parse(config).unwrap(), World::of(&sim.cluster, sim.now))
+            .warnings()
+            .concat()
+    };
+    assert!(label("mode: warn", None, "enforce").starts_with(&format!("Namespace/zoo: its {told}")));
+    assert!(label("mode: off", Some("off"), "warn").contains("cannot raise the mode above off"));
+    assert!(label("", None, "enforced").contains("has no effect"));
+    assert_eq!(label("mode: warn", Some("enforce"), "enforce"), "");
+    assert_eq!(label("{mode: warn, namespaces: {zoo: enforce}}", None, "enforce"), "");
 }
 
 #[test]
@@ -67,7 +103,7 @@ fn a_lock_on_the_order_keeps_its_findings_in_an_audit() {
     let skip = Some("selector, stuck-partition, out-of-order");
     let waived = |policy: &Policy| {
         ["stuck-partition", "out-of-order", "lease-deadlock", "selector"]
-            .map(|finding| policy.waives(Rule::named(finding).unwrap(), None, skip))
+            .map(|finding| policy.waives(Rule::named(finding).unwrap(), &Default::default(), "zoo", skip))
     };
     assert_eq!(waived(&open), [true, true, false, false]);
     assert_eq!(waived(&locked), [true, false, false, false]);
@@ -109,6 +145,8 @@ fn a_bad_config_is_named_by_line_and_key() {
         ("rules:\n  selector:\n    lock: true", ["line 3", "lock"]),
         ("rules:\n  upgrade-release: off", ["line 2", "has no mode"]),
         ("exempt:\n  users: admin", ["line 2", "users"]),
+        ("namespaces:\n  team-*: enforce", ["line 2", "not the name of a namespace"]),
+        ("namespaces:\n  zoo: on", ["line 2", "zoo: on"]),
         ("mode: warn\nmode: off", ["line 2", "mode"]),
     ] {
         let error = Policy::parse(config).unwrap_err();

@@ -159,7 +159,7 @@ fn an_order_with_no_members_or_a_fault_says_so() {
     {
         let (mut sim, key) = (Sim::new(), OrderKey::new(NAMESPACE, "shop"));
         sim.put(order(spec));
-        let status = order_status(&sim.cluster, &key, sim.cluster.order(&key).unwrap(), [].into_iter(), sim.now);
+        let status = order_status(&sim.cluster, &key, sim.cluster.order(&key).unwrap(), [].into_iter(), &[], sim.now);
         let ready = status.condition("Ready").unwrap();
         assert!((&*ready.status, &*ready.reason) == (is_ready, reason) && ready.message.contains(part), "{ready:?}");
     }
@@ -188,7 +188,7 @@ fn a_status_stays_bounded_and_one_change_touches_one_instance() {
         InstanceView::of(&sim.cluster, stored.order.as_ref().unwrap(), instance.clone(), sim.now).plan(None).status
     };
     let instances: Vec<_> = sim.cluster.instances_of(&key).map(plan).collect();
-    let status = order_status(&sim.cluster, &key, stored, instances.iter(), sim.now);
+    let status = order_status(&sim.cluster, &key, stored, instances.iter(), &[], sim.now);
     assert_eq!((status.instance_count, status.instances.len(), status.remembered.len()), (Some(2000), 50, 1500));
     assert_eq!((&*status.instances[0].name, status.instances[0].reason), ("1999", Reason::JobFailed));
 }

@@ -98,7 +98,7 @@ fn members_are_labelled_when_their_order_comes_and_freed_when_it_goes() {
         sim.send(member(name, "1")).passes();
         sim.complete(name);
     }
-    sim.send(order(HOLD)).passes();
+    sim.send(order(HOLD)).despite_mismatch().passes();
     sim.turn();
     assert!(is_labelled(&sim, "db") && is_labelled(&sim, "web"));
     sim.send(member("web", "2")).warns("held 2");

@@ -117,7 +117,7 @@ fn every_released_order_and_status_is_read_whole() {
 
         let mut cluster = Cluster::default();
         cluster.apply(summary(&object), None);
-        let rewritten = order_status(&cluster, &key, &stored, [].into_iter(), Sim::new().now);
+        let rewritten = order_status(&cluster, &key, &stored, [].into_iter(), &[], Sim::new().now);
         let sorted = |entries: &[_]| entries.iter().map(|entry| json!(entry).to_string()).collect::<BTreeSet<_>>();
         assert_eq!(sorted(&rewritten.remembered), sorted(&stored.status.remembered), "{key}");
     }

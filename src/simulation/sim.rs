@@ -57,6 +57,12 @@ pub struct Answer {
 }
 
 impl Answer {
+    /// The answer without the warnings of `order-mismatch`, for an order that is meant not to fit its workloads.
+    pub fn despite_mismatch(mut self) -> Self {
+        self.warnings.retain(|warning| !warning.ends_with("[order-mismatch]"));
+        self
+    }
+
     #[track_caller]
     pub fn passes(&self) {
         assert_eq!((&self.denial, &self.warnings[..]), (&None, &[][..]));

@@ -54,10 +54,10 @@ impl Kind {
         watched.or_else(|| UnwatchedKind::identify(group, name).map(Self::Unwatched))
     }
 
-    /// Finds the kind of an admission request, if rules judge it.
+    /// Finds the kind of an admission request, if the engine answers it. Of a Namespace it reads only rollguard's labels.
     pub fn judged(group: &str, version: &str, name: &str) -> Option<Self> {
         let found = Self::all().find(|kind| kind.name() == name && kind.resource().group_version() == (group, version));
-        found.filter(|kind| kind.is_judged())
+        found.filter(|kind| kind.is_judged() || *kind == Self::Namespace)
     }
 
     /// Brings a manifest or a live object into the one form in which `check` compares them.

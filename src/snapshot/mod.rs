@@ -64,6 +64,8 @@ pub(crate) struct Cluster {
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Dirty {
     pub orders: BTreeSet<OrderKey>,
+    /// The orders that may fit their workloads differently, since they or the workloads' labels or images have changed.
+    pub fits: BTreeSet<OrderKey>,
     pub instances: BTreeSet<InstanceKey>,
     /// The workloads whose labels or hold may need a write, each with its namespace.
     pub workloads: BTreeSet<(EcoString, WorkloadKey)>,
@@ -141,6 +143,9 @@ impl Cluster {
                 if let Some(Content::Pod(pod @ PodSummary { failing_probe: Some(_), .. })) = &content {
                     self.dirty.failing_probes.insert((namespace.as_str().into(), pod.owner.clone()));
                 }
+                if key.as_ref().is_some_and(|key| self.changes_fit(&namespace, key, content.as_ref())) {
+                    self.mark_fits_dirty(&namespace);
+                }
                 match (&content, &key) {
                     (Some(Content::Workload(it)), _) if it.under_remedy => {
                         _ = self.under_remedy.insert((namespace.as_str().into(), it.key.clone()))
@@ -161,6 +166,19 @@ impl Cluster {
                 self.drop_if_empty(&namespace);
             }
         }
+    }
+
+    /// Whether storing `content` adds or removes the workload `key`, or changes its labels or images.
+    fn changes_fit(&self, namespace: &str, key: &WorkloadKey, content: Option<&Content>) -> bool {
+        match (self.workload(namespace, key), content) {
+            (Some(old), Some(Content::Workload(new))) => (&old.labels, &old.images) != (&new.labels, &new.images),
+            _ => true,
+        }
+    }
+
+    fn mark_fits_dirty(&mut self, namespace: &str) {
+        let orders: Vec<_> = self.declared_for(namespace).map(|(key, _)| key.clone()).collect();
+        self.dirty.fits.extend(orders);
     }
 
     pub fn remove(&mut self, kind: Kind, namespace: &str, name: &str, seen_at: Option<Timestamp>) {
@@ -241,6 +259,7 @@ impl Cluster {
     /// Marks all that the controller looks after as changed, for a new leader that must look at each once.
     pub fn mark_all_dirty(&mut self) {
         self.dirty.orders.extend(self.orders.keys().cloned());
+        self.dirty.fits.extend(self.orders.keys().cloned());
         for (key, instance) in &self.instances {
             self.dirty.instances.insert(key.clone());
             self.dirty.workloads.extend(instance.members.iter().map(|member| (key.namespace.clone(), member.clone())));
@@ -270,6 +289,7 @@ impl Cluster {
         };
         if self.namespace(name).and_then(|contents| contents.labels.as_ref()) != labels.as_ref() {
             self.regroup(name, |cluster| cluster.namespaces.entry(name.into()).or_default().labels = labels);
+            self.mark_fits_dirty(name);
             self.drop_if_empty(name);
         }
     }
@@ -283,7 +303,14 @@ impl Cluster {
         let (before, after) = (before.as_ref(), self.orders.get(&key));
         let status = after.map(|stored| stored.status.clone()).unwrap_or_default();
         let replaced = before.map(|stored| &stored.uid) != after.map(|stored| &stored.uid);
-        if replaced || before.map(|stored| &stored.order) != after.map(|stored| &stored.order) {
+        let is_edited = replaced || before.map(|stored| &stored.order) != after.map(|stored| &stored.order);
+        if before.map(|stored| &stored.unknown_fields) != after.map(|stored| &stored.unknown_fields) {
+            self.dirty.fits.insert(key.clone());
+        }
+        if is_edited {
+            // One order's members are no mistake in another, so its neighbours are looked at too.
+            self.mark_fits_dirty(&key.namespace);
+            self.dirty.fits.insert(key.clone());
             self.rebuild_instances(&key, before.map(|stored| &stored.order), replaced, seen_at);
         }
         self.recall(&key, &status);

@@ -8,9 +8,11 @@ use serde::Deserialize;
 use super::kind::Kind;
 use super::pod::{Pod, PodSummary};
 use super::summary::{Labels, ServiceSummary, WorkloadSummary};
+use crate::api::names;
 use crate::api::order::{Order, OrderKey};
 use crate::api::order_check::Fault;
 use crate::api::status::OrderStatus;
+use crate::api::unknown_fields::{UnknownField, unknown_fields};
 use crate::json::{Json, List, Text};
 use crate::kubernetes::meta::{AnyObject, Meta};
 use crate::kubernetes::service::Service;
@@ -51,6 +53,10 @@ pub(crate) struct StoredOrder {
     /// The checked spec, or its faults. An invalid order is kept so that its status can say what is wrong.
     pub order: Result<Arc<Order>, Vec<Fault>>,
     pub status: Arc<OrderStatus>,
+    /// The API server drops these, so in a cluster only kubectl's copy of the manifest still has them.
+    pub unknown_fields: Vec<UnknownField>,
+    /// The value of `rollguard.dev/skip`.
+    pub skip: Option<Box<str>>,
 }
 
 impl StoredOrder {
@@ -95,7 +101,7 @@ impl ObjectSummary {
                 let service: Service<'_> = crate::json::read(json)?;
                 summary(&service.metadata, ServiceSummary::of(&service).map(Content::Service))
             }
-            Kind::Order(_) => {
+            Kind::Order(kind) => {
                 let object: AnyObject<'_, (), OrderStatus> = crate::json::read(json)?;
                 let empty = summary(&object.metadata, None);
                 let stored = StoredOrder {
@@ -104,6 +110,8 @@ impl ObjectSummary {
                     generation: object.metadata.generation,
                     order: Order::read(OrderKey::new(&empty.namespace, &empty.name), object.spec.text()).map(Arc::new),
                     status: Arc::new(object.status.or_default()),
+                    unknown_fields: unknown_fields(kind, object.metadata.last_applied().unwrap_or(json)),
+                    skip: object.metadata.annotations.get(names::SKIP).map(Into::into),
                 };
                 Self { content: Some(Content::Order(Box::new(stored))), ..empty }
             }

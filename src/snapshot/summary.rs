@@ -62,6 +62,12 @@ impl WorkloadLabels {
         find(self.0.0.split(',').take_while(|pair| *pair != "="), Self::short(key))
     }
 
+    /// The keys of the workload's labels and of its pod template's.
+    pub fn keys(&self) -> impl Iterator<Item = String> {
+        let whole = |key: &str| if key.starts_with('/') { format!("{COMMON_PREFIX}{key}") } else { key.into() };
+        self.0.iter().filter(|pair| *pair != OWN).map(move |(key, _)| whole(key))
+    }
+
     /// The values of the pod template's labels.
     pub fn values_of_pods(&self) -> impl Iterator<Item = &str> {
         self.0.iter().take_while(|pair| *pair != OWN).map(|(_, value)| value)

@@ -13,7 +13,7 @@ use crate::client;
 use crate::client::remedy::Driver;
 use crate::order::PeerReads;
 use crate::snapshot::{Cluster, Content, Kind, is_serving};
-use crate::workload::WorkloadKey;
+use crate::workload::{WorkloadKey, WorkloadKind};
 
 /// How long a review's reads may take. The chart's `rollguard.timeout` keeps the API server's timeout above it.
 const LIVE_READ_DEADLINE: Duration = Duration::from_secs(2);
@@ -31,7 +31,8 @@ pub(super) static NOTHING_READ: LiveReads = LiveReads {
 pub(super) struct LiveReads {
     /// The other members of an instance, when one of them changes version.
     pub peers: PeerReads,
-    /// The namespace and its Services, when a probe is inferred. `None` leaves the decision to the cache.
+    /// The namespace and its Services, when a probe is inferred, or its workloads, when an order looks mistaken. `None`
+    /// leaves the decision to the cache.
     pub surroundings: Option<Cluster>,
     /// See [`crate::rules::World::loses_endpoints`].
     pub loses_endpoints: bool,
@@ -67,6 +68,12 @@ impl LiveReads {
         Self { peers: PeerReads::Cached, surroundings: None, loses_endpoints, fixed_claim: None, replaced: None }
     }
 
+    pub async fn of_order(client: &Client, namespace: &str) -> Self {
+        let kinds = WorkloadKind::all().map(Kind::from).collect();
+        let surroundings = in_time(namespace, "the workloads", read_surroundings(client, namespace, kinds)).await;
+        Self { peers: PeerReads::Cached, surroundings, loses_endpoints: false, fixed_claim: None, replaced: None }
+    }
+
     pub async fn read(client: &Client, namespace: &str, wanted: Wanted<'_>) -> Self {
         let Wanted { peers, surroundings, name, growing, journal } = wanted;
         let peers = async {
@@ -80,7 +87,12 @@ impl LiveReads {
             if !surroundings {
                 return None;
             }
-            in_time(namespace, "the namespace and its Services", read_surroundings(client, namespace)).await
+            in_time(
+                namespace,
+                "the namespace and its Services",
+                read_surroundings(client, namespace, vec![Kind::Service]),
+            )
+            .await
         };
         // If this read fails, the controller's dry run finds such a class before anything is changed.
         let fixed_claim = async {
@@ -127,12 +139,15 @@ async fn has_ready_pod(client: &Client, namespace: &str, selector: &str) -> kube
     Ok((has_one || pods.metadata.continue_.is_none_or(|token| token.is_empty())).then_some(has_one))
 }
 
-async fn read_surroundings(client: &Client, namespace: &str) -> kube::Result<Cluster> {
+async fn read_surroundings(client: &Client, namespace: &str, kinds: Vec<Kind>) -> kube::Result<Cluster> {
     let mut cluster = Cluster::default();
-    let (labelled, ()) = tokio::try_join!(
-        client::get(client, Kind::Namespace, "", namespace),
-        client::load(client, &mut cluster, Kind::Service, Some(namespace)),
-    )?;
+    let contents = async {
+        for kind in kinds {
+            client::load(client, &mut cluster, kind, Some(namespace)).await?;
+        }
+        Ok(())
+    };
+    let (labelled, ()) = tokio::try_join!(client::get(client, Kind::Namespace, "", namespace), contents)?;
     labelled.into_iter().for_each(|summary| cluster.apply(summary, None));
     Ok(cluster)
 }

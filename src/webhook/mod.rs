@@ -29,6 +29,7 @@ pub(crate) use self::listener::serve;
 use self::live::{LiveReads, NOTHING_READ, Wanted};
 use self::observe::Observer;
 use self::review::{Head, Review};
+use crate::activity::Recorder;
 use crate::cache::SharedCluster;
 use crate::engine::{self, Request};
 use crate::policy::Policy;
@@ -46,6 +47,8 @@ pub(crate) struct Webhook {
     probe_image: Option<String>,
     budget: Budget,
     observer: Observer,
+    /// `None` without a cluster.
+    recorder: Option<Arc<Recorder>>,
 }
 
 impl Webhook {
@@ -53,10 +56,19 @@ impl Webhook {
         snapshot: SharedCluster,
         policy: watch::Receiver<Arc<Policy>>,
         client: Option<kube::Client>,
+        recorder: Option<Arc<Recorder>>,
         probe_image: Option<String>,
         registry: &Registry,
     ) -> prometheus::Result<Self> {
-        Ok(Self { snapshot, policy, client, probe_image, budget: Budget::new(), observer: Observer::new(registry)? })
+        Ok(Self {
+            snapshot,
+            policy,
+            client,
+            probe_image,
+            budget: Budget::new(),
+            observer: Observer::new(registry)?,
+            recorder,
+        })
     }
 
     pub fn router(self) -> Router {
@@ -100,6 +112,9 @@ impl Webhook {
             engine::decide(phase, request, &policy, self.world(&self.snapshot.read(), live)).without_hints()
         });
         self.observer.decided(phase, request, review.dry_run, &verdict);
+        if let Some(recorder) = self.recorder.as_ref().filter(|_| !review.dry_run) {
+            recorder.record(request, &verdict);
+        }
         answer::verdict(&review.head, &verdict)
     }
 
@@ -128,6 +143,11 @@ impl Webhook {
         let client = self.client.as_ref()?;
         if let Some(selectors) = engine::selectors_to_read(request, policy).filter(|_| phase == Phase::Mutate) {
             return Some(Box::new(Box::pin(LiveReads::of_service(client, &request.namespace, selectors)).await));
+        }
+        let needs_workloads =
+            || engine::needs_workloads(request, policy, self.world(&self.snapshot.read(), &NOTHING_READ));
+        if phase == Phase::Validate && needs_workloads() {
+            return Some(Box::new(Box::pin(LiveReads::of_order(client, &request.namespace)).await));
         }
         let wanted = {
             let (cluster, mutates) = (self.snapshot.read(), phase == Phase::Mutate);

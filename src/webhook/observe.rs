@@ -1,5 +1,7 @@
 //! The webhook's metrics and log lines. Neither ever holds an object's body.
 
+use std::collections::HashSet;
+use std::sync::{Mutex, PoisonError};
 use std::time::Duration;
 
 use prometheus::{Histogram, HistogramOpts, HistogramVec, IntCounterVec, Registry};
@@ -12,10 +14,16 @@ use crate::rules::Phase;
 const SECONDS: [f64; 12] = [0.0001, 0.00025, 0.0005, 0.001, 0.0025, 0.005, 0.01, 0.025, 0.1, 0.25, 1.0, 5.0];
 const MOST_LOGGED: usize = 10;
 const OTHER_KIND: &str = "other";
+/// A cluster that makes a namespace for each test run must not make series without end. Later ones share one label.
+const MOST_NAMESPACES: usize = 1000;
+const OTHER_NAMESPACES: &str = "(other)";
 
 pub(super) struct Observer {
     reviews: IntCounterVec,
     findings: IntCounterVec,
+    activity: IntCounterVec,
+    /// The namespaces that have series in `activity`.
+    namespaces: Mutex<HashSet<String>>,
     mutating: Histogram,
     validating: Histogram,
 }
@@ -41,6 +49,13 @@ impl Observer {
             "Findings, by rule and by what came of them.",
             &["rule", "outcome"],
         )?;
+        // Prometheus uses the label `namespace` for the scrape target.
+        let activity = counters(
+            registry,
+            "rollguard_namespace_findings_total",
+            "Writes that a rule acted on or would have, by namespace. Dry runs are left out.",
+            &["object_namespace", "rule", "outcome"],
+        )?;
         let options =
             HistogramOpts::new("rollguard_review_duration_seconds", "From a request's headers to its answer.");
         let durations = registered(registry, HistogramVec::new(options.buckets(SECONDS.into()), &["webhook"])?)?;
@@ -49,7 +64,7 @@ impl Observer {
             reviews.with_label_values(&[name(phase), OTHER_KIND, "error"]);
             durations.with_label_values(&[name(phase)])
         });
-        Ok(Self { reviews, findings, mutating, validating })
+        Ok(Self { reviews, findings, activity, namespaces: Mutex::default(), mutating, validating })
     }
 
     pub fn took(&self, phase: Phase, time: Duration) {
@@ -67,6 +82,16 @@ impl Observer {
 
     pub fn decided(&self, phase: Phase, request: &Request<'_>, dry_run: bool, verdict: &Verdict) {
         self.answered(name(phase), request, dry_run, verdict);
+        for ruling in verdict.activity().into_iter().filter(|_| !dry_run) {
+            let namespace = self.label_of(&request.namespace);
+            self.activity.with_label_values(&[namespace, ruling.rule.name, ruling.outcome.as_str()]).inc();
+        }
+    }
+
+    fn label_of<'n>(&self, namespace: &'n str) -> &'n str {
+        let mut known = self.namespaces.lock().unwrap_or_else(PoisonError::into_inner);
+        let has_series = known.contains(namespace) || (known.len() < MOST_NAMESPACES && known.insert(namespace.into()));
+        if has_series { namespace } else { OTHER_NAMESPACES }
     }
 
     /// Status writes are counted apart, so that they do not pass for repairs.

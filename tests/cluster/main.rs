@@ -2,6 +2,7 @@
 //!
 //! One binary, so that its tests share clusters. `harness` explains how to write one.
 
+mod activity;
 mod chart;
 mod client;
 mod connect;

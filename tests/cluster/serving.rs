@@ -6,7 +6,7 @@ use serde_json::{Value, json};
 
 use crate::harness::{Rollguard, Setup, eventually, shared};
 
-fn deployment(name: &str, annotations: Value, container: Value) -> String {
+pub(crate) fn deployment(name: &str, annotations: Value, container: Value) -> String {
     let labels = json!({"app": name});
     let mut main = json!({"name": "main", "image": "registry.example/web:1"});
     json_patch::merge(&mut main, &container);
@@ -18,7 +18,7 @@ fn deployment(name: &str, annotations: Value, container: Value) -> String {
     deployment.to_string()
 }
 
-fn another_selector() -> Value {
+pub(crate) fn another_selector() -> Value {
     let labels = json!({"app": "other"});
     json!({"spec": {"selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}}}})
 }

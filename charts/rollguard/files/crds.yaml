@@ -29,6 +29,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Mismatch")].reason
+      name: Mismatch
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -121,7 +124,8 @@ spec:
                     required:
                       description: >-
                         Whether later stages wait when this one has no members. By default it is
-                        skipped.
+                        skipped. Stating this, true or false, also ends the warning about components that no
+                        workload has.
                       type: boolean
                     soak:
                       description: How long the stage must stay complete before the next may start, such as 30s.
@@ -243,7 +247,9 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled, and Suspended while the order is.
+                description: >-
+                  Ready, Reconciling and Stalled; Suspended while the order is, and Mismatch
+                  while it does not fit its workloads.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API
@@ -529,6 +535,9 @@ spec:
     - jsonPath: .status.conditions[?(@.type=="Ready")].reason
       name: Reason
       type: string
+    - jsonPath: .status.conditions[?(@.type=="Mismatch")].reason
+      name: Mismatch
+      type: string
     - jsonPath: .metadata.creationTimestamp
       name: Age
       type: date
@@ -665,7 +674,8 @@ spec:
                     required:
                       description: >-
                         Whether later stages wait when this one has no members. By default it is
-                        skipped.
+                        skipped. Stating this, true or false, also ends the warning about components that no
+                        workload has.
                       type: boolean
                     soak:
                       description: How long the stage must stay complete before the next may start, such as 30s.
@@ -787,7 +797,9 @@ spec:
             nullable: true
             properties:
               conditions:
-                description: Ready, Reconciling and Stalled, and Suspended while the order is.
+                description: >-
+                  Ready, Reconciling and Stalled; Suspended while the order is, and Mismatch
+                  while it does not fit its workloads.
                 items:
                   description: >-
                     Condition contains details for one aspect of the current state of this API

@@ -58,7 +58,10 @@ namespace: {{ .Release.Namespace | quote }}
   {{- $_ := set $rules $rule (set $mode "locked" ($setting.locked | default false)) -}}
 {{- end -}}
 {{- $policy := dict "mode" (.Values.policy.mode | default "off") "rules" $rules "exempt" .Values.policy.exempt -}}
-{{- /* The replicas of rollguard 0.1.0 that an upgrade replaces do not know this key. */ -}}
+{{- /* The replicas of rollguard 0.1.0 that an upgrade replaces do not know these keys. */ -}}
+{{- $namespaces := dict -}}
+{{- range $name, $mode := .Values.policy.namespaces }}{{ $_ := set $namespaces $name ($mode | default "off") }}{{ end -}}
+{{- with $namespaces }}{{ $_ := set $policy "namespaces" . }}{{ end -}}
 {{- with .Values.policy.remedies }}{{ $_ := set $policy "remedies" . }}{{ end -}}
 {{- toYaml $policy -}}
 {{- end }}

@@ -39,7 +39,7 @@ rules:
     verbs: [patch]
   - apiGroups: [""]
     resources: [events]
-    verbs: [create]
+    verbs: [create, patch]
   {{- if .Values.leaderLabels }}
   # Labelling the pod that holds a leader lock, and the running pods of a workload whose selector is renamed.
   - apiGroups: [""]

@@ -8,12 +8,13 @@ annotations:
 {{- end }}
 {{- end }}
 
-{{- /* What every webhook has in common. Takes (list $ PATH). */}}
+{{- /* What every webhook has in common. Takes (list $ PATH), and then a $group if the webhook is one group's. */}}
 {{- define "rollguard.webhook" -}}
-{{- $path := last . }}
+{{- $path := index . 1 }}
+{{- $group := ternary (last .) dict (eq (len .) 3) }}
 {{- with first . -}}
 admissionReviewVersions: [v1]
-sideEffects: None
+sideEffects: NoneOnDryRun
 matchPolicy: Equivalent
 timeoutSeconds: {{ include "rollguard.timeout" . }}
 clientConfig:
@@ -33,6 +34,11 @@ namespaceSelector:
       operator: NotIn
       {{- $always := list "kube-system" "kube-public" "kube-node-lease" .Release.Namespace }}
       values: {{ concat $always (.Values.policy.exempt.namespaces | default list) | uniq | toJson }}
+    {{- with $group.namespaces }}
+    - key: kubernetes.io/metadata.name
+      operator: {{ $group.operator }}
+      values: {{ toJson . }}
+    {{- end }}
 {{- end }}
 {{- end }}
 
@@ -92,11 +98,26 @@ oldObject.spec.exists(field, !(field in object.spec) || object.spec[field] != ol
 {{- end }}
 {{- end }}
 
-{{- /* A policy that enforces nothing must block nothing, even while rollguard is down. */}}
+{{- /*
+Where the policy enforces nothing it must block nothing, even while rollguard is down. So the namespaces that differ in this
+from the rest form a second group, which has its own copy of each webhook that can fail a write.
+*/}}
 {{- $policy := include "rollguard.policy" . | fromYaml }}
 {{- $enforces := eq $policy.mode "enforce" }}
-{{- range $policy.rules }}{{ $enforces = or $enforces (eq (get . "mode") "enforce") }}{{ end }}
+{{- $locksOne := false }}
+{{- range $policy.rules }}
+{{- if eq (get . "mode") "enforce" }}{{ $enforces = true }}{{ $locksOne = or $locksOne .locked }}{{ end }}
+{{- end }}
+{{- $others := list }}
+{{- range $name, $mode := $policy.namespaces }}
+{{- if and $.Values.webhook.failClosed (ne $enforces (or $locksOne (eq $mode "enforce"))) }}{{ $others = append $others $name }}{{ end }}
+{{- end }}
 {{- $failurePolicy := ternary "Fail" "Ignore" (and .Values.webhook.failClosed $enforces) }}
+{{- $groups := list (dict "prefix" "" "failurePolicy" $failurePolicy "operator" "NotIn" "namespaces" $others) }}
+{{- if $others }}
+{{- $prefix := ternary "lenient." "pilot." $enforces }}
+{{- $groups = append $groups (dict "prefix" $prefix "failurePolicy" (ternary "Ignore" "Fail" $enforces) "operator" "In" "namespaces" $others) }}
+{{- end }}
 {{- $matchConditions := include "rollguard.since" (list . "1.28.0") -}}
 
 apiVersion: admissionregistration.k8s.io/v1
@@ -141,9 +162,10 @@ webhooks:
           {{- include (printf "rollguard.condition.%s" (first $kind)) $ | nindent 10 }}
     {{- end }}
   {{- end }}
+  {{- range $group := $groups }}
   # Only the members of a running upgrade under clientsWait, and workloads under a remedy, have this label.
-  - name: status.rollguard.dev
-    failurePolicy: {{ $failurePolicy }}
+  - name: {{ $group.prefix }}status.rollguard.dev
+    failurePolicy: {{ $group.failurePolicy }}
     reinvocationPolicy: Never
     rules:
       - apiGroups: [apps]
@@ -154,15 +176,17 @@ webhooks:
     objectSelector:
       matchLabels:
         rollguard.dev/upgrading: "true"
-    {{- include "rollguard.webhook" (list . "/mutate") | nindent 4 }}
+    {{- include "rollguard.webhook" (list $ "/mutate" $group) | nindent 4 }}
+  {{- end }}
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingWebhookConfiguration
 metadata:
   {{- include "rollguard.registration" . | nindent 2 }}
 webhooks:
-  - name: workloads.rollguard.dev
-    failurePolicy: {{ $failurePolicy }}
+  {{- range $group := $groups }}
+  - name: {{ $group.prefix }}workloads.rollguard.dev
+    failurePolicy: {{ $group.failurePolicy }}
     rules:
       - apiGroups: [apps]
         apiVersions: [v1]
@@ -172,7 +196,7 @@ webhooks:
     objectSelector:
       matchLabels:
         rollguard.dev/ordered: "true"
-    {{- include "rollguard.webhook" (list . "/validate") | nindent 4 }}
+    {{- include "rollguard.webhook" (list $ "/validate" $group) | nindent 4 }}
     {{- if $matchConditions }}
     {{- /* Every access is guarded, since an expression that errs fails the write. */}}
     matchConditions:
@@ -196,14 +220,14 @@ webhooks:
         expression: |-
           !has(oldObject.metadata.deletionTimestamp)
           || (has(object.metadata.finalizers) && 'rollguard.dev/remedy' in object.metadata.finalizers)
-      {{- with include "rollguard.senderConditions" . | trim }}
+      {{- with include "rollguard.senderConditions" $ | trim }}
       {{- nindent 6 . }}
       {{- end }}
     {{- end }}
   {{- if $matchConditions }}
   # A rollback can equal the stored object. If rollguard missed it, the remedy would carry out what was taken back.
-  - name: remedies.rollguard.dev
-    failurePolicy: {{ $failurePolicy }}
+  - name: {{ $group.prefix }}remedies.rollguard.dev
+    failurePolicy: {{ $group.failurePolicy }}
     rules:
       - apiGroups: [apps, batch]
         apiVersions: [v1]
@@ -213,7 +237,7 @@ webhooks:
     objectSelector:
       matchLabels:
         rollguard.dev/upgrading: "true"
-    {{- include "rollguard.webhook" (list . "/validate") | nindent 4 }}
+    {{- include "rollguard.webhook" (list $ "/validate" $group) | nindent 4 }}
     matchConditions:
       - name: a-remedy-is-pending
         expression: has(oldObject.metadata.annotations) && 'rollguard.dev/remedy' in oldObject.metadata.annotations
@@ -223,19 +247,20 @@ webhooks:
         expression: |-
           !has(oldObject.metadata.finalizers)
           || (has(object.metadata.finalizers) && size(object.metadata.finalizers) >= size(oldObject.metadata.finalizers))
-      {{- with include "rollguard.senderConditions" . | trim }}
+      {{- with include "rollguard.senderConditions" $ | trim }}
       {{- nindent 6 . }}
       {{- end }}
   {{- end }}
-  - name: orders.rollguard.dev
-    failurePolicy: {{ $failurePolicy }}
+  - name: {{ $group.prefix }}orders.rollguard.dev
+    failurePolicy: {{ $group.failurePolicy }}
     rules:
       - apiGroups: [rollguard.dev]
         apiVersions: [v1alpha1]
         resources: [clusterupgradeorders, upgradeorders]
         operations: [CREATE, UPDATE]
-        scope: "*"
-    {{- include "rollguard.webhook" (list . "/validate") | nindent 4 }}
+        {{- /* A cluster-wide object matches every namespaceSelector, so only the first group takes it. */}}
+        scope: {{ ternary "*" "Namespaced" (empty $group.prefix) | quote }}
+    {{- include "rollguard.webhook" (list $ "/validate" $group) | nindent 4 }}
     {{- if $matchConditions }}
     matchConditions:
       - name: spec-changes
@@ -243,10 +268,11 @@ webhooks:
         expression: |-
           oldObject == null || [object.spec, oldObject.spec].exists(spec, spec.exists(field, field != 'suspend'
             && !(field in object.spec && field in oldObject.spec && object.spec[field] == oldObject.spec[field])))
-      {{- with include "rollguard.senderConditions" . | trim }}
+      {{- with include "rollguard.senderConditions" $ | trim }}
       {{- nindent 6 . }}
       {{- end }}
     {{- end }}
+  {{- end }}
   # This one only warns of the holds that end, so an order can always be deleted.
   - name: order-deletions.rollguard.dev
     failurePolicy: Ignore
@@ -257,3 +283,23 @@ webhooks:
         operations: [DELETE]
         scope: "*"
     {{- include "rollguard.webhook" (list . "/validate") | nindent 4 }}
+  # This one only warns of a label that has no effect.
+  - name: namespaces.rollguard.dev
+    failurePolicy: Ignore
+    rules:
+      - apiGroups: [""]
+        apiVersions: [v1]
+        resources: [namespaces]
+        operations: [CREATE, UPDATE]
+        scope: Cluster
+    objectSelector:
+      matchExpressions:
+        - {key: rollguard.dev/mode, operator: Exists}
+    {{- include "rollguard.webhook" (list . "/validate") | nindent 4 }}
+    {{- if $matchConditions }}
+    matchConditions:
+      - name: labels-change
+        expression: |-
+          oldObject == null || !has(oldObject.metadata.labels) || !has(object.metadata.labels)
+          || object.metadata.labels != oldObject.metadata.labels
+    {{- end }}

@@ -5,6 +5,7 @@
 //! snapshot or on a timer, and carries out the [`Effect`]s that it returns.
 
 pub(crate) mod effects;
+mod fits;
 mod gauges;
 mod lanes;
 pub(crate) mod pod_labels;

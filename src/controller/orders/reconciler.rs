@@ -8,6 +8,7 @@ use k8s_openapi::jiff::Timestamp;
 use serde_json::json;
 
 use super::effects::{Effect, GaugeUpdate, Target, WorkloadJob, Write};
+use super::fits::Fits;
 use super::lanes::{Lane, Lanes, Rank};
 use super::pod_labels::{PodLabels, QueuedPods};
 use super::probes::ProbeWarnings;
@@ -17,6 +18,7 @@ use crate::controller::queue::{Outcome, WorkQueue};
 use crate::order::hold::release;
 use crate::order::{InstanceView, Plan, WaitEnd, order_status};
 use crate::policy::Policy;
+use crate::rules::ORDER_MISMATCH;
 use crate::snapshot::{Cluster, Dirty, SMALL_INSTANCE, WorkloadSummary};
 use crate::workload::WorkloadKey;
 
@@ -35,6 +37,8 @@ const STALE_AFTER: Duration = Duration::from_secs(10);
 pub(crate) enum Task {
     /// Works out an instance's status, and which of its holds may end. It writes nothing itself.
     Plan(InstanceKey),
+    /// Compares an order with its workloads, for its status. It writes nothing itself either.
+    Fit(OrderKey),
     Release(EcoString, WorkloadKey),
     /// Takes `rollguard.dev/upgrading` off a workload, so that its clients stop waiting.
     EndWait(EcoString, WorkloadKey),
@@ -85,6 +89,7 @@ pub(crate) struct Reconciler {
     announcements: HashMap<u64, Announcement>,
     announced: u64,
     probe_warnings: ProbeWarnings,
+    fits: Fits,
 }
 
 impl Reconciler {
@@ -92,6 +97,7 @@ impl Reconciler {
     pub fn notice(&mut self, mut dirty: Dirty, now: Now) {
         self.queue.wake(now.instant);
         dirty.instances.into_iter().for_each(|key| self.queue.add(Task::Plan(key)));
+        dirty.fits.into_iter().for_each(|key| self.queue.add(Task::Fit(key)));
         dirty.orders.into_iter().for_each(|key| self.queue.add(Task::Status(key)));
         if self.unseen.len() < dirty.workloads.len() {
             std::mem::swap(&mut self.unseen, &mut dirty.workloads);
@@ -125,8 +131,17 @@ impl Reconciler {
             return Some(Vec::new());
         }
         while let Some(task) = self.queue.take_if(|_| true) {
-            if let Task::Plan(key) = &task {
-                return Some(self.replan(cluster, key, now));
+            match &task {
+                Task::Plan(key) => return Some(self.replan(cluster, key, now)),
+                Task::Fit(key) => {
+                    let not_before = self.fits.refresh(cluster, key, now.instant);
+                    self.queue.set_timer(&task, not_before);
+                    if not_before.is_none() {
+                        self.queue.add(Task::Status(key.clone()));
+                    }
+                    return Some(Vec::new());
+                }
+                _ => {}
             }
             let (lane, rank) = self.lane_of(&task);
             self.lanes.add(task, lane, rank);
@@ -134,7 +149,7 @@ impl Reconciler {
         let (task, lane) = self.lanes.take(now.instant)?;
         let mut effects = Vec::new();
         let write = match &task {
-            Task::Plan(_) => None,
+            Task::Plan(_) | Task::Fit(_) => None,
             Task::Release(namespace, key) => self.release(cluster, namespace, key),
             Task::EndWait(namespace, key) => self.end_wait(cluster, policy, namespace, key),
             Task::Nudge(instance, key) => self.nudge(cluster, instance, key),
@@ -142,7 +157,7 @@ impl Reconciler {
                 PodLabels::of(cluster, policy, (namespace, key), pod).map(Write::PodLabels)
             }
             Task::Announce(id) => self.announcements.get(id).cloned().map(Write::Event),
-            Task::Status(key) => self.status(cluster, key, now.time, &mut effects),
+            Task::Status(key) => self.status(cluster, policy, key, now.time, &mut effects),
             Task::Label(namespace, key) => label(cluster, policy, namespace, key),
             Task::WarnOfProbe(namespace, key) => {
                 let (warning, look_again_at) = self.probe_warnings.next(cluster, policy, (namespace, key), now.time);
@@ -193,7 +208,7 @@ impl Reconciler {
             Task::Release(namespace, _) => (&**namespace, true, 0),
             Task::LabelPod(namespace, ..) | Task::EndWait(namespace, _) => (&**namespace, true, 1),
             Task::Nudge(instance, _) => (&*instance.namespace, true, 1),
-            Task::Status(order) => (&*order.namespace, false, 1),
+            Task::Status(order) | Task::Fit(order) => (&*order.namespace, false, 1),
             Task::Announce(id) => (self.announcements.get(id).map_or("", |it| &it.instance.namespace), false, 2),
             Task::Label(namespace, _) => (&**namespace, true, 3),
             Task::WarnOfProbe(namespace, _) => (&**namespace, false, 4),
@@ -272,7 +287,14 @@ impl Reconciler {
         is_due.then(|| Write::Workload(Target::of(&instance.namespace, workload), WorkloadJob::Nudge))
     }
 
-    fn status(&self, cluster: &Cluster, key: &OrderKey, now: Timestamp, effects: &mut Vec<Effect>) -> Option<Write> {
+    fn status(
+        &self,
+        cluster: &Cluster,
+        policy: &Policy,
+        key: &OrderKey,
+        now: Timestamp,
+        effects: &mut Vec<Effect>,
+    ) -> Option<Write> {
         let plans =
             self.plans.range(InstanceKey::new(key, "", "")..).take_while(|(instance, _)| instance.order == *key);
         let instances = plans.map(|(_, plan)| &plan.status);
@@ -282,7 +304,9 @@ impl Reconciler {
         };
         effects.push(Effect::Gauge(GaugeUpdate::counts(key, instances.clone())));
         let size = instances.clone().map(|instance| 1 + instance.members().count() / 2).sum();
-        let status = order_status(cluster, key, stored, instances, now);
+        let is_waived = policy.waives(&ORDER_MISMATCH, cluster, &key.namespace, stored.skip.as_deref());
+        let status =
+            order_status(cluster, key, stored, instances, if is_waived { &[] } else { self.fits.of(key) }, now);
         // The two are compared as JSON, because stored times are cut to the second.
         let status = json!(status);
         (status != json!(*stored.status)).then(|| Write::Status {

@@ -34,7 +34,8 @@ impl Circumstances<'_> {
 
     /// `skip` is the workload's skip annotation.
     pub fn allows(&self, remedy: Remedy, skip: Option<&str>) -> bool {
-        let modes = self.policy.relaxed_by(self.cluster.namespace_label(self.namespace, names::MODE), skip);
+        let label = self.cluster.namespace_label(self.namespace, names::MODE);
+        let modes = self.policy.relaxed_by(self.namespace, label, skip);
         !self.policy.exempts_namespace(self.namespace) && modes.remedy_mode(remedy) == Some(Mode::Enforce)
     }
 }

@@ -17,8 +17,8 @@ use crate::api::names;
 use crate::api::remedy::Remedy;
 use crate::client::describe;
 use crate::client::remedy::{Driver, Setback, in_time};
-use crate::controller::events;
 use crate::controller::slots::Slots;
+use crate::kubernetes::event::{event, reference};
 use crate::remedy::{Then, stuck};
 
 const FIRST_PAUSE: Duration = Duration::from_millis(25);
@@ -137,8 +137,8 @@ impl Worker {
         } else {
             info!(namespace, workload, reason, detail = message, "remedy");
         }
-        let object = events::reference(key.kind.resource(), namespace, &key.name, uid.unwrap_or_default());
-        let event = events::event(object, reason, *is_warning, message.clone(), Timestamp::now());
+        let object = reference(key.kind.resource(), namespace, &key.name, uid.unwrap_or_default());
+        let event = event(object, reason, *is_warning, message.clone(), Timestamp::now());
         let api = Api::<Event>::namespaced(self.remedies.client.clone(), namespace);
         _ = timeout(LONGEST_PAUSE, api.create(&Default::default(), &event)).await;
     }

@@ -4,10 +4,12 @@
 //! In the mutating phase, `upgrade-hold` begins a hold, `upgrade-release` keeps or ends it, `order-label` and
 //! `clients-wait` label members, `upgrade-orphans` and `upgrade-recreate` judge a member that is created again, and
 //! `upgrade-template` an early change that leaves the version alone. In the validating phase, `upgrade-order` judges an
-//! early version, `upgrade-path` an illegal one, and `order-spec` and `order-release` a change to the order itself.
+//! early version, `upgrade-path` an illegal one, and `order-spec`, `order-mismatch` and `order-release` a change to the
+//! order itself.
 
 pub(super) mod clients_wait;
 pub(super) mod order_label;
+pub(super) mod order_mismatch;
 pub(super) mod order_release;
 pub(super) mod order_spec;
 pub(super) mod upgrade_hold;

@@ -5,8 +5,7 @@ use crate::api::names;
 use crate::api::readiness::{FORMS, Handler, ReadinessSetting};
 use crate::kubernetes::lock::Lock;
 use crate::kubernetes::meta::annotation;
-use crate::rules::{Check, Finding, InAudit, Kinds, Mode, Pass, Rule, WorkloadChange};
-use crate::snapshot::Cluster;
+use crate::rules::{Check, Finding, InAudit, Kinds, Pass, Rule, WorkloadChange};
 use crate::text::shortened;
 use crate::workload::Workload;
 use crate::workload::pointers::template_annotation;
@@ -59,17 +58,4 @@ fn malformed(workload: &Workload<'_>) -> Vec<Finding> {
     require(names::LEADER_GATED, "\"true\" or \"false\"", &|value| matches!(value, "true" | "false"));
     require(names::LEADER_LOCK, "lease/NAME or configmap/NAME", &|value| value.parse::<Lock>().is_ok());
     findings
-}
-
-/// Warnings about rollguard's labels on the namespace that have an invalid value. Namespaces do not pass through the
-/// webhook, so the engine adds these when another rule has a finding about an object in the namespace.
-pub(crate) fn mistyped_labels(cluster: &Cluster, namespace: &str) -> Vec<Finding> {
-    let mistyped = |label: &str, forms: &str, is_valid: fn(&str) -> bool| {
-        let value = cluster.namespace_label(namespace, label).filter(|value| !value.is_empty() && !is_valid(value))?;
-        let message = format!("its namespace's label {label}={} has no effect", shortened(value, 63));
-        Some(Finding::advise("/metadata/name", message, format!("write {forms}")))
-    };
-    let mode = mistyped(names::MODE, "warn or off or enforce", |value| Mode::parse(value).is_some());
-    let readiness = mistyped(names::READINESS, "auto or off", |value| ReadinessSetting::parse(value).is_some());
-    mode.into_iter().chain(readiness).collect()
 }

@@ -9,7 +9,6 @@ spec:
     matchLabels: {part-of: shop}
   componentLabel: component
   stages:
-  - components: [db]
   - components: [web]
 ---
 apiVersion: apps/v1

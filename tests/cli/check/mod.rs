@@ -2,6 +2,7 @@
 
 mod cases;
 mod input;
+mod mismatches;
 mod presets;
 mod refusals;
 mod release;

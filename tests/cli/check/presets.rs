@@ -91,7 +91,9 @@ impl System {
                 let verdict = if stage == done { "admitted" } else { early };
                 expected.extend(components.split(' ').map(|component| format!("{component} {verdict}")));
             }
-            assert_eq!(steps(&self.upgrade(done, from, to)), expected, "{} after {done} stages", self.preset);
+            let run = self.upgrade(done, from, to);
+            assert_eq!(steps(&run), expected, "{} after {done} stages", self.preset);
+            assert!(!run.findings().iter().any(|finding| finding.contains("order-mismatch")), "{:#}", run.json());
         }
     }
 
@@ -333,7 +335,7 @@ fn istio_waits_for_an_old_revision_until_the_selector_leaves_it_out() {
     assert_eq!(Vec::from_iter(steps(&upgrade(&old, &new))), ["istio-cni held"]);
 
     let expression = "{key: app.kubernetes.io/instance, operator: NotIn, values: [istiod-1-29]}";
-    let selector = format!("  selector:\n    matchExpressions: [{expression}]\n");
-    let [old, new] = [old, new].map(|manifests| manifests.replace("  selector:\n", &selector));
+    let selector = format!("    matchExpressions:\n      - {expression}\n");
+    let [old, new] = [old, new].map(|manifests| manifests.replace("    matchExpressions:\n", &selector));
     assert_eq!(Vec::from_iter(steps(&upgrade(&old, &new))), ["istio-cni admitted"]);
 }

@@ -23,7 +23,8 @@ fn queries() -> Vec<String> {
     let dashboard: Value = serde_json::from_str(&dashboard).unwrap();
     let panels = dashboard["panels"].as_array().unwrap().iter();
     let targets = panels.flat_map(|panel| panel["targets"].as_array().unwrap());
-    let query = |owner: &Value| owner["expr"].as_str().unwrap().replace("$__rate_interval", "5m");
+    let query =
+        |owner: &Value| owner["expr"].as_str().unwrap().replace("$__rate_interval", "5m").replace("$__range", "1d");
     targets.chain(&alerts()).map(query).collect()
 }
 
@@ -97,4 +98,24 @@ fn every_query_parses() {
     let groups = json!({"groups": [{"name": "queries", "rules": rules}]});
     fs::write(&file, groups.to_string()).unwrap();
     Cmd::new(promtool).words("check rules").arg(file.path()).ok();
+}
+
+#[test]
+fn the_namespace_panel_counts_the_first_finding_of_a_series() {
+    let Some(promtool) = tool("promtool", "promtool") else {
+        return;
+    };
+    let query = queries().into_iter().find(|query| query.contains("namespace_findings")).unwrap();
+    let series = |name, values| json!({"series": format!("rollguard_namespace_findings_total{{job='a', object_namespace='{name}'}}"), "values": values});
+    let sample = |name, value| json!({"labels": format!("{{object_namespace='{name}'}}"), "value": value});
+    let test = json!({"tests": [{
+        "interval": "1h",
+        "input_series": [series("new", "_x40 1x10"), series("old", "5x40 8x10"), series("idle", "5x50")],
+        "promql_expr_test": [
+            {"expr": query.replace("$job", "a"), "eval_time": "48h", "exp_samples": [sample("new", 1), sample("old", 3)]},
+        ],
+    }]});
+    let file = tempfile::NamedTempFile::new().unwrap();
+    fs::write(&file, test.to_string()).unwrap();
+    Cmd::new(promtool).words("test rules").arg(file.path()).ok();
 }

@@ -142,3 +142,18 @@ fn an_old_server_installs_upgrades_the_crds_and_keeps_them() {
     eventually("writes to go through", || canary(&ns).run().succeeded());
     chart(&cluster, Helm::V3, "install").ok();
 }
+
+#[test]
+fn in_an_outage_only_the_namespaces_that_enforce_refuse_a_write() {
+    let Some(cluster) = Setup::control_plane().start() else { return };
+    let (listed, other) = (cluster.namespace(), cluster.namespace());
+    let policy = |global, own| format!("--set policy.mode={global},policy.namespaces.{}={own}", listed.name);
+
+    chart(&cluster, Helm::V4, "install").words(&policy("warn", "enforce")).ok();
+    await_outage(&listed);
+    canary(&other).ok();
+
+    chart(&cluster, Helm::V4, "upgrade").words(&policy("enforce", "warn")).ok();
+    await_outage(&other);
+    canary(&listed).ok();
+}

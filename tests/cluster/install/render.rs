@@ -181,7 +181,7 @@ fn every_registered_timeout_outlasts_the_live_read() {
         let Some(helm) = template("helm4", &format!("--set webhook.timeoutSeconds={value}")) else { return };
         let rendered = objects(helm);
         let webhooks = rendered.iter().filter_map(|object| object["webhooks"].as_array()).flatten();
-        assert_eq!(Vec::from_iter(webhooks.map(|webhook| &webhook["timeoutSeconds"])), [registered; 9], "{value}");
+        assert_eq!(Vec::from_iter(webhooks.map(|webhook| &webhook["timeoutSeconds"])), [registered; 10], "{value}");
     }
 }
 

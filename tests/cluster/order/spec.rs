@@ -3,7 +3,7 @@
 use serde_json::json;
 
 use super::{condition, manifest};
-use crate::harness::{assert_mentions, eventually_some, shared};
+use crate::harness::{assert_mentions, eventually, eventually_some, shared};
 
 #[test]
 fn a_bad_order_is_refused_with_the_field_named() {
@@ -64,4 +64,40 @@ fn an_order_that_matches_nothing_says_so() {
 
     assert_eq!([&ready["status"], &ready["reason"]], ["True", "NoMembers"]);
     assert_mentions(ready["message"].as_str().unwrap(), &["no workload"]);
+}
+
+#[test]
+fn a_typo_is_loud_when_applied_in_the_status_and_in_an_audit() {
+    let Some(ns) = shared::control_plane() else { return };
+    let member = |component: &str| {
+        let labels = json!({"app.kubernetes.io/name": "shop", "app.kubernetes.io/component": component});
+        let pod = json!({"containers": [{"name": "main", "image": "registry.example/shop:1"}]});
+        json!({
+            "apiVersion": "apps/v1", "kind": "Deployment", "metadata": {"name": component},
+            "spec": {"replicas": 0, "selector": {"matchLabels": labels}, "template": {"metadata": {"labels": labels}, "spec": pod}},
+        })
+    };
+    let right = manifest(&["store", "index"], json!({}));
+    // The cache has no time to show these workloads before their order arrives.
+    let together = json!({"apiVersion": "v1", "kind": "List", "items": [member("store"), member("index"), right]});
+    ns.apply(&together.to_string()).ok().silent();
+
+    let told = "the nearest is index, on Deployment/index";
+    let warning = ns.apply(&manifest(&["store", "indx"], json!({})).to_string()).ok().warning("order-mismatch");
+    assert_mentions(&warning, &[told]);
+    let mismatch = eventually_some("the condition", || condition(&ns, "Mismatch"));
+    assert_mentions(&mismatch.to_string(), &["UnknownComponent", told]);
+    assert_mentions(&ns.kubectl("get upgradeorders").ok().stdout, &["UnknownComponent"]);
+    assert_mentions(&ns.rollguard("status").ok().stdout, &[told]);
+    let result = ns.rollguard("audit --output sarif").run().json()["runs"][0]["results"][0].take();
+    assert_eq!(result["ruleId"], "order-mismatch");
+    assert_eq!(
+        result["locations"][0]["physicalLocation"]["artifactLocation"]["uri"],
+        format!("{}/UpgradeOrder/shop", ns.name)
+    );
+
+    let unknown = manifest(&["store", "index"], json!({"whenearly": "Hold"})).to_string();
+    assert_mentions(&ns.apply(&unknown).arg("--validate=false").ok().warning("order-mismatch"), &["spec.whenEarly"]);
+    ns.apply(&right.to_string()).ok().silent();
+    eventually("the condition to go", || condition(&ns, "Ready").is_some() && condition(&ns, "Mismatch").is_none());
 }

@@ -1,0 +1,86 @@
+//! Compares each order with the workloads as the release leaves them. The engine cannot, since it meets an order first.
+
+use std::collections::{BTreeMap, BTreeSet};
+
+use super::subject;
+use crate::api::order::{Order, OrderKey};
+use crate::manifests::Manifest;
+use crate::order::{Fit, Mismatch};
+use crate::policy::Policy;
+use crate::report::{Finding, Level, Subject};
+use crate::rules::ORDER_MISMATCH;
+use crate::snapshot::Cluster;
+
+/// The mismatches that concern these manifests. Each is located in the order if that is among them.
+pub(super) fn find<'a>(
+    cluster: &Cluster,
+    policy: &Policy,
+    old: &[Manifest<'a>],
+    new: &[Manifest<'a>],
+) -> Vec<Finding<'a>> {
+    let [old, new]: [BTreeMap<_, _>; 2] =
+        [old, new].map(|side| side.iter().filter_map(|it| Some((subject(it)?, it))).collect());
+    let mut findings = Vec::new();
+    for (key, stored) in cluster.orders() {
+        let Ok(order) = &stored.order else { continue };
+        if policy.exempts_namespace(&key.namespace)
+            || policy.waives(&ORDER_MISMATCH, cluster, &key.namespace, stored.skip.as_deref())
+        {
+            continue;
+        }
+        let own = Subject::new(key.kind(), &key.namespace, &key.name);
+        let manifest = new.get(&own).or(old.get(&own));
+        let sends_members = has_member_among(cluster, order, new.keys());
+        let concerns_release = |mismatch: &Mismatch| {
+            let workload = mismatch.workload.as_ref().map(|(namespace, it)| Subject::new(it.kind, namespace, &it.name));
+            match workload {
+                Some(workload) if new.contains_key(&workload) => true,
+                // The upgrade may be about to prune a workload that it does not send.
+                Some(workload) if mismatch.is_unlisted_workload() => {
+                    new.contains_key(&own) && !old.contains_key(&workload) && !sends_members
+                }
+                // A release does not answer for what is only absent from an order that it does not bring.
+                _ => manifest.is_some() || (sends_members && mismatch.is_certain()),
+            }
+        };
+        let mismatches = Fit::new(order, cluster).mismatches(&stored.unknown_fields);
+        let told = mismatches.iter().filter(|it| concerns_release(it)).map(|it| Finding::of_mismatch(key, it));
+        let misplaced = manifest.and_then(|_| misplaced(cluster, order, &own, new.keys()));
+        for finding in told.chain(misplaced) {
+            findings.push(Finding { location: manifest.and_then(|manifest| finding.locate_in(manifest)), ..finding });
+        }
+    }
+    findings
+}
+
+/// The namespaces in which the `sent` workloads have a place by their labels.
+fn places<'s>(cluster: &Cluster, order: &Order, sent: impl Iterator<Item = &'s Subject>) -> BTreeSet<&'s str> {
+    let has_place = |it: &&Subject| {
+        let workload = it.workload().and_then(|key| cluster.workload(&it.namespace, &key));
+        workload.is_some_and(|workload| workload.labelled_place(order).is_some())
+    };
+    sent.filter(has_place).map(|it| &*it.namespace).collect()
+}
+
+fn has_member_among<'s>(cluster: &Cluster, order: &Order, sent: impl Iterator<Item = &'s Subject>) -> bool {
+    places(cluster, order, sent)
+        .iter()
+        .any(|name| order.covers_namespace(name, |key| cluster.namespace_label(name, key)))
+}
+
+/// The finding for an UpgradeOrder that has no members, but would have some in another namespace.
+fn misplaced<'s>(
+    cluster: &Cluster,
+    order: &Order,
+    own: &Subject,
+    sent: impl Iterator<Item = &'s Subject>,
+) -> Option<Finding<'static>> {
+    let OrderKey { namespace, .. } = &order.key;
+    if namespace.is_empty() || cluster.instances_of(&order.key).next().is_some() {
+        return None;
+    }
+    let message =
+        format!("it is in the namespace {namespace}, and its members are in {}", places(cluster, order, sent).first()?);
+    let finding = Finding::new(&ORDER_MISMATCH, Level::Warned, own, &message, "put it in its members' namespace");
+    Some(finding.at("/metadata/namespace"))
+}
