@@ -8,7 +8,10 @@ use serde_json::{Value, json};
 
 use crate::api::crd::OrderKind;
 use crate::api::names;
+use crate::api::remedy::Remedy;
+use crate::check::{Live, ManifestSet};
 use crate::engine::{self, Verdict};
+use crate::init::{self, Choice};
 use crate::json::{Json, pointer_to_key};
 use crate::kubernetes::image::ImageRef;
 use crate::kubernetes::quantity::Quantity;
@@ -35,6 +38,12 @@ static CLUSTER: LazyLock<Cluster> = LazyLock::new(|| {
     cluster
 });
 
+/// The default policy, and a pilot with every remedy.
+static POLICIES: LazyLock<[Policy; 2]> = LazyLock::new(|| {
+    let pilot = json!({"mode": "warn", "namespaces": {"shop": "enforce"}, "remedies": Remedy::ALL.map(Remedy::name)});
+    [Policy::default(), Policy::parse(&pilot.to_string()).unwrap()]
+});
+
 fn member(component: &str) -> Value {
     let labels = json!({"app.kubernetes.io/name": "shop", "app.kubernetes.io/component": component});
     let container = json!({
@@ -51,12 +60,12 @@ fn member(component: &str) -> Value {
 }
 
 /// The mutating verdict. What either phase says must be printable.
-fn judge(body: &[u8]) -> Option<Verdict> {
+fn judge(body: &[u8], policy: &Policy) -> Option<Verdict> {
     let request = Review::read(body).ok()?.request?;
     let world =
         World { probe_image: Some("registry.example/rollguard:1"), ..World::of(&CLUSTER, Timestamp::UNIX_EPOCH) };
     let [_, mutating] = [Phase::Validate, Phase::Mutate].map(|phase| {
-        let verdict = engine::decide(phase, &request, &Policy::default(), world);
+        let verdict = engine::decide(phase, &request, policy, world);
         for line in verdict.warnings().into_iter().chain(verdict.denial()) {
             assert!(!line.contains(char::is_control), "{line:?}");
         }
@@ -66,8 +75,8 @@ fn judge(body: &[u8]) -> Option<Verdict> {
 }
 
 /// Applies the review's patch to its object, as the API server would, and says whether there was one.
-fn repair(review: &mut Value) -> bool {
-    let patch = judge(review.to_string().as_bytes()).map(|verdict| verdict.patch).unwrap_or_default();
+fn repair(review: &mut Value, policy: &Policy) -> bool {
+    let patch = judge(review.to_string().as_bytes(), policy).map(|verdict| verdict.patch).unwrap_or_default();
     if !patch.is_empty() {
         json_patch::patch(&mut review["request"]["object"], &patch).expect("a patch that applies");
     }
@@ -77,11 +86,13 @@ fn repair(review: &mut Value) -> bool {
 /// Any bytes are survived, and a patch applies.
 pub fn review(body: &[u8]) {
     Head::salvage(body);
-    // Written out again, it has no repeated keys, which is all that an API server can send.
-    if judge(body).is_some()
-        && let Ok(mut review) = serde_json::from_slice(body)
-    {
-        repair(&mut review);
+    for policy in &*POLICIES {
+        // Written out again, it has no repeated keys, which is all that an API server can send.
+        if judge(body, policy).is_some()
+            && let Ok(mut review) = serde_json::from_slice(body)
+        {
+            repair(&mut review, policy);
+        }
     }
 }
 
@@ -111,8 +122,8 @@ pub fn annotations(lines: &str) {
             object["spec"]["template"]["metadata"]["annotations"][key] = value.into();
         }
     }
-    let mut review = json!({"request": request});
-    assert!(!(repair(&mut review) && repair(&mut review)), "a second pass repairs again: {review}");
+    let (mut review, policy) = (json!({"request": request}), &POLICIES[0]);
+    assert!(!(repair(&mut review, policy) && repair(&mut review, policy)), "a second pass repairs again: {review}");
 }
 
 /// On valid JSON, the reader agrees with serde_json on every value, and on where it ends.
@@ -151,6 +162,27 @@ pub fn yaml(bytes: &[u8]) {
     let Ok(first) = objects(bytes) else { return };
     let second = objects(first.join("\n").as_bytes()).expect("what it wrote itself");
     assert!(first.iter().map(value).eq(second.iter().map(value)), "{first:?} became {second:?}");
+}
+
+/// Whatever `init` drafts is a valid order, and `check` finds no mistake in it.
+pub fn draft(bytes: &[u8]) {
+    let Ok(workloads) = Source::new("in.yaml", bytes.to_vec()) else { return };
+    let mut sources = vec![workloads];
+    let choice = Choice { namespace: Some("shop"), ..Choice::default() };
+    let Ok(draft) = init::from_manifests(&sources, &choice) else { return };
+    let check = |sources: &[Source]| {
+        let report = ManifestSet::read(None, sources, Some("shop"))
+            .ok()?
+            .check(Live::default(), &POLICIES[0], Timestamp::UNIX_EPOCH)
+            .ok()?;
+        let is_about_order = report.objects.iter().any(|object| json!(object)["kind"] == "UpgradeOrder");
+        let mistakes = report.findings.iter().filter(|it| ["order-spec", "order-mismatch"].contains(&&*it.rule_name));
+        Some((is_about_order, Vec::from_iter(mistakes.map(|it| it.message.clone()))))
+    };
+    if check(&sources) == Some((false, Vec::new())) {
+        sources.push(Source::new("order.yaml", draft.clone().into()).unwrap());
+        assert_eq!(check(&sources), Some((true, Vec::new())), "{draft}");
+    }
 }
 
 /// Precedence among up to four words is an order.

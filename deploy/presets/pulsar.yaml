@@ -9,7 +9,9 @@ spec:
       app: pulsar
     # These are not ordered.
     matchExpressions:
-      - {key: component, operator: NotIn, values: [recovery, toolset, pulsar-manager, grafana, prometheus]}
+      - key: component
+        operator: NotIn
+        values: [recovery, toolset, pulsar-manager, grafana, prometheus, oxia-coordinator, oxia-server, function-worker]
   instanceLabel: release
   componentLabel: component
   stages:

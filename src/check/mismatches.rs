@@ -1,9 +1,9 @@
 //! Compares each order with the workloads as the release leaves them. The engine cannot, since it meets an order first.
 
-use std::collections::{BTreeMap, BTreeSet};
+use std::collections::BTreeMap;
 
 use super::subject;
-use crate::api::order::{Order, OrderKey};
+use crate::api::order::{InstanceKey, Order};
 use crate::manifests::Manifest;
 use crate::order::{Fit, Mismatch};
 use crate::policy::Policy;
@@ -30,7 +30,9 @@ pub(super) fn find<'a>(
         }
         let own = Subject::new(key.kind(), &key.namespace, &key.name);
         let manifest = new.get(&own).or(old.get(&own));
-        let sends_members = has_member_among(cluster, order, new.keys());
+        let sends_members = cluster.instances_of(key).any(|(InstanceKey { namespace, .. }, instance)| {
+            instance.members.iter().any(|it| new.contains_key(&Subject::new(it.kind, namespace, &it.name)))
+        });
         let concerns_release = |mismatch: &Mismatch| {
             let workload = mismatch.workload.as_ref().map(|(namespace, it)| Subject::new(it.kind, namespace, &it.name));
             match workload {
@@ -53,34 +55,23 @@ pub(super) fn find<'a>(
     findings
 }
 
-/// The namespaces in which the `sent` workloads have a place by their labels.
-fn places<'s>(cluster: &Cluster, order: &Order, sent: impl Iterator<Item = &'s Subject>) -> BTreeSet<&'s str> {
-    let has_place = |it: &&Subject| {
-        let workload = it.workload().and_then(|key| cluster.workload(&it.namespace, &key));
-        workload.is_some_and(|workload| workload.labelled_place(order).is_some())
-    };
-    sent.filter(has_place).map(|it| &*it.namespace).collect()
-}
-
-fn has_member_among<'s>(cluster: &Cluster, order: &Order, sent: impl Iterator<Item = &'s Subject>) -> bool {
-    places(cluster, order, sent)
-        .iter()
-        .any(|name| order.covers_namespace(name, |key| cluster.namespace_label(name, key)))
-}
-
 /// The finding for an UpgradeOrder that has no members, but would have some in another namespace.
 fn misplaced<'s>(
     cluster: &Cluster,
     order: &Order,
     own: &Subject,
-    sent: impl Iterator<Item = &'s Subject>,
+    mut sent: impl Iterator<Item = &'s Subject>,
 ) -> Option<Finding<'static>> {
-    let OrderKey { namespace, .. } = &order.key;
-    if namespace.is_empty() || cluster.instances_of(&order.key).next().is_some() {
+    if own.namespace.is_empty() || cluster.instances_of(&order.key).next().is_some() {
         return None;
     }
-    let message =
-        format!("it is in the namespace {namespace}, and its members are in {}", places(cluster, order, sent).first()?);
+    let elsewhere = sent.find(|it| {
+        let workload = it.workload().and_then(|key| cluster.workload(&it.namespace, &key));
+        workload.is_some_and(|workload| {
+            workload.labelled_place(order).is_some() && cluster.places(&it.namespace, workload).next().is_none()
+        })
+    })?;
+    let message = format!("it is in the namespace {}, and its members are in {}", own.namespace, elsewhere.namespace);
     let finding = Finding::new(&ORDER_MISMATCH, Level::Warned, own, &message, "put it in its members' namespace");
     Some(finding.at("/metadata/namespace"))
 }
