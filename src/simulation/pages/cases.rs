@@ -147,7 +147,7 @@ impl Case {
         }
         audit.inspect_journals(journals);
         let mut report = Vec::new();
-        audit.finish(leases).write_text(&mut report, false).unwrap();
+        audit.finish(leases, true).write_text(&mut report, false).unwrap();
         Self { said: findings(report), ..self }
     }
 }
