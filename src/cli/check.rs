@@ -15,6 +15,7 @@ use super::{Exit, Failure, complain};
 use crate::check::{Live, ManifestSet};
 use crate::client::{self, Raw};
 use crate::config::read_policy;
+use crate::manifests::DryRun;
 use crate::policy::Policy;
 use crate::report::Subject;
 use crate::snapshot::Kind;
@@ -41,6 +42,14 @@ pub(super) struct Args {
     /// Read what runs now from the cluster
     #[arg(long)]
     live: bool,
+
+    /// PATH holds what `helm upgrade --dry-run=server -o json` prints
+    #[arg(long)]
+    from_helm: bool,
+
+    /// With --from-helm, leave out the release's hooks
+    #[arg(long, requires = "from_helm")]
+    no_hooks: bool,
 
     /// The form of the report
     #[arg(short, long, value_name = "FORMAT", default_value = "text")]
@@ -69,10 +78,18 @@ impl Args {
             return Err("--kubeconfig and --context need --live".into());
         }
         let policy = read_policy(self.config.as_deref())?;
-        let (old, new) = (read_sources(&self.old)?, read_sources(&self.new)?);
+        let (old, mut new) = (read_sources(&self.old)?, read_sources(&self.new)?);
+        let mut helm_namespace = None;
+        if self.from_helm {
+            let [printed] = &new[..] else { return Err("--from-helm reads exactly one file".into()) };
+            let dry_run = DryRun::read(printed)?;
+            helm_namespace = Some(dry_run.namespace.clone());
+            new = dry_run.into_sources(!self.no_hooks)?;
+        }
         let client = if self.live { Some(self.kubectl.connect().await?) } else { None };
         let namespace = client.as_ref().map(Client::default_namespace).or(self.kubectl.namespace.as_deref());
-        let set = ManifestSet::read((!self.old.is_empty()).then_some(&old), &new, namespace)?;
+        let set =
+            ManifestSet::read((!self.old.is_empty()).then_some(&old), &new, helm_namespace.as_deref().or(namespace))?;
         if let Some([old, new]) = set.mismatch() {
             let example = format!("{old} in {} is not {new} in {}", old.namespace, new.namespace);
             complain(&format!("nothing in --old matches, so every object counts as new: {example}"));

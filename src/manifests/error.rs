@@ -43,6 +43,8 @@ pub(crate) enum Cause {
     Syntax(String),
     #[error("this is an unrendered template; check the output of `helm template` instead")]
     Template,
+    #[error("is not what `helm upgrade --dry-run=server --output json` prints; did that command fail?")]
+    NoDryRun,
     #[error("nesting is deeper than the limit of {MAX_DEPTH} levels")]
     TooDeep,
     #[error("aliases expand to more than the limit of {MAX_ALIAS_GROWTH} times the document's size")]

@@ -54,6 +54,9 @@ impl<'a> Manifest<'a> {
         mut object: Value,
         side: Side,
     ) -> Result<Option<Self>, InputError> {
+        if let Some(release) = &source.helm_release {
+            release.mark(&mut object);
+        }
         let missing = |field| source.error_at(place.start, Cause::Missing(field));
         let meant_as_object = object.get("metadata").is_some() && object.get("spec").is_some();
         let (kind_name, api_version) = match (text(&object["kind"]), text(&object["apiVersion"])) {
@@ -84,7 +87,8 @@ impl<'a> Manifest<'a> {
             namespace: text(&metadata["namespace"]).unwrap_or_default().into(),
             name: name.or(text(&metadata["generateName"])).unwrap_or_default().into(),
             repeatable: name.is_none() || metadata["annotations"].get(well_known::HELM_HOOK).is_some(),
-            hook: Hook::of(&object),
+            // Helm keeps its hooks out of a release's manifest, and updates those of Argo CD like any object.
+            hook: Hook::of(&object).filter(|_| source.helm_release.is_none()),
             json: Box::default(),
             written: (matches!(kind, Some(Kind::Service | Kind::Pod)) && side == Side::New)
                 .then(|| object.to_string().into()),

@@ -6,6 +6,7 @@
 
 mod documents;
 mod error;
+mod helm;
 mod hook;
 mod identity;
 mod locate;
@@ -24,6 +25,7 @@ use serde_json::Value;
 
 use self::error::Cause;
 pub(crate) use self::error::InputError;
+pub(crate) use self::helm::DryRun;
 pub(crate) use self::hook::Hook;
 pub(crate) use self::identity::{assign_namespace, infer_namespace};
 pub(crate) use self::manifest::{Manifest, Side};

@@ -6,6 +6,7 @@ use std::path::{Path, PathBuf};
 use std::sync::OnceLock;
 
 use super::error::{Cause, InputError};
+use super::helm::HelmRelease;
 use crate::text::plain_text;
 
 /// The most that one file may hold. The largest charts render to a few tens of megabytes.
@@ -20,19 +21,26 @@ pub(crate) struct Source {
     pub(crate) text: String,
     /// Folders hold values files and other YAML, so a file found in one need not be a manifest.
     pub(super) found_in_folder: bool,
+    /// The release whose manifest this is, if Helm is known to send it.
+    pub(super) helm_release: Option<HelmRelease>,
     pub(crate) is_ascii: bool,
     line_starts: OnceLock<Vec<usize>>,
 }
 
 impl Source {
-    pub(crate) const STDIN: &str = "<stdin>";
+    const STDIN: &str = "<stdin>";
 
     pub(crate) fn new(name: impl Into<String>, bytes: Vec<u8>) -> Result<Self, InputError> {
         let name = name.into();
         match plain_text(&bytes) {
-            Ok(text) => {
-                Ok(Self { name, is_ascii: text.is_ascii(), text, found_in_folder: false, line_starts: OnceLock::new() })
-            }
+            Ok(text) => Ok(Self {
+                name,
+                is_ascii: text.is_ascii(),
+                text,
+                found_in_folder: false,
+                helm_release: None,
+                line_starts: OnceLock::new(),
+            }),
             Err(line) => Err(InputError::new(name, Some(line), Cause::Encoding)),
         }
     }

@@ -8,7 +8,6 @@ use serde_json::{Value, json};
 
 use super::finding::Finding;
 use super::write_json;
-use crate::manifests::Source;
 use crate::rules::Rule;
 
 pub(super) fn write(out: &mut dyn Write, findings: &[Finding<'_>]) -> io::Result<()> {
@@ -61,9 +60,10 @@ fn as_plain_text(message: &str) -> String {
     message.replace("](", "] (").replace('{', "{{").replace('}', "}}")
 }
 
-/// Whether `file` is standard input or a shell's `<(...)`, which a viewer cannot open.
+/// Whether `file` is `<stdin>`, Helm's `<manifest>` or the like, or a shell's `<(...)`, which a viewer cannot open.
 fn is_stream(file: &str) -> bool {
-    file == Source::STDIN || ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|at| Path::new(file).starts_with(at))
+    (file.starts_with('<') && file.ends_with('>'))
+        || ["/dev/stdin", "/dev/fd", "/proc/self/fd"].iter().any(|at| Path::new(file).starts_with(at))
 }
 
 fn uri(file: &str) -> String {

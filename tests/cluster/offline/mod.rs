@@ -2,6 +2,7 @@
 
 mod audit;
 mod check;
+mod helm_plugin;
 mod init;
 mod nowhere;
 mod refusals;

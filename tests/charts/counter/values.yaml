@@ -1,0 +1,3 @@
+service: default
+headless: false
+secretType: Opaque
