@@ -59,7 +59,7 @@ fn judge(recreation: &Recreation<'_>, step: &Move<'_>, blocker: &Blocker, namesp
         return upgrade_order::judge(update, step, blocker, namespace);
     }
     let way_out = format!(
-        "its old pods still run: create it on {from}, and upgrade it in its turn; to admit it anyway, give its manifest the annotation {}: {to}",
+        "its old pods still run: create it on {from}, and upgrade it in its turn; to admit it anyway, give its manifest the annotation {}: \"{to}\"",
         names::OVERRIDE
     );
     Finding::deny(update.pointer(), early, way_out)
