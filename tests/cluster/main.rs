@@ -23,3 +23,4 @@ mod remedies;
 mod serving;
 mod shop;
 mod soak;
+mod tutorial;
