@@ -16,7 +16,7 @@ pub(super) struct Application<'f> {
     /// The labels that all members share. It is empty if they share none.
     pub selector: Vec<Label>,
     /// The selector names an application, and not just a release or whatever else the members have in common.
-    is_named: bool,
+    pub is_named: bool,
     pub component_label: &'f str,
     pub instance_label: &'f str,
     pub members: Vec<&'f Found>,

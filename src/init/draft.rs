@@ -7,12 +7,14 @@ use k8s_openapi::apimachinery::pkg::apis::meta::v1::LabelSelectorRequirement;
 use super::application::groups;
 use super::error::InitError;
 use super::found::{Found, Reason};
-use super::labels::Label;
+use super::labels::{Label, is_stable, object_name};
 use super::yaml;
 use crate::api::crd::UpgradeOrderSpec;
 use crate::api::order::{Order, OrderKey};
 use crate::kubernetes::selector;
 use crate::text::listed;
+
+const LONGEST_NAME: usize = 253;
 
 pub(super) struct Draft {
     pub name: String,
@@ -60,6 +62,22 @@ impl Draft {
 
     pub fn select(&mut self, labels: &[Label]) {
         self.spec.selector.match_labels.get_or_insert_default().extend(labels.iter().cloned());
+    }
+
+    /// Selects by `labels`, and puts their values into the name. The order for another value, as for another release,
+    /// then does not replace this one.
+    pub fn narrow(&mut self, labels: &[Label]) {
+        for (key, value) in labels {
+            let is_new = self.spec.selector.match_labels.as_ref().is_none_or(|known| !known.contains_key(key));
+            let part = object_name(value);
+            if is_new && part != self.name && self.name.len() + part.len() < LONGEST_NAME {
+                self.name += &format!("-{part}");
+            }
+            if !is_stable(key, value) {
+                self.note("selector", format!("If an upgrade changes {key}, the members drop out of this order."));
+            }
+        }
+        self.select(labels);
     }
 
     /// Adds an expression to the selector, or adds the values to its `NotIn` for that key.

@@ -51,6 +51,10 @@ impl InitError {
         {
             return Self::Unfit { workload: found.key.to_string(), reason: reason.to_string() };
         }
+        let namespaces: BTreeSet<_> = all.iter().map(|found| &*found.namespace).collect();
+        if let Some(name) = choice.namespace.filter(|name| !all.is_empty() && !namespaces.contains(name)) {
+            return Self::NoWorkloads(format!(" in the namespace {name}; the manifests name {}", listed(namespaces)));
+        }
         let namespace = choice.namespace.map(|name| format!(" in the namespace {name}"));
         let release = choice.release.map(|name| format!(" of the release {name}"));
         let labels = (!choice.selector.is_empty()).then(|| " that --selector matches".into());

@@ -9,7 +9,7 @@ use super::application::{groups, shared};
 use super::draft::Draft;
 use super::error::InitError;
 use super::found::Found;
-use super::labels::{JOB_NAME, object_name};
+use super::labels::JOB_NAME;
 use super::presets::stage_of;
 
 /// Keeps all `neighbours` but the `members` out of `draft`. Where no label tells one from a member, that member's
@@ -49,10 +49,7 @@ fn by_release(draft: &mut Draft, members: &[&Found], outsider: &Found) -> bool {
     else {
         return false;
     };
-    draft.select(&[(key.into(), release.into())]);
-    // The other release may get an order too, which must not replace this one.
-    let release = object_name(release);
-    draft.name = format!("{}-{release}", draft.name);
+    draft.narrow(&[(key.into(), release.into())]);
     true
 }
 

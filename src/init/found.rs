@@ -61,8 +61,6 @@ impl Found {
             _ => None,
         };
         let release = HELM_RELEASE_LABELS.iter().find_map(|key| workload.label(key));
-        // A chart that runs a plain Job at each upgrade ends its name with a revision, a version or a hash.
-        let is_renamed = meta.name.rsplit('-').next().is_some_and(|end| end.contains(|c: char| c.is_ascii_digit()));
         let wave = meta.annotations.get(ARGO_CD_WAVE).and_then(|wave| wave.parse().ok()).unwrap_or(0);
         Ok(Self {
             key: WorkloadKey::new(kind, meta.display_name()),
@@ -74,7 +72,7 @@ impl Found {
             wave: hook.is_none_or(|hook| hook.runs_in_wave).then_some(wave),
             needs_hand: !meta.annotations.has(names::HELD)
                 && (spec.strategy.is_on_delete() || spec.is_paused() || spec.partition().is_some_and(|at| at > 0)),
-            may_run_once: kind.runs_once() && hook.is_none() && !meta.name.is_empty() && !is_renamed,
+            may_run_once: kind.runs_once() && hook.is_none() && meta.name.non_empty().is_some_and(is_fixed_name),
             unfit,
         })
     }
@@ -120,6 +118,14 @@ impl Found {
             choice.selector.iter().any(|(key, value)| self.label(key) != Some(value)).then_some(Reason::Unselected)
         }
     }
+}
+
+/// A chart that runs a plain Job at each upgrade ends its name with a revision, a version or a hash. A word with a
+/// digit in it, such as `s3`, is none of those.
+fn is_fixed_name(name: &str) -> bool {
+    let end = name.rsplit(['-', '.']).next().unwrap_or(name).trim_start_matches('v');
+    let digits = end.chars().filter(char::is_ascii_digit).count();
+    !((digits > 0 && digits == end.len()) || (digits > 1 && end.len() > 4))
 }
 
 impl fmt::Display for Reason {

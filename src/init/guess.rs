@@ -25,7 +25,7 @@ pub(super) fn draft(application: &Application<'_>) -> Draft {
             .into(),
     ];
     draft.spec.stages = stages(application);
-    draft.select(selector);
+    draft.narrow(selector);
     if selector.is_empty() {
         draft.require(component_label, "In", application.components().into_keys());
         draft.note("selector", "The workloads share no label, so the selector lists the components.");

@@ -144,7 +144,7 @@ fn draft(workloads: &[Found], choice: &Choice<'_>) -> Result<Draft, InitError> {
         };
         draft.left_out.entry(reason).or_default().push(found.key.to_string());
     }
-    let is_apart = |other: &&Application<'_>| other.components_among(&members) == 0;
+    let is_apart = |other: &&Application<'_>| other.is_named && other.components_among(&members) == 0;
     draft.others = applications.iter().skip(1).filter(is_apart).filter_map(Application::flag).collect();
     Ok(draft)
 }

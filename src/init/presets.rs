@@ -75,14 +75,14 @@ impl<'f> Fit<'f> {
     pub fn draft(&self, fits: &[&Fit<'_>], given: &[Label]) -> Draft {
         let Self { name, order, members, .. } = self;
         let mut draft = Draft::new(order.metadata.name.clone().unwrap_or_default(), order.spec.clone());
-        draft.select(given);
+        draft.narrow(given);
         draft.header.push(format!(
-            "A draft by `rollguard init`. The preset {name} fits these workloads, so the sequence of the stages and the \
-             version path are the preset's. `rollguard init --preset {name}` prints the original, with its notes."
+            "A draft by `rollguard init`. The preset {name} fits these workloads, so the sequence of the stages and \
+             the version path are the preset's. `rollguard init --preset {name}` prints the original, with its notes."
         ));
         let others = Vec::from_iter(fits.iter().map(|fit| fit.name).filter(|other| other != name));
         if !others.is_empty() {
-            draft.header.push(format!("Other presets for these workloads: {}.", others.join(", ")));
+            draft.header.push(format!("Other presets that match some or all of them: {}.", others.join(", ")));
         }
 
         let [default, _] = HELM_RELEASE_LABELS;

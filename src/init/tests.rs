@@ -159,6 +159,15 @@ fn a_subchart_with_the_same_components_stays_out_until_it_is_asked_for() {
 }
 
 #[test]
+fn given_labels_go_into_the_name_and_one_that_changes_gets_a_warning() {
+    let objects = workloads(&[&format!("{DB} version=2"), &format!("{WEB} version=2")]);
+    let selector = &["app.kubernetes.io/name=shop", "version=2"].map(|label| parse_label(label).unwrap());
+    let draft = chosen(&objects, &Choice { selector, ..Choice::default() });
+    assert_eq!(draft.order["metadata"]["name"], "shop-2");
+    draft.says("If an upgrade changes version");
+}
+
+#[test]
 fn a_release_of_many_small_charts_is_ordered_by_their_names() {
     let draft = drafted(&[
         "Deployment/cart @name=cart @instance=eu @component=server",
@@ -219,6 +228,15 @@ fn a_job_that_an_upgrade_may_never_run_in_time_is_no_member() {
             draft.says(reason);
         }
     }
+}
+
+#[test]
+fn a_plain_job_is_a_member_only_if_an_upgrade_renames_it() {
+    let is_member = |name: &str| {
+        drafted(&[DB, WEB, &format!("Job/{name} @name=shop @instance=eu @component=job")]).stages[0] == name
+    };
+    assert!(["job-7", "job-v1.4.0", "job-3fa9c1e"].into_iter().all(is_member));
+    assert!(!["job", "job-s3", "job-oauth2", "v2-job"].into_iter().any(is_member));
 }
 
 fn owned(line: &str) -> Value {
@@ -372,6 +390,9 @@ fn an_order_covers_one_namespace() {
     let draft = Drafted::new(&text, &objects[..2]);
     assert_eq!(draft.stages, ["db", "web"]);
     draft.says("in the namespace kube-system: DaemonSet/agent");
+
+    let error = attempt(&objects[..1], &Choice { namespace: Some("test"), ..Choice::default() }).unwrap_err();
+    assert!(error.ends_with("in the namespace test; the manifests name prod"), "{error}");
 }
 
 #[test]

@@ -1,8 +1,8 @@
 //! Finds where the members' version is written, and whether they share one.
 //!
-//! The two mistakes differ in cost. Under `Lockstep`, a member waits until the earlier stages run its new version, which
-//! a database with a version line of its own never will. `Independent` only waits less exactly. So `Lockstep` needs the
-//! evidence of equal versions.
+//! The two mistakes differ in cost. Under `Lockstep`, a member waits until the earlier stages run its new version,
+//! which a database with a version line of its own never will. `Independent` only waits less exactly. So `Lockstep`
+//! needs the evidence of equal versions.
 
 use std::cmp::{Ordering, Reverse};
 use std::collections::BTreeSet;
@@ -31,7 +31,8 @@ pub(super) fn guess(members: &[&Found]) -> (VersionsSpec, String) {
         (Some((image, version)), _) => {
             let names = listed(foreign.iter().map(|member| &member.key));
             let why = format!(
-                "This image is at {version}. Those without it take their turn, but their versions are not compared: {names}."
+                "This image is at {version}. Those without it take their turn, but their versions are not \
+                 compared: {names}."
             );
             (Some(image), Coupling::Lockstep, why)
         }
