@@ -15,11 +15,13 @@ mod waits;
 use std::collections::{BTreeSet, HashMap};
 
 use k8s_openapi::jiff::Timestamp;
-use serde_json::Value;
+use serde_json::{Value, json};
 
 use self::admission::Admission;
 use crate::api::crd::OrderKind;
 use crate::engine::{self, Request};
+use crate::json::Json;
+use crate::kubernetes::well_known::JOB_NAME;
 use crate::manifests::{self, InputError, Manifest, Side, Source, parallel};
 use crate::policy::Policy;
 use crate::report::{CheckReport, Subject};
@@ -161,13 +163,18 @@ fn sending_order(manifest: &Manifest<'_>) -> (u8, Option<Kind>) {
 fn summary(manifest: &Manifest<'_>, json: &str) -> Result<Option<ObjectSummary>, InputError> {
     let Some(kind) = manifest.kind.filter(|kind| !matches!(kind, Kind::Unwatched(_))) else { return Ok(None) };
     let read = || {
-        // An order copies its namespace as it is read; other summaries can be given theirs after.
-        if kind != Kind::Order(OrderKind::Namespaced) {
-            return ObjectSummary::read(kind, json);
-        }
-        let mut order: Value = serde_json::from_str(json)?;
-        order["metadata"]["namespace"] = manifest.namespace.as_str().into();
-        ObjectSummary::read(kind, &order.to_string())
+        let addition = match kind {
+            // An order copies its namespace as it is read; other summaries can be given theirs after.
+            Kind::Order(OrderKind::Namespaced) => json!({"metadata": {"namespace": manifest.namespace}}),
+            // The API server adds this label, and an order's selector may use it to leave hooks out.
+            _ if kind.runs_once() && Json::new(json).at("/spec/manualSelector") != Some("true") => {
+                json!({"spec": {"template": {"metadata": {"labels": {JOB_NAME: manifest.name}}}}})
+            }
+            _ => return ObjectSummary::read(kind, json),
+        };
+        let mut object: Value = serde_json::from_str(json)?;
+        json_patch::merge(&mut object, &addition);
+        ObjectSummary::read(kind, &object.to_string())
     };
     let summary = read().map_err(|error| manifest.unreadable(&error))?;
     Ok(Some(ObjectSummary { namespace: manifest.namespace.clone(), name: manifest.name.clone(), ..summary }))

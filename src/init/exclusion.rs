@@ -9,8 +9,8 @@ use super::application::{groups, shared};
 use super::draft::Draft;
 use super::error::InitError;
 use super::found::Found;
-use super::labels::JOB_NAME;
 use super::presets::stage_of;
+use crate::kubernetes::well_known::JOB_NAME;
 
 /// Keeps all `neighbours` but the `members` out of `draft`. Where no label tells one from a member, that member's
 /// whole component goes too. Returns the members that went.

@@ -4,10 +4,11 @@ use std::collections::BTreeMap;
 use std::fmt;
 
 use super::Choice;
-use super::labels::{JOB_NAME, is_stable};
+use super::labels::is_stable;
 use crate::api::images::Images;
 use crate::api::names;
 use crate::api::order_check::{is_label_key, is_label_value};
+use crate::kubernetes::well_known::JOB_NAME;
 use crate::kubernetes::well_known::{ARGO_CD_WAVE, HELM_RELEASE, HELM_RELEASE_LABELS};
 use crate::manifests::Hook;
 use crate::workload::{Workload, WorkloadKey, WorkloadKind};

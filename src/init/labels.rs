@@ -11,8 +11,6 @@ pub(super) const NAMES: [&str; 4] = ["app.kubernetes.io/name", "app", "k8s-app",
 pub(super) const PART_OF: &str = "app.kubernetes.io/part-of";
 /// The keys that name a component within an application.
 pub(super) const COMPONENTS: [&str; 4] = ["app.kubernetes.io/component", "component", "role", "tier"];
-/// The API server gives this label to every Job's pod template.
-pub(super) const JOB_NAME: &str = "job-name";
 /// What a chart says that its application's version is.
 pub(super) const VERSION: &str = "app.kubernetes.io/version";
 

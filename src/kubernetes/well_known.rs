@@ -12,9 +12,10 @@ pub(crate) const HELM_RELEASE: &str = "meta.helm.sh/release-name";
 pub(crate) const HELM_RELEASE_NAMESPACE: &str = "meta.helm.sh/release-namespace";
 /// The labels in which charts give the name of their release.
 pub(crate) const HELM_RELEASE_LABELS: [&str; 2] = ["app.kubernetes.io/instance", "release"];
+pub(crate) const JOB_NAME: &str = "job-name";
 /// The pod labels that the API server adds to a new Job.
 pub(crate) const JOB_LABELS: [&str; 4] =
-    ["controller-uid", "job-name", "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"];
+    ["controller-uid", JOB_NAME, "batch.kubernetes.io/controller-uid", "batch.kubernetes.io/job-name"];
 pub(crate) const LAST_APPLIED: &str = "kubectl.kubernetes.io/last-applied-configuration";
 pub(crate) const MANAGED_BY: &str = "app.kubernetes.io/managed-by";
 /// The StatefulSet controller gives each pod these two labels.

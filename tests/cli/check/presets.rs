@@ -174,8 +174,7 @@ fn elasticsearch() {
     let nodes = stateful_set("app=elasticsearch-COMPONENT chart=elasticsearch release=COMPONENT", image);
     let other_cluster = stateful_set("app=audit-COMPONENT chart=elasticsearch release=audit-COMPONENT", image);
     let kibana = deployment("app=kibana release=kb", "kibana/kibana:VERSION");
-    // The API server adds `job-name` to every Job's pod template.
-    let hook = Shape { kind: "Job", labels: "app=kibana release=kb job-name=pre-install-kb-kibana", ..kibana };
+    let hook = Shape { kind: "Job", ..kibana };
     let groups = ["frozen", "cold", "warm", "hot", "data", "client coordinating ingest ml", "master"];
     let system = System {
         preset: "elasticsearch",
