@@ -3,13 +3,15 @@
 use std::collections::BTreeMap;
 
 use super::subject;
-use crate::api::order::{InstanceKey, Order};
+use crate::api::order::{InstanceKey, Order, OrderKey};
+use crate::api::unknown_fields::unknown_fields;
+use crate::json::Json;
 use crate::manifests::Manifest;
 use crate::order::{Fit, Mismatch};
 use crate::policy::Policy;
 use crate::report::{Finding, Level, Subject};
 use crate::rules::ORDER_MISMATCH;
-use crate::snapshot::Cluster;
+use crate::snapshot::{Cluster, Kind};
 
 /// The mismatches that concern these manifests. Each is located in the order if that is among them.
 pub(super) fn find<'a>(
@@ -50,6 +52,16 @@ pub(super) fn find<'a>(
         let misplaced = manifest.and_then(|_| misplaced(cluster, order, &own, new.keys()));
         for finding in told.chain(misplaced) {
             findings.push(Finding { location: manifest.and_then(|manifest| finding.locate_in(manifest)), ..finding });
+        }
+    }
+    // An unknown field is the likely cause of an invalid order, which the snapshot does not get.
+    for (own, manifest) in &new {
+        let (Kind::Order(kind), key) = (own.kind, OrderKey::new(&own.namespace, &own.name)) else { continue };
+        if Order::read(key.clone(), Json::new(manifest.json()).at("/spec").unwrap_or_default()).is_err() {
+            for field in unknown_fields(kind, manifest.json()) {
+                let finding = Finding::of_mismatch(&key, &Mismatch::of_unknown_field(&field));
+                findings.push(Finding { location: finding.locate_in(manifest), ..finding });
+            }
         }
     }
     findings

@@ -74,9 +74,7 @@ pub(super) struct Args {
 impl Args {
     pub async fn run(self) -> Exit {
         refuse_second_stdin(self.old.iter().chain(&self.new))?;
-        if !self.live && self.kubectl.names_a_cluster() {
-            return Err("--kubeconfig and --context need --live".into());
-        }
+        self.kubectl.refuse_a_cluster_unless(self.live)?;
         let policy = read_policy(self.config.as_deref())?;
         let (old, mut new) = (read_sources(&self.old)?, read_sources(&self.new)?);
         let mut helm_namespace = None;
@@ -129,14 +127,23 @@ async fn read_live(client: &Client, subjects: BTreeSet<Subject>) -> Result<Live,
         wanted.iter().map(|subject| &*subject.namespace).filter(|name| !name.is_empty()).collect();
     namespaces.dedup();
     let mut objects = HashMap::new();
-    let keep = |kind: Kind, raw: &Raw| {
+    let mut keep = |kind: Kind, raw: &Raw| {
         let subject = Subject::new(kind, &raw.namespace().unwrap_or_default(), &raw.name_any());
         if wanted.contains(&subject) {
             objects.insert(subject, raw.json().to_owned());
         }
     };
     let mut reader = ClusterReader::new(client)?;
-    let cluster = reader.snapshot(Some(&namespaces), keep).await?;
+    // A cluster-wide order that comes alone can be compared only with the whole cluster.
+    let mut whole = None;
+    if namespaces.is_empty() && wanted.iter().any(|it| matches!(it.kind, Kind::Order(_))) {
+        let read = reader.snapshot(None, &mut keep).await;
+        whole = read.inspect_err(|Failure(why)| complain(&format!("not comparing orders with workloads: {why}"))).ok();
+    }
+    let cluster = match whole {
+        Some(cluster) => cluster,
+        None => reader.snapshot(Some(&namespaces), keep).await?,
+    };
     for name in namespaces.into_iter().filter(|name| cluster.namespace(name).is_none()) {
         complain(&format!("found nothing in the namespace {name}, so every object there counts as new"));
     }

@@ -52,9 +52,7 @@ pub(super) struct Args {
 
 impl Args {
     pub async fn run(self) -> Exit {
-        if !self.live && self.kubectl.names_a_cluster() {
-            return Err("--kubeconfig and --context need --live".into());
-        }
+        self.kubectl.refuse_a_cluster_unless(self.live)?;
         let namespace = self.kubectl.namespace.as_deref().map(parse_namespace).transpose()?;
         let choice = Choice { namespace, release: self.release.as_deref(), selector: &self.selector };
         let order = if let Some(name) = &self.preset {

@@ -41,8 +41,12 @@ pub(super) struct Scope {
 }
 
 impl Kubectl {
-    pub fn names_a_cluster(&self) -> bool {
-        self.kubeconfig.is_some() || self.context.is_some()
+    /// Without `--live` no cluster is read, which someone who names one does not expect.
+    pub fn refuse_a_cluster_unless(&self, live: bool) -> Result<(), Failure> {
+        match !live && (self.kubeconfig.is_some() || self.context.is_some()) {
+            true => Err("--kubeconfig and --context need --live".into()),
+            false => Ok(()),
+        }
     }
 
     /// Connects to the cluster. The client's default namespace is `--namespace`, or else the context's.

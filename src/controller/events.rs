@@ -1,20 +1,22 @@
 //! The Events that the controller writes. On an order, they say that a member is held or released, or that an instance
-//! stalls, is out of order or completes. On a workload, they say that a pod fails an injected probe.
+//! stalls, is out of order or completes, or that the order does not fit its workloads. On a workload, they say that a pod fails an injected probe.
 
 use std::collections::HashMap;
 
 use k8s_openapi::api::core::v1::Event;
 use k8s_openapi::jiff::Timestamp;
 
-use crate::api::order::InstanceKey;
+use crate::api::order::{InstanceKey, OrderKey};
 use crate::api::status::{InstanceStatus, MemberStatus, Phase, Reason, State};
 use crate::kubernetes::event::{event, reference};
-use crate::order::Plan;
+use crate::order::{Mismatch, Plan};
 use crate::rules::FailingProbeReport;
 use crate::text::{printable, shortened};
 use crate::workload::WorkloadKey;
 
-/// An Event about one instance that has yet to be written.
+const MISMATCH: &str = "Mismatch";
+
+/// An Event on an order that has yet to be written.
 #[derive(Clone)]
 pub(crate) struct Announcement {
     pub reason: &'static str,
@@ -74,9 +76,17 @@ impl Announcement {
         announcements
     }
 
+    /// The Event for an order's mismatches. It is about no one instance.
+    pub fn of_mismatches(order: &OrderKey, order_uid: &str, mismatches: &[Mismatch]) -> Self {
+        let instance = InstanceKey::new(order, &order.namespace, "");
+        let message = Vec::from_iter(mismatches.iter().map(|it| format!("{}; {}", it.message, it.way_out))).join(". ");
+        Self { reason: MISMATCH, instance, order_uid: order_uid.into(), is_warning: true, message }
+    }
+
     pub fn text(&self) -> String {
         let InstanceKey { namespace, name, .. } = &self.instance;
-        printable(&shortened(&format!("instance {namespace}/{name}: {}", self.message), 900)).into_owned()
+        let subject = if self.reason == MISMATCH { String::new() } else { format!("instance {namespace}/{name}: ") };
+        printable(&shortened(&format!("{subject}{}", self.message), 900)).into_owned()
     }
 
     pub fn into_event(self, now: Timestamp) -> Event {

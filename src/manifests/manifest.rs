@@ -13,7 +13,7 @@ use super::source::Source;
 use crate::kubernetes::resource::group_version;
 use crate::kubernetes::well_known;
 use crate::snapshot::Kind;
-use crate::text::shortened;
+use crate::text::{is_slip, shortened};
 use crate::workload::pointers::container_pointer;
 
 #[derive(Clone, Copy, PartialEq)]
@@ -71,7 +71,13 @@ impl<'a> Manifest<'a> {
         let (group, _) = group_version(api_version);
         // Another project's group may use the same kind; built-in groups have no dot.
         let built_in = |kind: &Kind| !group.contains('.') && kind.name().eq_ignore_ascii_case(kind_name);
-        let kind = Kind::identify(api_version, kind_name).or_else(|| Kind::all().find(built_in));
+        let mistyped_order = |kind: &Kind| {
+            matches!(kind, Kind::Order(_))
+                && is_slip(kind.resource().group_version().0, group)
+                && is_slip(kind.name(), kind_name)
+        };
+        let kind = Kind::identify(api_version, kind_name)
+            .or_else(|| Kind::all().find(|it| built_in(it) || mistyped_order(it)));
         let metadata = &object["metadata"];
         let name = text(&metadata["name"]);
         let kind = kind.filter(|kind| name.is_some() || !matches!(kind, Kind::Unwatched(_)));

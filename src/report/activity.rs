@@ -27,6 +27,7 @@ const OUTCOMES: [(Outcome, &str, &str); 7] = [
 ];
 
 const RETENTION: &str = "A cluster keeps an Event for an hour, unless its API server has another --event-ttl.";
+const UNWRITTEN: &str = "If you expected some, search rollguard's log for \"cannot write an Event\".";
 
 #[derive(Default)]
 pub(crate) struct ActivityReport {
@@ -94,11 +95,13 @@ impl ActivityReport {
             writeln!(out, "  latest: {}: {}\n", latest.subject, latest.message)?;
         }
         let Some(since) = self.rows.values().map(|row| row.first_time).min() else {
-            return writeln!(out, "No rule has left an Event. {RETENTION}");
+            return writeln!(out, "No rule has left an Event. {RETENTION}\n{UNWRITTEN}");
         };
         let totals = OUTCOMES.iter().enumerate().map(|(place, (.., words))| (words, self.writes(place)));
-        let totals: Vec<_> =
-            totals.filter(|(_, writes)| *writes > 0).map(|(words, writes)| format!("{words} {writes}")).collect();
+        let totals: Vec<_> = totals
+            .filter(|(_, writes)| *writes > 0)
+            .map(|(words, writes)| format!("{words} {}", counted(writes as usize, "write")))
+            .collect();
         writeln!(out, "Since {since}, rules {}.\n{RETENTION}", totals.join(", "))
     }
 

@@ -1,5 +1,7 @@
 //! Typos in an order, when it is applied and in its status.
 
+use std::time::Duration;
+
 use serde_json::{Value, json};
 
 use super::{Sim, member, order, shop, with};
@@ -120,4 +122,41 @@ fn what_is_meant_stays_quiet() {
         with(order("versions: {image: other}"), "metadata: {annotations: {rollguard.dev/skip: order-mismatch}}");
     sim.send(skipping).passes();
     assert_eq!(condition(&mut sim), None);
+}
+
+#[test]
+fn a_mismatch_that_lasts_gets_one_event_and_an_install_gets_none() {
+    let events_after = |sim: &mut Sim, seconds| {
+        sim.turn();
+        sim.controller.instant += Duration::from_secs(seconds);
+        sim.turn();
+        Vec::from_iter(sim.controller.events.iter().filter(|event| event.starts_with("Mismatch")).cloned())
+    };
+    let mut sim = Sim::new();
+    sim.send(order("{}")).passes();
+    for name in ["db", "api", "web"] {
+        sim.send(member(name, "1")).passes();
+        assert_eq!(events_after(&mut sim, 20), [""; 0]);
+    }
+    sim.send(member("cache", "1")).passes();
+    assert_eq!(events_after(&mut sim, 20), [""; 0]);
+    assert!(events_after(&mut sim, 20)[0].starts_with("Mismatch: spec.stages does not list cache"));
+    sim.send(member("web", "1")).passes();
+    assert_eq!(events_after(&mut sim, 600).len(), 1);
+}
+
+#[test]
+fn a_job_that_an_optional_stage_all_but_names_is_reported() {
+    let staged =
+        |job| order(&format!("stages: [{{components: [{job}], required: false}}, {{components: [db, api, web]}}]"));
+    let mut sim = shop("1", "{}");
+    sim.send(member("schema", "1")).passes();
+    sim.send(staged("shema")).warns("the selected Job/schema is not ordered; the nearest that it lists is shema");
+    sim.send(staged("schedule")).passes();
+}
+
+#[test]
+fn a_component_that_the_selector_leaves_out_is_named() {
+    let typo = "selector: {matchExpressions: [{key: component, operator: In, values: [db, api, wbe]}]}";
+    shop("1", "{}").send(order(typo)).warns("Deployment/web has it, but spec.selector leaves that out");
 }

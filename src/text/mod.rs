@@ -14,6 +14,6 @@ mod table;
 pub(crate) use checksum::checksum;
 pub(crate) use duration::parse_duration;
 pub(crate) use encoding::plain_text;
-pub(crate) use nearest::nearest;
+pub(crate) use nearest::{is_slip, nearest};
 pub(crate) use prose::{listed, printable, printable_json, shortened};
 pub(crate) use table::table;

@@ -19,6 +19,13 @@ pub(crate) fn nearest<'c>(name: &str, candidates: impl IntoIterator<Item = &'c s
     scored.filter(|(score, _)| *score >= ALIKE).min_by(|a, b| b.0.total_cmp(&a.0)).map(|(_, other)| other)
 }
 
+/// Whether two names differ by no more than a slip of the fingers, which is surer than being [`nearest`].
+pub(crate) fn is_slip(name: &str, other: &str) -> bool {
+    let length = name.len().max(other.len());
+    length <= LONGEST_NAME
+        && strsim::osa_distance(&name.to_lowercase(), &other.to_lowercase()) <= 1 + usize::from(length > 8)
+}
+
 #[test]
 fn a_typo_finds_its_name_and_a_stranger_none() {
     let find = |name| nearest(name, ["api", "db", "web", "worker"]);

@@ -44,7 +44,10 @@ fn a_trial_and_its_pilot_each_leave_an_answer() {
     assert_eq!(pilot.list("events -l rollguard.dev/rule").len(), 2);
     assert_mentions(&trial.kubectl("describe deployments").ok().stdout, &["WouldRepair", "WouldDeny", "[selector]"]);
     let text = cluster.rollguard("audit -A --activity").ok().stdout;
-    assert_mentions(&text, &["selector would have denied 5 writes to 1 object", "rules would have denied 5, denied 5"]);
+    assert_mentions(
+        &text,
+        &["selector would have denied 5 writes to 1 object", "rules would have denied 5 writes, denied 5 writes"],
+    );
     let sarif = pilot.rollguard("audit --activity --output sarif").json();
     assert_eq!(sarif["runs"][0]["results"][0]["level"], "error");
     let namespace = format!("object_namespace=\"{}\"", trial.name);

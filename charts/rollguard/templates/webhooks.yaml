@@ -101,6 +101,9 @@ oldObject.spec.exists(field, !(field in object.spec) || object.spec[field] != ol
 {{- /*
 Where the policy enforces nothing it must block nothing, even while rollguard is down. So the namespaces that differ in this
 from the rest form a second group, which has its own copy of each webhook that can fail a write.
+
+A new webhook has no caBundle for a moment, and one that fails closed refuses writes until it has. So a trial registers the
+pilot's copies in advance, for a namespace that every webhook leaves out.
 */}}
 {{- $policy := include "rollguard.policy" . | fromYaml }}
 {{- $enforces := eq $policy.mode "enforce" }}
@@ -114,9 +117,9 @@ from the rest form a second group, which has its own copy of each webhook that c
 {{- end }}
 {{- $failurePolicy := ternary "Fail" "Ignore" (and .Values.webhook.failClosed $enforces) }}
 {{- $groups := list (dict "prefix" "" "failurePolicy" $failurePolicy "operator" "NotIn" "namespaces" $others) }}
-{{- if $others }}
+{{- if or $others (and .Values.webhook.failClosed (not $enforces)) }}
 {{- $prefix := ternary "lenient." "pilot." $enforces }}
-{{- $groups = append $groups (dict "prefix" $prefix "failurePolicy" (ternary "Ignore" "Fail" $enforces) "operator" "In" "namespaces" $others) }}
+{{- $groups = append $groups (dict "prefix" $prefix "failurePolicy" (ternary "Ignore" "Fail" $enforces) "operator" "In" "namespaces" ($others | default (list "kube-system"))) }}
 {{- end }}
 {{- $matchConditions := include "rollguard.since" (list . "1.28.0") -}}
 

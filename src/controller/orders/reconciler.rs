@@ -18,7 +18,6 @@ use crate::controller::queue::{Outcome, WorkQueue};
 use crate::order::hold::release;
 use crate::order::{InstanceView, Plan, WaitEnd, order_status};
 use crate::policy::Policy;
-use crate::rules::ORDER_MISMATCH;
 use crate::snapshot::{Cluster, Dirty, SMALL_INSTANCE, WorkloadSummary};
 use crate::workload::WorkloadKey;
 
@@ -134,12 +133,10 @@ impl Reconciler {
             match &task {
                 Task::Plan(key) => return Some(self.replan(cluster, key, now)),
                 Task::Fit(key) => {
-                    let not_before = self.fits.refresh(cluster, key, now.instant);
-                    self.queue.set_timer(&task, not_before);
-                    if not_before.is_none() {
-                        self.queue.add(Task::Status(key.clone()));
-                    }
-                    return Some(Vec::new());
+                    let look = self.fits.look(cluster, policy, key, now.instant);
+                    self.queue.set_timer(&task, look.again_at);
+                    self.queue.add(Task::Status(key.clone()));
+                    return Some(Vec::from_iter(look.announcement.map(|announcement| self.announce(announcement))));
                 }
                 _ => {}
             }
@@ -237,10 +234,7 @@ impl Reconciler {
             let mut view = InstanceView::of(cluster, order, key.clone(), now.time);
             let plan = if let Some(before) = &before { view.plan_after(before) } else { view.plan(previous) };
             for announcement in Announcement::between(key, &stored.uid, previous, &plan) {
-                effects.push(Effect::Log(announcement.clone()));
-                self.announced += 1;
-                self.announcements.insert(self.announced, announcement);
-                self.queue.add(Task::Announce(self.announced));
+                effects.push(self.announce(announcement));
             }
             for workload in plan.release.keys() {
                 self.queue.add(Task::Release(key.namespace.clone(), workload.clone()));
@@ -259,6 +253,14 @@ impl Reconciler {
         self.queue.set_timer(&Task::Plan(key.clone()), now.instant_of(look_again_at));
         self.queue.add(Task::Status(key.order.clone()));
         effects
+    }
+
+    /// Queues the Event, and gives its line for the log.
+    fn announce(&mut self, announcement: Announcement) -> Effect {
+        self.announced += 1;
+        self.announcements.insert(self.announced, announcement.clone());
+        self.queue.add(Task::Announce(self.announced));
+        Effect::Log(announcement)
     }
 
     fn release(&self, cluster: &Cluster, namespace: &str, key: &WorkloadKey) -> Option<Write> {
@@ -304,9 +306,7 @@ impl Reconciler {
         };
         effects.push(Effect::Gauge(GaugeUpdate::counts(key, instances.clone())));
         let size = instances.clone().map(|instance| 1 + instance.members().count() / 2).sum();
-        let is_waived = policy.waives(&ORDER_MISMATCH, cluster, &key.namespace, stored.skip.as_deref());
-        let status =
-            order_status(cluster, key, stored, instances, if is_waived { &[] } else { self.fits.of(key) }, now);
+        let status = order_status(cluster, key, stored, instances, self.fits.of(cluster, policy, key), now);
         // The two are compared as JSON, because stored times are cut to the second.
         let status = json!(status);
         (status != json!(*stored.status)).then(|| Write::Status {

@@ -7,7 +7,8 @@ use super::{Fit, Mismatch, Placed, Reason};
 use crate::api::crd::default_instance_label;
 use crate::api::limits::FAULTS;
 use crate::kubernetes::image::ImageRef;
-use crate::text::{listed, nearest, printable};
+use crate::snapshot::WorkloadSummary;
+use crate::text::{is_slip, listed, nearest, printable};
 
 pub(super) fn mismatches(fit: &Fit<'_>, selected: &[Placed<'_>]) -> Vec<Mismatch> {
     if selected.is_empty() {
@@ -45,6 +46,9 @@ fn components(fit: &Fit<'_>, members: &[Placed<'_>], others: &[Placed<'_>]) -> V
             nearest(name, unlisted.keys().copied().flatten()).and_then(|it| Some((it, unlisted.remove(&Some(it))?)));
         let hint = match (meant, names(&unlisted)) {
             (Some((meant, placed)), _) => format!("; the nearest is {meant}, on {}", fit.name(placed)),
+            (None, _) if let Some(placed) = fit.workloads.iter().find(|(_, it)| it.labels.get(label) == Some(name)) => {
+                format!("; {} has it, but spec.selector leaves that out", fit.name(*placed))
+            }
             (None, names) if names.is_empty() => names,
             (None, names) => format!("; no stage lists {names}"),
         };
@@ -57,8 +61,11 @@ fn components(fit: &Fit<'_>, members: &[Placed<'_>], others: &[Placed<'_>]) -> V
         ));
     }
 
-    // Jobs come and go, and most of a chart's have no part in an upgrade.
-    let lasting = others.iter().filter(|(_, it)| !it.key.kind.runs_once() && !it.deleting);
+    // Jobs come and go, and most of a chart's have no part in an upgrade. One counts only if a stage all but names it.
+    let is_misspelt = |value: &str| absent.iter().take(FAULTS).any(|(name, ..)| is_slip(name, value));
+    let counts =
+        |it: &WorkloadSummary| !it.key.kind.runs_once() || (!it.owned && it.labels.get(label).is_some_and(is_misspelt));
+    let lasting = others.iter().filter(|(_, it)| !it.deleting && counts(it));
     let unpaired = lasting.filter(|(_, it)| unlisted.remove(&it.labels.get(label)).is_some());
     found.extend(unpaired.take(FAULTS).map(|placed| {
         let workload = fit.name(*placed);

@@ -67,7 +67,11 @@ impl<'c> Fit<'c> {
     pub fn of_stored(cluster: &Cluster, stored: &StoredOrder, sees_all: bool) -> Vec<Mismatch> {
         let Ok(order) = &stored.order else { return Vec::new() };
         let mut found = Fit::new(order, cluster).mismatches(&stored.unknown_fields);
-        found.retain(|it| sees_all || !order.key.namespace.is_empty() || it.is_certain());
+        // The controller sees every namespace.
+        let in_status = |it: &Mismatch| {
+            stored.status.condition("Mismatch").is_some_and(|told| told.message.contains(&field_path(&it.pointer)))
+        };
+        found.retain(|it| sees_all || !order.key.namespace.is_empty() || it.is_certain() || in_status(it));
         found
     }
 
@@ -81,7 +85,7 @@ impl<'c> Fit<'c> {
     pub fn mismatches(mut self, unknown: &[UnknownField]) -> Vec<Mismatch> {
         // The first workload that fits is the one that a message names, and a status must not change by chance.
         self.workloads.sort_unstable_by_key(|(namespace, workload)| (*namespace, &workload.key));
-        let mut found: Vec<_> = unknown.iter().map(unknown_field).collect();
+        let mut found: Vec<_> = unknown.iter().map(Mismatch::of_unknown_field).collect();
         match selection::selected(&self) {
             Ok(selected) => found.extend(members::mismatches(&self, &selected)),
             Err(mismatch) => found.push(*mismatch),
@@ -111,6 +115,12 @@ impl Mismatch {
         }
     }
 
+    pub fn of_unknown_field(UnknownField { pointer, meant }: &UnknownField) -> Self {
+        let nearest = meant.as_ref().map(|meant| format!("; the nearest is {meant}")).unwrap_or_default();
+        let way_out = "correct it or remove it; `kubectl explain upgradeorder.spec` lists the fields";
+        Self::new(Reason::UnknownField, pointer, &format!("is not a field, and has no effect{nearest}"), way_out, None)
+    }
+
     /// Whether it would be one whatever other namespaces hold. A reader of a few can be sure only of these.
     pub fn is_certain(&self) -> bool {
         self.workload.is_some() || self.reason == Reason::UnknownField
@@ -119,10 +129,4 @@ impl Mismatch {
     pub fn is_unlisted_workload(&self) -> bool {
         self.reason == Reason::UnlistedWorkload
     }
-}
-
-fn unknown_field(UnknownField { pointer, meant }: &UnknownField) -> Mismatch {
-    let nearest = meant.as_ref().map(|meant| format!("; the nearest is {meant}")).unwrap_or_default();
-    let way_out = "correct it or remove it; `kubectl explain upgradeorder.spec` lists the fields";
-    Mismatch::new(Reason::UnknownField, pointer, &format!("is not a field, and has no effect{nearest}"), way_out, None)
 }

@@ -90,3 +90,15 @@ fn an_order_in_another_namespace_than_its_members_is_reported() {
     let report = check(&order, BOTH, BOTH, "-n prod order.yaml new.yaml").json();
     assert_eq!(report["findings"][0]["message"], "it is in the namespace prd, and its members are in prod");
 }
+
+#[test]
+fn a_typo_that_makes_an_order_invalid_or_no_order_at_all_is_named() {
+    let invalid = check(&ORDER.replace("matchLabels", "matchLabel"), BOTH, BOTH, "order.yaml");
+    assert_eq!(invalid.findings(), ["denied order-spec shop", "warned order-mismatch shop"]);
+    assert!(invalid.stdout.contains("the nearest is spec.selector.matchLabels"));
+
+    check(&ORDER.replace("UpgradeOrder", "Upgradeorder"), BOTH, BOTH, "order.yaml").could_not_check("Upgradeorder");
+    check(&ORDER.replace("rollguard.dev", "rolguard.dev"), BOTH, BOTH, "order.yaml")
+        .could_not_check("rollguard.dev/v1alpha1");
+    assert_eq!(check(&ORDER.replace("rollguard.dev", "other.example"), BOTH, BOTH, "order.yaml").code, 0);
+}

@@ -149,8 +149,15 @@ fn in_an_outage_only_the_namespaces_that_enforce_refuse_a_write() {
     let (listed, other) = (cluster.namespace(), cluster.namespace());
     let policy = |global, own| format!("--set policy.mode={global},policy.namespaces.{}={own}", listed.name);
 
-    chart(&cluster, Helm::V4, "install").words(&policy("warn", "enforce")).ok();
+    let webhooks =
+        || cluster.kubectl("get validatingwebhookconfiguration rollguard -o jsonpath={.webhooks[*].name}").ok().stdout;
+    chart(&cluster, Helm::V4, "install").words("--set policy.mode=warn").ok();
+    let in_trial = webhooks();
+
+    chart(&cluster, Helm::V4, "upgrade").words(&policy("warn", "enforce")).ok();
     await_outage(&listed);
+    // A webhook that the pilot added would have no caBundle yet.
+    assert_eq!(webhooks(), in_trial);
     canary(&other).ok();
 
     chart(&cluster, Helm::V4, "upgrade").words(&policy("enforce", "warn")).ok();

@@ -96,6 +96,12 @@ fn a_typo_is_loud_when_applied_in_the_status_and_in_an_audit() {
         format!("{}/UpgradeOrder/shop", ns.name)
     );
 
+    let mut cluster_wide =
+        manifest(&["store", "index", "nothing-has-this"], json!({"selector": {"matchLabels": {"only": ns.name}}}));
+    cluster_wide["kind"] = "ClusterUpgradeOrder".into();
+    let alone = ns.rollguard("check --live --fail-on-warning -").stdin(&cluster_wide.to_string()).run();
+    assert_mentions(&alone.stdout, &["ClusterUpgradeOrder/shop: spec.selector matches no workload"]);
+
     let unknown = manifest(&["store", "index"], json!({"whenearly": "Hold"})).to_string();
     assert_mentions(&ns.apply(&unknown).arg("--validate=false").ok().warning("order-mismatch"), &["spec.whenEarly"]);
     ns.apply(&right.to_string()).ok().silent();
