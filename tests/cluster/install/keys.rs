@@ -21,7 +21,7 @@ pub(super) fn stored(home: &Namespace, key: &str) -> String {
     decode(&secret["data"][key])
 }
 
-/// Whether all seven webhooks trust the Secret's CA and no other.
+/// Whether all the webhooks trust the Secret's CA and no other.
 pub(super) fn only_the_stored_ca_is_trusted(home: &Namespace) -> bool {
     let ca = stored(home, "ca.crt");
     let registrations = home.list(REGISTRATIONS);
@@ -30,7 +30,7 @@ pub(super) fn only_the_stored_ca_is_trusted(home: &Namespace) -> bool {
         .flat_map(|registration| registration["webhooks"].as_array().unwrap())
         .map(|webhook| decode(&webhook["clientConfig"]["caBundle"]))
         .collect();
-    ca.matches("BEGIN CERTIFICATE").count() == 1 && bundles == [ca.as_str(); 9]
+    ca.matches("BEGIN CERTIFICATE").count() == 1 && bundles == [ca.as_str(); 10]
 }
 
 /// Whether both replicas show the Secret's certificate, and curl can verify it by the Secret's CA.

@@ -66,7 +66,7 @@ fn the_controller_releases_and_reports(shop: &Shop) {
     shop.set_version("db", "1.2.0").ok();
     shop.set_version("web", "1.2.0").ok();
     assert!(shop.is_held("web"));
-    let events = "events --field-selector type=Warning,involvedObject.kind=UpgradeOrder";
+    let events = "events --field-selector type=Warning,reason=Stalled,involvedObject.kind=UpgradeOrder";
     eventually("a stall to be reported", || {
         let conditions = &shop.0.get("upgradeorder/shop")["status"]["conditions"];
         let mut conditions = conditions.as_array().into_iter().flatten();
