@@ -123,7 +123,14 @@ pub fn annotations(lines: &str) {
         }
     }
     let (mut review, policy) = (json!({"request": request}), &POLICIES[0]);
-    assert!(!(repair(&mut review, policy) && repair(&mut review, policy)), "a second pass repairs again: {review}");
+    // The API server applies its defaults before admission, and again after a patch.
+    let mut pass = || {
+        for side in ["object", "oldObject"] {
+            (DEPLOYMENT.resource().apply_defaults)(&mut review["request"][side]).expect("a Deployment");
+        }
+        repair(&mut review, policy)
+    };
+    assert!(!(pass() && pass()), "a second pass repairs again: {review}");
 }
 
 /// On valid JSON, the reader agrees with serde_json on every value, and on where it ends.

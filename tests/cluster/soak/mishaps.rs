@@ -84,7 +84,9 @@ impl<'a> Upgrade<'a> {
                 shop.inject(Fault::Unready, first, self.to);
                 self.send(manifests);
                 for when_early in ["Deny", "Hold"] {
-                    set_when_early(ns, when_early).silent();
+                    // Another instance's member may be relabelled just now, which is a mismatch.
+                    let edit = set_when_early(ns, when_early);
+                    assert!(edit.warnings().iter().all(|text| text.ends_with("[order-mismatch]")), "{edit}");
                     self.assert_later_stages_held();
                 }
                 shop.lift(Fault::Unready, first, self.to);
